@@ -1,0 +1,63 @@
+from fastsmo._gram cimport Gram
+from fastsmo._iterate cimport Iterate
+from fastsmo._pivots cimport Pivoter
+from fastsmo._problem cimport Figures, Problem
+from fastsmo._runtime cimport Team
+from fastsmo._simd cimport Index
+from fastsmo._smo cimport Subproblem
+from fastsmo._working_set cimport WorkingSet
+
+cdef struct Rules:
+    double tol
+    Index max_iter     # steps; the largest Index for no limit
+    double deadline    # on the clock of _runtime.now; infinite for none
+    double flat        # beta' K beta / (sum |beta|)^2 at which a problem is unbounded; 0 for "within rounding"
+    bint shrinking
+    bint exact_sums    # end with every sum in float64, for a later warm start
+
+# What the bounds allow, found once for each problem.
+cdef struct Shape:
+    bint open          # some bound is infinite
+    bint cone          # beta stays feasible when multiplied by any positive number
+    double finite_mass  # the sum of the finite bounds' sizes
+    double largest_target
+
+# How the search has been going.
+cdef struct History:
+    double objective       # maximised: target' beta - beta' K beta / 2
+    double best_violation  # since the latest certificate
+    double shrunk_at       # the violation when shrinking was last tried
+    Index idle_rounds      # in a row, with nothing gained but rounding
+    Index zigzags          # rounds in a row in which SMO used up its steps
+    Index basis            # the size that pivoting last needed, or its likely bound
+    int failed_certificates
+
+
+cdef class Solver:
+    cdef Team team
+    cdef Gram gram
+    cdef Iterate iterate
+    cdef WorkingSet working_set
+    cdef Subproblem sub
+    cdef Pivoter pivoter
+    cdef object callback
+    cdef Rules rules
+    cdef Shape shape
+    cdef History history
+    cdef Figures *figures
+    cdef double lap_start
+
+    cdef void solve(self, const Problem *problem, Figures *figures) noexcept nogil
+    cdef void begin(self, const Problem *problem) noexcept nogil
+    cdef int search(self) noexcept nogil
+    cdef void run_round(self, double violation) noexcept nogil
+    cdef bint solve_subproblem(self, double goal) noexcept nogil
+    cdef double noise(self) noexcept nogil
+    cdef double aim(self) noexcept nogil
+    cdef bint single_is_spent(self, double violation) noexcept nogil
+    cdef void go_exact(self) noexcept nogil
+    cdef bint shrink(self, double least_share) noexcept nogil
+    cdef bint follow_ray(self) noexcept nogil
+    cdef double certified_violation(self, int status) noexcept nogil
+    cdef bint told_to_stop(self, double violation) noexcept
+    cdef void lap(self, int phase) noexcept nogil

@@ -1,0 +1,71 @@
+"""Builds the compiled modules. Everything else about the package is in pyproject.toml."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+SOURCE = Path("src")
+HEADERS = sorted(str(path) for path in SOURCE.rglob("*.h"))
+# (compile flags, link flags), in order of preference. The second is for Apple's Clang with libomp.
+OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+
+
+def extension(pyx: Path) -> Extension:
+    vector_code = sorted(str(path) for path in SOURCE.glob("vector/*.c")) if pyx.stem == "_simd" else []
+    return Extension(
+        f"fastsmo.{pyx.stem}",
+        [str(pyx), *vector_code],
+        include_dirs=[str(SOURCE)],
+        depends=HEADERS if vector_code else [str(SOURCE / "threads.h"), str(SOURCE / "vector/vector.h")],
+        # Compensated sums in the Cython modules need each product rounded; the vector code wants FMA.
+        extra_compile_args=["-O3", "-g0", "-fno-math-errno", f"-ffp-contract={'fast' if vector_code else 'off'}"],
+    )
+
+
+class BuildWithOpenMP(build_ext):
+    """Uses OpenMP if the compiler has it, unless FASTSMO_OPENMP=0."""
+
+    def openmp_flags(self) -> tuple[list[str], list[str]]:
+        for compile_flags, link_flags in OPENMP_FLAGS if os.environ.get("FASTSMO_OPENMP") != "0" else []:
+            with tempfile.TemporaryDirectory() as folder:
+                probe = Path(folder, "probe.c")
+                probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n")
+                try:
+                    objects = self.compiler.compile([str(probe)], folder, extra_postargs=compile_flags)
+                    self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=link_flags)
+                except (CompileError, LinkError):
+                    continue
+            return compile_flags, link_flags
+        self.warn("building without OpenMP: fastsmo will use one thread")
+        return [], []
+
+    def build_extensions(self) -> None:
+        runtime = next(module for module in self.extensions if module.name == "fastsmo._runtime")
+        compile_flags, link_flags = self.openmp_flags()
+        runtime.extra_compile_args += compile_flags
+        runtime.extra_link_args += link_flags
+        self.parallel = self.parallel or os.cpu_count()
+        super().build_extensions()
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(pyx) for pyx in sorted(SOURCE.glob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "cpow": True,
+            "auto_pickle": False,
+        },
+    ),
+    cmdclass={"build_ext": BuildWithOpenMP},
+)

@@ -1,0 +1,41 @@
+"""Picks the instruction set, once, at import."""
+
+import os
+
+cdef extern from "vector/vector.h":
+    const Level *fastsmo_level(int rank)
+
+# What FASTSMO_SIMD may say, and the levels that each word allows.
+ALLOWED = {
+    "avx512": ("avx512", "avx2", "baseline"),
+    "avx2": ("avx2", "baseline"),
+    "baseline": ("baseline",),
+    "sse2": ("baseline",),
+    "neon": ("baseline",),
+}
+
+
+def available():
+    """The names of the levels that this CPU runs, best first."""
+    names = []
+    while fastsmo_level(len(names)):
+        names.append(fastsmo_level(len(names)).name.decode())
+    return names
+
+
+cdef const Level *pick(str ceiling) except NULL:
+    if ceiling not in ALLOWED:
+        raise ValueError(f"FASTSMO_SIMD is {ceiling!r}; it must be avx512, avx2 or baseline.")
+    return fastsmo_level([name in ALLOWED[ceiling] for name in available()].index(True))
+
+
+cdef const Level *chosen = pick(os.environ.get("FASTSMO_SIMD", "").strip().lower() or "avx512")
+
+
+cdef const Level *level() noexcept nogil:
+    return chosen
+
+
+def in_use():
+    """The name of the level that this process uses."""
+    return chosen.name.decode()

@@ -1,0 +1,221 @@
+"""Chooses each round's variables, hands them to SMO with their tile of K, and takes back the result."""
+
+import os
+
+from libc.math cimport INFINITY, isfinite, sqrt
+from libc.string cimport memset
+
+from fastsmo._iterate cimport CAN_FALL, CAN_RISE, FREE
+from fastsmo._problem cimport Problem, group_of, point_of, residual
+from fastsmo._simd cimport SCAN_PADDING, is_exact, read, round_up, write
+
+# Fresh violators a round, for each square root of the number of points. More make fewer rounds,
+# but are chosen on older information, and the tile grows as their square.
+cdef double FRESH_PER_ROOT = float(os.environ.get("T_ROOT", 2))
+cdef Index LEAST_FRESH = int(os.environ.get("T_LEAST", 64))
+cdef Index USUALLY_KEPT = int(os.environ.get("T_KEPT", 512))
+cdef double FRESH_PER_KEPT = float(os.environ.get("T_PERKEPT", 0.5))
+cdef double WHOLE = float(os.environ.get("T_WHOLE", 1.5))
+
+cdef double[2] HIDDEN = [INFINITY, 0]  # by whether a variable can move
+
+
+cdef Index capacity_for(Index variables) noexcept nogil:
+    """The most positions that a subproblem can need."""
+    return round_up(min(variables, <Index>(MOST_FRESH + MOST_KEPT)), SCAN_PADDING) + SCAN_PADDING
+
+
+cdef class WorkingSet:
+
+    def __init__(self, Iterate iterate, Subproblem sub, Index most_variables):
+        cdef Index size = capacity_for(most_variables)
+        self.iterate, self.sub, self.arena = iterate, sub, Arena()
+        self.candidates = <Candidate *>self.arena.take(MOST_FRESH, sizeof(Candidate))
+        self.chosen = <Index *>self.arena.take(5 * size, sizeof(Index))
+        self.variables, self.points = self.chosen + size, self.chosen + 2 * size
+        self.ids, self.places = self.chosen + 3 * size, self.chosen + 4 * size
+        self.start = <double *>self.arena.take(2 * size, sizeof(double))
+        self.changes = self.start + size
+        self.rows = <void **>self.arena.take(size, sizeof(void *))
+        self.is_chosen = <unsigned char *>self.arena.take(most_variables, 1)
+
+    cdef void clear(self) noexcept nogil:
+        """Start on the problem that the iterate has loaded."""
+        self.n_chosen = self.n_free = 0
+        self.keep, self.tile_ops = USUALLY_KEPT, NULL
+        memset(self.is_chosen, 0, self.iterate.problem.n_points * self.iterate.problem.sides)
+
+    cdef double survey(self) noexcept nogil:
+        """Return the active variables' violation, m - M, and note the candidates for the next set.
+
+        The variables are dealt into buckets like cards, and each bucket offers its worst violator
+        in each direction. That needs no sort, and the worst of all is always among them.
+        """
+        cdef const Problem *problem = &self.iterate.problem
+        cdef const Index *active = self.iterate.active
+        cdef const unsigned char *freedom = self.iterate.freedom
+        cdef Index k, v, point, first, bucket, n_active = self.iterate.n_active
+        cdef Candidate *offer
+        cdef double F, score, fresh = FRESH_PER_ROOT * sqrt(problem.n_points)
+        cdef int side, group
+
+        if self.iterate.gram.worth_caching:  # a fresh variable costs a column, even if it never moves
+            fresh = self.iterate.gram.batch
+        else:
+            fresh = max(fresh, FRESH_PER_KEPT * min(self.n_free, self.keep))
+        self.n_buckets = min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_FRESH) // (2 * problem.n_groups)
+        cdef Index buckets = self.n_buckets
+        for k in range(2 * problem.n_groups * buckets):
+            self.candidates[k] = Candidate(-INFINITY, -1)
+
+        for side in range(problem.sides):
+            first, bucket = side * problem.n_points, 0
+            for k in range(n_active):
+                point = active[k]
+                v = first + point
+                F = problem.target[v] - problem.sums[point]
+                offer = self.candidates + 2 * buckets * group_of(problem, v) + bucket
+                score = F - HIDDEN[freedom[v] & CAN_RISE]
+                if score > offer[0].score:
+                    offer[0] = Candidate(score, v)
+                score = -F - HIDDEN[freedom[v] // CAN_FALL]
+                if score > offer[buckets].score:
+                    offer[buckets] = Candidate(score, v)
+                bucket = bucket + 1 if bucket + 1 < buckets else 0
+
+        self.m[0] = self.m[1] = -INFINITY
+        self.M[0] = self.M[1] = INFINITY
+        for group in range(problem.n_groups):
+            offer = self.candidates + 2 * buckets * group
+            for bucket in range(buckets):
+                self.m[group] = max(self.m[group], offer[bucket].score)
+                self.M[group] = min(self.M[group], -offer[buckets + bucket].score)
+        return max(self.m[0] - self.M[0], self.m[1] - self.M[1])
+
+    cdef void add(self, Index variable) noexcept nogil:
+        if not self.is_chosen[variable]:
+            self.is_chosen[variable], self.chosen[self.n_chosen] = True, variable
+            self.n_chosen += 1
+
+    cdef void choose(self) noexcept nogil:
+        """The survey's violators, and the last round's free variables, which are likely to move again."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index k, v, n_kept = 0, buckets = self.n_buckets, n_active = self.iterate.n_active
+        cdef Index *kept = self.places
+        cdef Candidate *offer
+        cdef int side, group
+        for k in range(self.n_chosen):
+            v = self.chosen[k]
+            self.is_chosen[v] = False
+            if self.iterate.freedom[v] == FREE and self.iterate.place[point_of(problem, v)] < n_active:
+                kept[n_kept] = v
+                n_kept += 1
+        n_kept, self.n_chosen = min(n_kept, self.keep), 0
+
+        # When little would be left out, take everything: the next rounds can then reuse the tile.
+        cdef double enough = WHOLE * (2 * problem.n_groups * buckets + n_kept)
+        if n_active * problem.sides <= min(enough, <double>(MOST_FRESH + MOST_KEPT)):
+            for side in range(problem.sides):
+                for k in range(n_active):
+                    self.add(side * problem.n_points + self.iterate.active[k])
+            return
+        for group in range(problem.n_groups):
+            offer = self.candidates + 2 * buckets * group
+            for k in range(buckets):
+                if offer[k].score > self.M[group]:
+                    self.add(offer[k].variable)
+                if -offer[buckets + k].score < self.m[group]:
+                    self.add(offer[buckets + k].variable)
+        for k in range(n_kept):
+            self.add(kept[k])
+
+    cdef bint arrange(self) noexcept nogil:
+        """Give the chosen variables positions, group by group. Returns whether they are last round's."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index k, size = 0
+        cdef Index *arranged = self.places
+        cdef int group
+        self.sub.n_groups = problem.n_groups
+        for group in range(problem.n_groups):
+            self.sub.bounds[group] = size
+            for k in range(self.n_chosen):
+                arranged[size] = self.chosen[k]
+                size += group_of(problem, self.chosen[k]) == group
+            while size % SCAN_PADDING or size == self.sub.bounds[group]:
+                arranged[size] = -1
+                size += 1
+        self.sub.bounds[problem.n_groups] = size
+
+        cdef bint same = self.tile_ops == self.iterate.ops and size == self.sub.size
+        for k in range(size):
+            same = same and self.variables[k] == arranged[k]
+            self.variables[k] = arranged[k]
+            self.points[k] = point_of(problem, arranged[k] if arranged[k] >= 0 else self.chosen[0])
+            self.ids[k] = problem.rows[self.points[k]]
+        self.sub.size, self.sub.ops = size, self.iterate.ops
+        return same
+
+    cdef void fill_tile(self) noexcept nogil:
+        cdef const Ops *ops = self.sub.ops
+        cdef Index a, b, size = self.sub.size
+        cdef const Index *places = self.places
+        cdef void *row
+        cdef void *column
+        self.tile_ops = ops
+        if not self.cached:
+            for a in range(size):
+                self.rows[a] = self.sub.row(a)
+            self.iterate.gram.fill_square(ops, self.ids, size, self.rows)
+            return
+        self.iterate.cache.fetch(self.points, self.ids, size, self.rows)
+        for a in range(size):
+            self.places[a] = self.iterate.place[self.points[a]]
+        for a in range(size):
+            row, column = self.sub.row(a), self.rows[a]
+            if is_exact(ops):
+                for b in range(size):
+                    (<double *>row)[b] = (<double *>column)[places[b]]
+            else:
+                for b in range(size):
+                    (<float *>row)[b] = (<float *>column)[places[b]]
+
+    cdef void prepare(self) noexcept nogil:
+        """Load the subproblem."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef const Ops *ops = self.iterate.ops
+        cdef Index k, v
+        cdef double level
+        cdef int group
+        self.cached = self.iterate.cache.slots >= self.n_chosen
+        if not self.arrange():
+            self.fill_tile()
+        for group in range(problem.n_groups):
+            level = (self.m[group] + self.M[group]) / 2
+            for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
+                v = self.variables[k]
+                self.sub.lower[k] = problem.lower[v] if v >= 0 else 0
+                self.sub.upper[k] = problem.upper[v] if v >= 0 else 0
+                self.sub.set_beta(k, problem.beta[v] if v >= 0 else 0)
+                self.start[k] = residual(problem, v) - (level if isfinite(level) else 0) if v >= 0 else 0
+                write(ops, self.sub.F, k, self.start[k])
+                write(ops, self.sub.half_diagonal, k, read(ops, self.sub.row(k), k) / 2)
+
+    cdef double commit(self) noexcept nogil:
+        """Take back the subproblem's beta, and update every active F. Returns the objective's gain."""
+        cdef Index k, v, count = 0
+        cdef Index *moved = self.places
+        cdef double change, gain = 0
+        self.n_free = 0
+        for k in range(self.sub.size):
+            v = self.variables[k]
+            if v < 0:
+                continue
+            change = self.sub.beta[k] - self.iterate.problem.beta[v]
+            if change != 0:
+                gain += change * (self.start[k] + read(self.sub.ops, self.sub.F, k)) / 2
+                self.iterate.assign(v, self.sub.beta[k])
+                moved[count], self.changes[count] = self.points[k], change
+                count += 1
+            self.n_free += self.iterate.freedom[v] == FREE
+        self.iterate.update_sums(moved, self.changes, count, self.cached)
+        return gain

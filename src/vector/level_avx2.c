@@ -1,0 +1,24 @@
+/* 256-bit vectors with fused multiply-add. */
+#include "support.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma")
+#endif
+
+#define LEVEL fastsmo_avx2
+#define LEVEL_NAME "avx2"
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#define MAX_single _mm256_max_ps
+#define MAX_exact _mm256_max_pd
+#include "level.h"
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#endif

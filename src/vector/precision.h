@@ -1,0 +1,18 @@
+/* Everything that exists in both precisions. level.h includes this file twice. */
+#include "lanes.h"
+#include "pack.h"
+#include "dots.h"
+#include "tiles.h"
+#include "scans.h"
+
+static const Ops TYPED(ops) = {
+    .real_size = REAL_BYTES,
+    .lanes = LANES,
+    .epsilon = EPSILON,
+    .closed = BY_PRECISION(1e25, 1e200),
+    .pack = TYPED(pack),
+    .tile = TYPED(tile),
+    .combine = TYPED(combine),
+    .update_and_find_top = TYPED(update_and_find_top),
+    .find_partner = TYPED(find_partner),
+};

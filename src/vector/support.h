@@ -1,0 +1,102 @@
+/* Scalar helpers that depend on neither the instruction set nor the precision. */
+#ifndef FASTSMO_SUPPORT_H
+#define FASTSMO_SUPPORT_H
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "vector.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16") for
+#define LOG2_E 1.4426950408889634
+#define CACHE_LINE 64
+
+INLINE Index least(Index a, Index b) { return a < b ? a : b; }
+
+INLINE Index round_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
+
+/* One of the pack's two blocks, aligned and at least this large; NULL if memory runs out. */
+static inline char *reserve(Pack *pack, int block, size_t bytes)
+{
+    if (pack->capacity[block] < bytes + CACHE_LINE) {
+        free(pack->memory[block]);
+        pack->memory[block] = malloc(bytes + CACHE_LINE);
+        pack->capacity[block] = pack->memory[block] ? bytes + CACHE_LINE : 0;
+    }
+    char *memory = pack->memory[block];
+    return memory ? memory + (-(uintptr_t)memory & (CACHE_LINE - 1)) : NULL;
+}
+
+/* The column's bucket, or the empty one where it would go. */
+INLINE Bucket *find_bucket(const Pack *pack, int32_t column)
+{
+    uint32_t mask = UINT32_MAX >> pack->bucket_shift;
+    uint32_t place = (uint32_t)column * 2654435769u >> pack->bucket_shift; /* Fibonacci hashing */
+    while (pack->buckets[place].column != column && pack->buckets[place].column >= 0)
+        place = (place + 1) & mask;
+    return pack->buckets + place;
+}
+
+/* Sorts a wide sparse pack's features into common ones, which get a slot in the panels, and rare
+ * ones, which get a list of postings. Memory follows the entries, never the columns. */
+static inline int index_features(Pack *pack)
+{
+    /* A posting costs about as much as this many panel entries, which go a vector at a time. */
+    const Index posting_cost = 32;
+    const Matrix *matrix = pack->matrix;
+    Index entries = 0, size = 16;
+    for (Index c = 0; c < pack->count; c++)
+        entries += matrix->starts[pack->ids[c] + 1] - matrix->starts[pack->ids[c]];
+    if (entries > INT32_MAX / 2) return -1;
+    for (pack->bucket_shift = 28; size <= least(entries, matrix->width) * 5 / 4; size *= 2)
+        pack->bucket_shift--;
+
+    char *memory = reserve(pack, 1, size * sizeof(Bucket) + entries * (sizeof(double) + sizeof(int32_t)));
+    if (!memory) return -1;
+    pack->buckets = (Bucket *)memory;
+    pack->posting_values = pack->buckets + size;
+    pack->posting_rows = (int32_t *)((double *)pack->posting_values + entries);
+    for (Index b = 0; b < size; b++) pack->buckets[b] = (Bucket){-1, -1, 0, 0};
+    for (Index c = 0; c < pack->count; c++)
+        for (int64_t e = matrix->starts[pack->ids[c]]; e < matrix->starts[pack->ids[c] + 1]; e++) {
+            Bucket *bucket = find_bucket(pack, matrix->columns[e]);
+            bucket->column = matrix->columns[e];
+            bucket->count++;
+        }
+
+    int32_t postings = 0;
+    pack->depth = 0;
+    for (Bucket *bucket = pack->buckets; bucket < pack->buckets + size; bucket++) {
+        if (bucket->count * posting_cost > pack->padded && pack->depth < PANEL_FEATURES) {
+            bucket->slot = (int32_t)pack->depth++;
+        } else {
+            bucket->first = postings;
+            postings += bucket->count;
+        }
+        bucket->count = 0; /* counts up again as the postings are written */
+    }
+    return 0;
+}
+
+/* |a_i - b_j|^2 by subtraction, which does not cancel. Both matrices have the same layout. */
+static inline double squared_distance(const Matrix *a, Index i, const Matrix *b, Index j)
+{
+    double sum = 0;
+    if (!a->starts) {
+        const double *x = a->values + i * a->width, *z = b->values + j * b->width;
+        for (Index k = 0; k < a->width; k++) sum += (x[k] - z[k]) * (x[k] - z[k]);
+        return sum;
+    }
+    int64_t p = a->starts[i], q = b->starts[j];
+    while (p < a->starts[i + 1] || q < b->starts[j + 1]) {
+        int64_t left = p < a->starts[i + 1] ? a->columns[p] : INT64_MAX;
+        int64_t right = q < b->starts[j + 1] ? b->columns[q] : INT64_MAX;
+        double x = left <= right ? a->values[p++] : 0, z = right <= left ? b->values[q++] : 0;
+        sum += (x - z) * (x - z);
+    }
+    return sum;
+}
+
+#endif
