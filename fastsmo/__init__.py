@@ -1,0 +1,50 @@
+"""Fast, certified support vector machines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastsmo._config import show_config
+from fastsmo._hard_margin import NotSeparableError
+from fastsmo._kkt import check_kkt
+from fastsmo._report import KKTReport
+from fastsmo._solve import Fit, solve
+
+if TYPE_CHECKING:
+    from fastsmo._classifiers import SVC, NuSVC
+    from fastsmo._one_class import OneClassSVM
+    from fastsmo._regressors import SVR, NuSVR
+
+__version__ = "0.1.0"
+
+# These load scikit-learn, which takes a second, so they are imported when first used.
+_LAZY = {
+    "SVC": "_classifiers",
+    "NuSVC": "_classifiers",
+    "SVR": "_regressors",
+    "NuSVR": "_regressors",
+    "OneClassSVM": "_one_class",
+}
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "Fit",
+    "KKTReport",
+    "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "check_kkt",
+    "show_config",
+    "solve",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'fastsmo' has no attribute {name!r}")
+    return getattr(import_module(f"fastsmo.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "__version__"})

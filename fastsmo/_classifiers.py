@@ -1,0 +1,167 @@
+"""SVC and NuSVC."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from fastsmo._base import BaseSVM
+from fastsmo._data import Data
+from fastsmo._inputs import cost, encode_labels, flag, number
+from fastsmo._pairs import class_pairs
+from fastsmo._settings import Settings
+from fastsmo._training import Classifier, Trained
+from fastsmo._typing import Floats, Indices
+
+
+class BaseSVC(ClassifierMixin, BaseSVM):
+    probability: Any
+    class_weight: Any
+    decision_function_shape: Any
+    break_ties: Any
+    random_state: Any
+
+    @abstractmethod
+    def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained: ...
+
+    def _read_targets(self, y: Any, n_rows: int) -> Indices:
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {self.decision_function_shape!r}.")
+        flag("break_ties", self.break_ties)
+        y = self._column(y)
+        whole_numbers = y.dtype.kind in "iub" or (y.dtype.kind == "f" and (np.rint(y) == y).all())
+        if not whole_numbers:
+            check_classification_targets(y)
+        self.classes_, labels = encode_labels(y, n_rows)
+        self.class_weight_ = self._class_weights(y)
+        return labels
+
+    def _class_weights(self, y: np.ndarray) -> Floats:
+        if self.class_weight is None:
+            return np.ones(len(self.classes_))
+        weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"class_weight must be finite and not negative; got {self.class_weight!r}.")
+        return weights
+
+    def _train(self, data: Data, y: Indices, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
+        n_classes = len(self.classes_)
+        start = start if start is not None and len(start) == n_classes - 1 else None
+        return self._fit_pairs(Classifier(data, y, n_classes, weights * self.class_weight_[y], settings), start)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Float64 decision values: one a row for two classes; otherwise one a class ("ovr") or a pair ("ovo")."""
+        decisions = self._decision(X)
+        if len(self.classes_) == 2:
+            return 0.0 - decisions[:, 0]
+        return decisions if self.decision_function_shape == "ovo" else _class_scores(decisions, len(self.classes_))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class that wins the most pairs."""
+        self._require_fitted()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.break_ties and len(self.classes_) > 2:
+            return self.classes_[self.decision_function(X).argmax(axis=1)]
+        return self.classes_[self._winners(X)]
+
+
+def _class_scores(decisions: Floats, n_classes: int) -> Floats:
+    """Each class's votes, plus its summed decision values squeezed into (−1/3, 1/3) to break ties."""
+    first = class_pairs(n_classes)[0]
+    votes, confidence = np.zeros((2, len(decisions), n_classes))
+    for a in range(n_classes - 1):
+        begin = np.searchsorted(first, a)
+        against_later = decisions[:, begin : begin + n_classes - 1 - a]
+        wins = against_later >= 0
+        votes[:, a] += wins.sum(axis=1)
+        votes[:, a + 1 :] += ~wins
+        confidence[:, a] += against_later.sum(axis=1)
+        confidence[:, a + 1 :] -= against_later
+    return votes + confidence / (3 * (np.abs(confidence) + 1))
+
+
+class SVC(BaseSVC):
+    """C-support vector classification: a drop-in for sklearn.svm.SVC.
+
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `C=inf` asks
+    for the hard margin. The fitted `kkt_` is the float64 certificate.
+    """
+
+    C: Any
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int | None = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _read_targets(self, y: Any, n_rows: int) -> Indices:
+        cost(self.C)
+        return super()._read_targets(y, n_rows)
+
+    def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained:
+        return classifier.fit_c(float(self.C), start)
+
+
+class NuSVC(BaseSVC):
+    """ν-support vector classification: a drop-in for sklearn.svm.NuSVC.
+
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. The fitted
+    `kkt_` is the float64 certificate, of the solution before it is divided by its margin.
+    """
+
+    nu: Any
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int | None = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _read_targets(self, y: Any, n_rows: int) -> Indices:
+        number("nu", self.nu, 0, 1, inclusive="high")
+        return super()._read_targets(y, n_rows)
+
+    def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained:
+        return classifier.fit_nu(float(self.nu), start)

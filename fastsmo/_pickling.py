@@ -1,0 +1,5 @@
+"""How estimators and fits are pickled."""
+
+
+class PlainPickle:
+    """A base for the classes whose pickles must keep opening."""
