@@ -1,0 +1,1 @@
+"""Compiled from src/_iterate.pyx. Only other compiled modules use it."""

@@ -1,0 +1,1 @@
+"""Compiled from src/_smo.pyx. Only other compiled modules use it."""

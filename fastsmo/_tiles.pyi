@@ -1,0 +1,1 @@
+"""Compiled from src/_tiles.pyx. Only other compiled modules use it."""
