@@ -53,7 +53,7 @@ class Points:
 
         Returns the rows that get anything, and their columns.
         """
-        chosen = np.flatnonzero(coef.any(axis=0)[self.point_of])
+        chosen = np.flatnonzero(coef.any(axis=0).take(self.point_of))
         points = self.point_of[chosen]
         coef = coef.take(points, axis=1)
         if len(self.rows) == len(self.members):
@@ -96,7 +96,7 @@ class Data:
         if not self._rows.largest_norm < LARGEST_KERNEL_VALUE:
             raise ValueError("X holds values so large that the kernel overflows: apply feature scaling.")
 
-    def distinct(self, labels: Floats, weights: Floats, team: Team) -> Points:
+    def distinct(self, labels: Floats | Indices, weights: Floats, team: Team) -> Points:
         members = np.flatnonzero(weights)
         own = weights[members]
         if self._rows is None:

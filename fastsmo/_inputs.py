@@ -18,10 +18,9 @@ def number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, inclusive: str = "neither"
 ) -> float:
     """`value` as a float, if it lies between the limits. `inclusive` is "low", "high" or "neither"."""
-    if isinstance(value, (float, int, Real)):
-        at_limit = {"low": low, "high": high}.get(inclusive)
-        if low < value < high or value == at_limit:
-            return float(value)
+    is_real = isinstance(value, (float, int, Real))
+    if is_real and (low < value < high or value == {"low": low, "high": high}.get(inclusive)):
+        return float(value)
     opening, closing = "[" if inclusive == "low" else "(", "]" if inclusive == "high" else ")"
     raise ValueError(f"{name} must be a number in the range {opening}{low:g}, {high:g}{closing}; got {value!r}.")
 

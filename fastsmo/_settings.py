@@ -82,7 +82,7 @@ def thread_count(n_jobs: Any) -> int:
     """None and -1 mean every core that this process may use; -2 all but one, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a nonzero integer; got {n_jobs!r}.")
-    if n_jobs is not None and n_jobs > 0:
+    if n_jobs is not None and int(n_jobs) > 0:
         return min(int(n_jobs), 4 * _usable_cores())
     # joblib gives its worker processes a share through OMP_NUM_THREADS, but not its worker threads.
     if "OMP_NUM_THREADS" not in os.environ and joblib.parallel.get_active_backend()[0].nesting_level:
