@@ -2,20 +2,31 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastsmo._base import BaseSVM
 from fastsmo._data import Data
 from fastsmo._inputs import cost, encode_labels, flag, number
 from fastsmo._pairs import class_pairs
+from fastsmo._probability import calibrate, probabilities
 from fastsmo._settings import Settings
 from fastsmo._training import Classifier, Trained
 from fastsmo._typing import Floats, Indices
+
+
+def _offers_probabilities(estimator: Any) -> bool:
+    if not estimator.probability:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
 
 
 class BaseSVC(ClassifierMixin, BaseSVM):
@@ -25,6 +36,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     break_ties: Any
     random_state: Any
 
+    _platt: Floats | None = None  # [A or B, pair]; see _probability.py
+
     @abstractmethod
     def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained: ...
 
@@ -32,6 +45,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {self.decision_function_shape!r}.")
         flag("break_ties", self.break_ties)
+        flag("probability", self.probability)
         y = self._column(y)
         whole_numbers = y.dtype.kind in "iub" or (y.dtype.kind == "f" and (np.rint(y) == y).all())
         if not whole_numbers:
@@ -51,7 +65,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _train(self, data: Data, y: Indices, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
         n_classes = len(self.classes_)
         start = start if start is not None and len(start) == n_classes - 1 else None
-        return self._fit_pairs(Classifier(data, y, n_classes, weights * self.class_weight_[y], settings), start)
+        random = check_random_state(self.random_state if self.probability else None)
+        whole = Classifier(data, y, n_classes, weights * self.class_weight_[y], settings)
+        trained, self._platt = self._fit_pairs(whole, start), None
+        if self.probability:
+            fit = partial(self._fit_pairs, start=None)
+            self._platt = calibrate(whole, trained, fit, weights, self.class_weight_, random)
+        return trained
 
     def decision_function(self, X: Any) -> Floats:
         """Float64 decision values: one a row for two classes; otherwise one a class ("ovr") or a pair ("ovo")."""
@@ -68,6 +88,31 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[self.decision_function(X).argmax(axis=1)]
         return self.classes_[self._winners(X)]
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, in the order of `classes_`. The likeliest class need not be `predict`'s."""
+        decisions = self._decision(X)
+        if self._platt is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return probabilities(decisions, self._platt, len(self._model.counts))
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    @property
+    def probA_(self) -> Floats:
+        """The slope of each pair's sigmoid. Empty unless fitted with `probability=True`."""
+        self._require_fitted()
+        return np.empty(0) if self._platt is None else self._platt[0]
+
+    @property
+    def probB_(self) -> Floats:
+        """The offset of each pair's sigmoid. Empty unless fitted with `probability=True`."""
+        self._require_fitted()
+        return np.empty(0) if self._platt is None else self._platt[1]
 
 
 def _class_scores(decisions: Floats, n_classes: int) -> Floats:
