@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from fastsmo._classifiers import SVC, NuSVC
     from fastsmo._one_class import OneClassSVM
     from fastsmo._regressors import SVR, NuSVR
+    from fastsmo._search import SVCCV
 
 __version__ = "0.1.0"
 
 # These load scikit-learn, which takes a second, so they are imported when first used.
 _LAZY = {
     "SVC": "_classifiers",
+    "SVCCV": "_search",
     "NuSVC": "_classifiers",
     "SVR": "_regressors",
     "NuSVR": "_regressors",
@@ -27,6 +29,7 @@ _LAZY = {
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
     "Fit",
     "KKTReport",
