@@ -1,0 +1,33 @@
+"""Fixtures that several test files share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import fastsmo
+
+HANG_SECONDS = 600  # only there to end a hang
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs code in a fresh interpreter that sees the same fastsmo. Keywords are environment variables."""
+    path = os.pathsep.join([str(Path(fastsmo.__file__).parents[1]), str(Path(__file__).parent)])
+
+    def run(code, **variables):
+        child = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(code)],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": path, "PYTHONUTF8": "1"} | variables,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=HANG_SECONDS,
+        )
+        assert child.returncode == 0, child.stdout + child.stderr
+        return child.stdout
+
+    return run
