@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fastsmo._config import show_config
 from fastsmo._hard_margin import NotSeparableError
 from fastsmo._kkt import check_kkt
+from fastsmo._qp import QPResult, solve_qp
 from fastsmo._report import KKTReport
 from fastsmo._solve import Fit, solve
 
@@ -37,9 +38,11 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "QPResult",
     "check_kkt",
     "show_config",
     "solve",
+    "solve_qp",
 ]
 
 
