@@ -1,6 +1,7 @@
 """Builds the compiled modules. Everything else about the package is in pyproject.toml."""
 
 import os
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -13,17 +14,24 @@ SOURCE = Path("src")
 HEADERS = sorted(str(path) for path in SOURCE.rglob("*.h"))
 # (compile flags, link flags), in order of preference. The second is for Apple's Clang with libomp.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+# The code needs GCC or Clang, so Windows builds use MinGW-w64, whose stack is not aligned for AVX.
+WINDOWS = os.name == "nt"
+PLATFORM_FLAGS = ["-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"] if WINDOWS else []
+# Unlike CFLAGS, these come after the flags below, so they can change the optimisation level.
+LAST_FLAGS = shlex.split(os.environ.get("FASTSMO_CFLAGS", ""))
 
 
 def extension(pyx: Path) -> Extension:
     vector_code = sorted(str(path) for path in SOURCE.glob("vector/*.c")) if pyx.stem == "_simd" else []
+    # Compensated sums in the Cython modules need each product rounded; the vector code wants FMA.
+    contraction = f"-ffp-contract={'fast' if vector_code else 'off'}"
     return Extension(
         f"fastsmo.{pyx.stem}",
         [str(pyx), *vector_code],
         include_dirs=[str(SOURCE)],
         depends=HEADERS if vector_code else [str(SOURCE / "threads.h"), str(SOURCE / "vector/vector.h")],
-        # Compensated sums in the Cython modules need each product rounded; the vector code wants FMA.
-        extra_compile_args=["-O3", "-g0", "-fno-math-errno", f"-ffp-contract={'fast' if vector_code else 'off'}"],
+        libraries=["pthread"] if WINDOWS else [],  # for clock_gettime
+        extra_compile_args=["-O3", "-g0", "-fno-math-errno", contraction, *PLATFORM_FLAGS, *LAST_FLAGS],
     )
 
 
@@ -68,4 +76,5 @@ setup(
         },
     ),
     cmdclass={"build_ext": BuildWithOpenMP},
+    options={"build_ext": {"compiler": "mingw32"}} if WINDOWS else {},
 )
