@@ -57,7 +57,7 @@ class BuildWithOpenMP(build_ext):
         compile_flags, link_flags = self.openmp_flags()
         runtime.extra_compile_args += compile_flags
         runtime.extra_link_args += link_flags
-        self.parallel = self.parallel or os.cpu_count()
+        self.parallel: int | None = self.parallel or os.cpu_count()
         super().build_extensions()
 
 
