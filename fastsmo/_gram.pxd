@@ -15,14 +15,14 @@ cdef class Gram:
     cdef bint worth_caching       # a value costs much more to compute than to read
     cdef bint whole_rows          # part of a row costs as much as all of it
     cdef bint by_w                # apply() is cheap, and in float64 whichever Ops it is given
-    cdef Index batch              # with fewer columns than this at a time, each costs more
+    cdef Index batch              # where values are dear: the fewest columns that are efficient to ask for; else 0
     cdef double values            # kernel values computed so far
 
     cdef Gram worker(self, Team team, int threads)
     cdef double size(self, Index row) noexcept nogil
     cdef double share(self, const Ops *ops, Index row) noexcept nogil
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
-                           void **columns) noexcept nogil
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
+                           const Index *ids, Index count, void **columns) noexcept nogil
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil

@@ -52,7 +52,7 @@ cdef class Iterate:
 
     cdef Index *points           # scratch, each as long as the problem
     cdef Index *rows
-    cdef Index *ids
+    cdef Index *ids              # also as long as a working set, which may hold a point twice
     cdef double *weights
     cdef double *out
     cdef double *before
@@ -63,6 +63,7 @@ cdef class Iterate:
     cdef void use(self, const Ops *ops) noexcept nogil
     cdef void assign(self, Index variable, double value) noexcept nogil
     cdef void update_sums(self, const Index *points, const double *changes, Index count, bint cached) noexcept nogil
+    cdef void charge(self, const Index *ids, const double *changes, Index count) noexcept nogil
     cdef Movement movement(self, const Index *ids, const double *weights, Index count) noexcept nogil
     cdef void add_slop(self, Index first, Index last, Movement moved, Index updates) noexcept nogil
     cdef void settle(self) noexcept nogil

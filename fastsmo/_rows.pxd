@@ -14,7 +14,7 @@ cdef class Rows:
     cdef readonly object centre    # what was subtracted from every row, or None
     cdef readonly object norms     # squared distances from the centre
     cdef readonly bint sparse
-    cdef readonly Index longest    # the most entries in a row
+    cdef Index longest_row         # the one with the most entries
     cdef readonly double mean_entries, largest_norm
 
     cdef void count_entries(self, Index row) noexcept nogil

@@ -27,6 +27,7 @@ cdef struct History:
     double objective       # maximised: target' beta - beta' K beta / 2
     double best_violation  # since the latest certificate
     double shrunk_at       # the violation when shrinking was last tried
+    double slept_at        # the violation when the oldest sleepers went to sleep
     Index idle_rounds      # in a row, with nothing gained but rounding
     Index zigzags          # rounds in a row in which SMO used up its steps
     Index basis            # the size that pivoting last needed, or its likely bound

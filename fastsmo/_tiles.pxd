@@ -3,7 +3,8 @@ from libc.math cimport fabs, fmin, pow, sqrt
 from fastsmo._rows cimport Rows
 from fastsmo._runtime cimport Arena, Team
 from fastsmo._simd cimport (
-    COLUMN_BLOCK, FAR_EXPONENT, KERNEL_LINEAR, KERNEL_POLY, KERNEL_RBF, PACK_ROWS, Index, Kernel, Ops, Pack, Sink,
+    COLUMN_BLOCK, FAR_EXPONENT, FEATURE_BLOCK, KERNEL_LINEAR, KERNEL_POLY, KERNEL_RBF, PACK_ROWS, Index, Kernel,
+    Matrix, Ops, Pack, Sink,
 )
 
 
@@ -20,13 +21,13 @@ cdef class Streamer:
 cdef Kernel as_struct(kernel) except *
 cdef double value_cost(Rows rows) noexcept nogil
 cdef bint fits_single(const Kernel *kernel, Rows rows) noexcept nogil
-cdef double dot_roundings(Rows rows) noexcept nogil
+cdef bint is_scattered(Rows rows) noexcept nogil
 cdef void release(Pack *pack) noexcept nogil
 
 
 # The rounding error of a weighted sum of kernel values, derived in docs/certificate.md:
 #     |computed - true| <= epsilon * sum over i of |weight_i| * size_i * size_j * (share_i + share_j)
-# Each function takes a row's squared distance from the centre.
+# A norm is a row's squared distance from the centre.
 
 cdef inline double kernel_size(const Kernel *kernel, double norm) noexcept nogil:
     """A number with |K(x, z)| <= size(x) * size(z)."""
@@ -35,6 +36,13 @@ cdef inline double kernel_size(const Kernel *kernel, double norm) noexcept nogil
     if kernel.kind == KERNEL_POLY:
         return pow(sqrt(kernel.gamma * norm + fabs(kernel.coef0)), kernel.degree)
     return 1
+
+
+cdef inline double dot_roundings(const Matrix *matrix, Index row) noexcept nogil:
+    """The most roundings that a term of this row's dot products, or an offset added to one, goes through."""
+    if matrix.starts:
+        return matrix.starts[row + 1] - matrix.starts[row] + 8
+    return min(matrix.width, <Index>FEATURE_BLOCK) + 2 * (matrix.width // FEATURE_BLOCK) + 7
 
 
 cdef inline double error_share(const Ops *ops, const Kernel *kernel, double roundings, double norm) noexcept nogil:

@@ -21,12 +21,14 @@ cdef class WorkingSet:
     cdef double m[2]            # by group, over the active variables
     cdef double M[2]
     cdef Candidate *candidates  # [group][rise, fall][bucket]: each bucket's worst violator
+    cdef Index worst[4]         # [group][rise, fall]: the variables at m and M
     cdef Index n_buckets
     cdef Index *chosen          # variables, the newest first
     cdef Index n_chosen
     cdef Index n_free           # of the chosen, after the latest round
     cdef Index keep             # the most free variables to carry over
     cdef unsigned char *is_chosen  # by variable
+    cdef bint whole             # every active variable is chosen
     cdef bint cached            # this round reads K from the cache
     cdef const Ops *tile_ops    # the precision of the tile that the subproblem holds, or NULL
 
@@ -45,4 +47,6 @@ cdef class WorkingSet:
     cdef bint arrange(self) noexcept nogil
     cdef void prepare(self) noexcept nogil
     cdef void fill_tile(self) noexcept nogil
+    cdef bint would_gain_from_shrinking(self) noexcept nogil
     cdef double commit(self) noexcept nogil
+    cdef void update_from_tile(self, Index *moved, Index count) noexcept nogil

@@ -27,15 +27,18 @@ cdef class ColumnCache:
         self.gram, self.threads, self.capacity, self.arena = gram, threads, capacity, Arena()
         if capacity:
             self.memory = <char *>self.arena.take(capacity, 1)
-            self.slot_of = <Index *>self.arena.take(3 * most_points, sizeof(Index))
+            self.slot_of = <Index *>self.arena.take(6 * most_points, sizeof(Index))
             self.owner, self.last_used = self.slot_of + most_points, self.slot_of + 2 * most_points
-            self.missing = <Index *>self.arena.take(largest_request, sizeof(Index))
+            self.filled, self.unknown = self.slot_of + 3 * most_points, self.slot_of + 4 * most_points
+            self.unknown_places = self.slot_of + 5 * most_points
+            self.missing = <Index *>self.arena.take(2 * largest_request, sizeof(Index))
+            self.missing_places = self.missing + largest_request
             self.destinations = <void **>self.arena.take(largest_request, sizeof(void *))
 
-    cdef void reset(self, const Ops *ops, const Index *rows, Index n_rows, Index n_points) noexcept nogil:
-        """Forget every column. `rows` is borrowed."""
+    cdef void reset(self, const Ops *ops, Index n_rows, Index n_points) noexcept nogil:
+        """Forget every column."""
         cdef Index point
-        self.ops, self.rows, self.n_points = ops, rows, n_points
+        self.ops, self.n_points = ops, n_points
         self.used = self.hand = self.request = 0
         self.set_height(n_rows)
         for point in range(n_points if self.capacity else 0):
@@ -81,9 +84,28 @@ cdef class ColumnCache:
                 slot = self.free_slot()
                 self.slot_of[points[k]], self.owner[slot], self.last_used[slot] = slot, points[k], self.request
                 self.missing[n_missing], self.destinations[n_missing] = ids[k], self.memory + slot * self.stride
+                self.missing_places[n_missing], self.filled[slot] = self.place[points[k]], self.request
                 n_missing += 1
             columns[k] = self.memory + self.slot_of[points[k]] * self.stride
-        self.gram.fill_columns(self.ops, self.rows, self.n_rows, self.missing, n_missing, self.destinations)
+        if self.gram.whole_rows:
+            self.gram.fill_columns(self.ops, self.rows, NULL, self.n_rows, self.missing, n_missing, self.destinations)
+        elif n_missing:
+            self.compute(n_missing)
+
+    cdef void compute(self, Index count) noexcept nogil:
+        """Fill the missing columns. K is symmetric, so a row whose own column is held needs no kernel work."""
+        cdef Index k, c, slot, n_unknown = 0
+        for k in range(self.n_rows):
+            slot = self.slot_of[self.points[k]]
+            if slot < 0 or self.filled[slot] == self.request:
+                self.unknown[n_unknown], self.unknown_places[n_unknown] = self.rows[k], k
+                n_unknown += 1
+                continue
+            for c in range(count):
+                write(self.ops, self.destinations[c], k,
+                      read(self.ops, self.memory + slot * self.stride, self.missing_places[c]))
+        self.gram.fill_columns(self.ops, self.unknown, self.unknown_places, n_unknown, self.missing, count,
+                               self.destinations)
 
     cdef void combine(self, void **columns, const double *weights, Index count, double *out) noexcept nogil:
         """out += the weighted sum of fetched columns."""

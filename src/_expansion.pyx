@@ -8,7 +8,7 @@ from libc.string cimport memset
 from fastsmo._rows cimport Rows
 from fastsmo._runtime cimport Arena, Team
 from fastsmo._simd cimport (
-    PACK_PADDING, PACK_ROWS, SINK_SUMS, Index, Kernel, Ops, Pack, Sink, level, skip, write,
+    PACK_PADDING, PACK_ROWS, SINK_SUMS, Index, Kernel, Matrix, Ops, Pack, Sink, level, skip, write,
 )
 from fastsmo._tiles cimport Streamer, as_struct, dot_roundings, error_share, fits_single, kernel_size, release
 
@@ -97,12 +97,13 @@ cdef class Expansion:
         terms = np.zeros((2, self.n_outputs))
         cdef double[:, ::1] totals = terms
         cdef double size, share, floor = 1e-9 * kernel_size(&self.kernel, self.vectors.largest_norm)
+        cdef const Matrix *matrix = &self.vectors.matrix
         cdef Index k, v, segment = 0
         for v in range(self.vectors.count):
             while v >= self.ends[segment]:
                 segment += 1
-            size = self.ops.epsilon * max(kernel_size(&self.kernel, self.vectors.matrix.norms[v]), floor)
-            share = error_share(self.ops, &self.kernel, dot_roundings(self.vectors), self.vectors.matrix.norms[v])
+            size = self.ops.epsilon * max(kernel_size(&self.kernel, matrix.norms[v]), floor)
+            share = error_share(self.ops, &self.kernel, dot_roundings(matrix, v), matrix.norms[v])
             for k in range(self.coef.shape[0]):
                 totals[0, self.targets[segment, k]] += fabs(self.coef[k, v]) * size * share
                 totals[1, self.targets[segment, k]] += fabs(self.coef[k, v]) * size
@@ -118,7 +119,7 @@ cdef class Expansion:
             out[r, 0] = max(kernel_size(&self.kernel, norm), floor)
             if norm > 1e24 or out[r, 0] > 1e12:  # float32 may overflow, so nothing is certain
                 out[r, 0] = NAN
-            out[r, 1] = out[r, 0] * error_share(self.ops, &self.kernel, dot_roundings(self.vectors), norm)
+            out[r, 1] = out[r, 0] * error_share(self.ops, &self.kernel, dot_roundings(&rows.matrix, r), norm)
         return terms
 
 

@@ -1,5 +1,6 @@
 """The Gram matrix of a named kernel, computed from the rows' features as it is needed."""
 
+import os
 import numpy as np
 
 from libc.string cimport memset
@@ -8,16 +9,27 @@ from fastsmo._gram cimport Gram
 from fastsmo._rows cimport Rows
 from fastsmo._runtime cimport Arena, Team
 from fastsmo._simd cimport (
-    KERNEL_LINEAR, PACK_ROWS, PANEL_FEATURES, SINK_COLUMNS, SINK_ROWS, SINK_SUMS, Index, Kernel, Matrix, Ops, Pack,
-    Sink, level, skip, write,
+    KERNEL_LINEAR, PACK_PADDING, PACK_ROWS, SINK_COLUMNS, SINK_ROWS, SINK_SUMS, Index, Kernel, Matrix, Ops, Pack,
+    Sink, level, read, round_up, skip, write,
 )
 from fastsmo._tiles cimport (
-    Streamer, as_struct, dot_roundings, error_share, fits_single, kernel_size, release, value_cost,
+    Streamer, as_struct, dot_roundings, error_share, fits_single, is_scattered, kernel_size, release, value_cost,
 )
 
 # Writing a value to fresh memory and reading it back costs about this many cycles.
-cdef double CACHING_COST = 8
+cdef double CACHING_COST = float(os.environ.get("T_CACHE", 8))
+cdef double MIRRORING_COST = 4  # and copying one across the diagonal, this many
 cdef Index PROJECTED_PER_TASK = 1 << 14  # entries
+
+
+cdef void mirror(const Ops *ops, void **rows, Index split, Index end) noexcept nogil:
+    """Fill rows [0, split) at columns [split, end) from the transposed block, a cache line's width at a time."""
+    cdef Index r, c, first = split
+    while first < end:
+        for r in range(split):
+            for c in range(first, min(first + 16, end)):
+                write(ops, rows[r], c, read(ops, rows[c], r))
+        first += 16
 
 
 cdef class FeatureGram(Gram):
@@ -26,7 +38,6 @@ cdef class FeatureGram(Gram):
     cdef Rows rows
     cdef object description
     cdef Kernel kernel
-    cdef double roundings
     cdef Streamer streamer
     cdef Pack pack
     cdef double weights[PACK_ROWS]  # in the precision of the request
@@ -34,12 +45,14 @@ cdef class FeatureGram(Gram):
     def __init__(self, Rows rows, kernel):
         self.rows, self.description, self.kernel = rows, kernel, as_struct(kernel)
         self.count = self.rank = rows.count
-        self.roundings = dot_roundings(rows)
         self.largest = kernel_size(&self.kernel, rows.largest_norm)
-        self.has_single = fits_single(&self.kernel, rows)
+        # Scattered rows cost about the same in float64, which leaves the certificate nothing to redo.
+        self.has_single = fits_single(&self.kernel, rows) and not is_scattered(rows)
         self.worth_caching = value_cost(rows) > CACHING_COST
-        # Wide sparse rows are looked up once a pack, however small the pack.
-        self.batch = PACK_ROWS if rows.sparse and rows.matrix.width > PANEL_FEATURES else 64
+        if is_scattered(rows):  # each row's features are looked up once a pack, however small the pack
+            self.batch = PACK_ROWS
+        elif self.worth_caching:
+            self.batch = 4 * PACK_PADDING if rows.sparse else int(os.environ.get("T_BATCH", 64))
 
     def __dealloc__(self):
         release(&self.pack)
@@ -54,7 +67,7 @@ cdef class FeatureGram(Gram):
         return max(kernel_size(&self.kernel, self.rows.matrix.norms[row]), 1e-9 * self.largest)
 
     cdef double share(self, const Ops *ops, Index row) noexcept nogil:
-        return error_share(ops, &self.kernel, self.roundings, self.rows.matrix.norms[row])
+        return error_share(ops, &self.kernel, dot_roundings(&self.rows.matrix, row), self.rows.matrix.norms[row])
 
     cdef void run(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                   const Sink *sink) noexcept nogil:
@@ -66,24 +79,29 @@ cdef class FeatureGram(Gram):
         self.streamer.stream(ops, &self.pack, sink, 1, self.rows, rows, n_rows)
         self.values += n_rows * count
 
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
-                           void **columns) noexcept nogil:
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
+                           const Index *ids, Index count, void **columns) noexcept nogil:
         cdef Sink sink
         cdef Index first = 0
-        sink.kind = SINK_COLUMNS
+        sink.kind, sink.targets = SINK_COLUMNS, places
         while first < count:
             sink.out = columns + first
             self.run(ops, rows, n_rows, ids + first, min(count - first, <Index>PACK_ROWS), &sink)
             first += PACK_ROWS
 
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil:
+        """Where values are dear, each pack meets only the rows from its own onward, and symmetry does the rest."""
+        cdef bint mirrored = value_cost(self.rows) > MIRRORING_COST
+        cdef Index first = 0, packed, top, packs = (count - 1) // PACK_ROWS + 1
         cdef Sink sink
-        cdef Index first = 0
         sink.kind, sink.stride = SINK_ROWS, count
         while first < count:
-            sink.out = skip(ops, rows[0], first)
-            self.run(ops, ids, count, ids + first, min(count - first, <Index>PACK_ROWS), &sink)
-            first += PACK_ROWS
+            packed = min(round_up((count - 1) // packs + 1, PACK_PADDING), count - first)
+            top = first if mirrored else 0
+            sink.out = skip(ops, rows[top], first)
+            self.run(ops, ids + top, count - top, ids + first, packed, &sink)
+            mirror(ops, rows, top, first + packed)
+            first += packed
 
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil:
@@ -124,7 +142,7 @@ cdef class LinearGram(FeatureGram):
 
     def __init__(self, Rows rows, kernel):
         super().__init__(rows, kernel)
-        self.by_w, self.worth_caching = True, False
+        self.by_w, self.worth_caching, self.has_single = True, False, fits_single(&self.kernel, rows)
         self.rank = min(rows.matrix.width, rows.count)
         if rows.centre is not None:
             self.centre, self.lever = rows.centre, np.hypot.reduce(rows.centre, initial=0)

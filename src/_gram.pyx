@@ -28,13 +28,13 @@ cdef class Gram:
         """This row's part in the error bound of _tiles.pxd."""
         return self.count / 4.0 + 1
 
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
-                           void **columns) noexcept nogil:
-        """columns[c][r] = K[rows[r], ids[c]]"""
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
+                           const Index *ids, Index count, void **columns) noexcept nogil:
+        """columns[c][places[r]] = K[rows[r], ids[c]], where NULL places are 0, 1, 2..."""
 
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil:
         """rows[r][c] = K[ids[r], ids[c]], where the rows follow one another in memory."""
-        self.fill_columns(ops, ids, count, ids, count, rows)
+        self.fill_columns(ops, ids, NULL, count, ids, count, rows)
 
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil:
@@ -109,8 +109,8 @@ cdef class SuppliedGram(Gram):
     cdef double size(self, Index row) noexcept nogil:
         return self.sizes[row] if self.sizes[row] >= 0 else self.largest
 
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
-                           void **columns) noexcept nogil:
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
+                           const Index *ids, Index count, void **columns) noexcept nogil:
         cdef Index c, r
         cdef const double *row
         for c in range(count):
@@ -118,7 +118,7 @@ cdef class SuppliedGram(Gram):
             if not row:
                 return
             for r in range(n_rows):
-                (<double *>columns[c])[r] = row[rows[r]]
+                (<double *>columns[c])[places[r] if places else r] = row[rows[r]]
 
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil:

@@ -22,9 +22,10 @@ cdef class Iterate:
 
     def __init__(self, Gram gram, ColumnCache cache, Index n, Index largest_set, bint sums_known):
         self.gram, self.cache, self.arena = gram, cache, Arena()
-        cdef Index *indices = <Index *>self.arena.take(6 * n, sizeof(Index))
+        cdef Index *indices = <Index *>self.arena.take(5 * n + max(n, largest_set), sizeof(Index))
         self.active, self.active_rows, self.place = indices, indices + n, indices + 2 * n
         self.points, self.rows, self.ids = indices + 3 * n, indices + 4 * n, indices + 5 * n
+        cache.points, cache.rows, cache.place = self.active, self.active_rows, self.place
         cdef double *numbers = <double *>self.arena.take((6 if sums_known else 4) * n, sizeof(double))
         self.slop, self.out, self.weights, self.before = numbers, numbers + n, numbers + 2 * n, numbers + 3 * n
         if sums_known:
@@ -63,13 +64,13 @@ cdef class Iterate:
             self.active[p] = self.place[p] = p
         memcpy(self.active_rows, self.problem.rows, self.n_active * sizeof(Index))
         memset(self.logged, 0, self.n_active)
-        self.cache.reset(self.ops, self.active_rows, self.n_active, self.problem.n_points)
+        self.cache.reset(self.ops, self.n_active, self.problem.n_points)
 
     cdef void use(self, const Ops *ops) noexcept nogil:
         """Search in another precision from now on."""
         self.settle()
         self.ops = ops
-        self.cache.reset(ops, self.active_rows, self.n_active, self.problem.n_points)
+        self.cache.reset(ops, self.n_active, self.problem.n_points)
 
     cdef void assign(self, Index variable, double value) noexcept nogil:
         """Set one variable. The sums are stale until update_sums() has seen the change."""
@@ -99,8 +100,11 @@ cdef class Iterate:
             self.gram.apply(self.ops, self.active_rows, self.n_active, self.ids, changes, count, out)
         for k in range(0 if direct else self.n_active):
             self.problem.sums[self.active[k]] += out[k]
+        self.charge(self.ids, changes, count)
 
-        cdef Movement moved = self.movement(self.ids, changes, count)
+    cdef void charge(self, const Index *ids, const double *changes, Index count) noexcept nogil:
+        """Account for the error of adding these columns to the active sums."""
+        cdef Movement moved = self.movement(ids, changes, count)
         self.pending.plain += moved.plain
         self.pending.shared += moved.shared
         self.pending_updates += 1

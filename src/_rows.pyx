@@ -53,7 +53,7 @@ cdef class Rows:
         cdef const int32_t[::1] columns
         cdef const int64_t[::1] starts
         cdef int64_t *ends
-        cdef Index row
+        cdef Index row, most_entries = 0
 
         self.arena = Arena()
         self.count, self.matrix.width = X.shape
@@ -79,12 +79,12 @@ cdef class Rows:
             self.matrix.columns = <int32_t *>self.arena.take(ends[self.count] + 1, sizeof(int32_t))
             for_each_row(self, self.copy_entries, self.matrix.width, team)
 
-        self.longest = 0 if self.sparse else self.matrix.width
-        self.mean_entries = self.longest
+        self.mean_entries = self.matrix.width
         if self.sparse:
             self.mean_entries = <double>self.matrix.starts[self.count] / max(self.count, 1)
             for row in range(self.count):
-                self.longest = max(self.longest, self.matrix.starts[row + 1] - self.matrix.starts[row])
+                if self.matrix.starts[row + 1] - self.matrix.starts[row] > most_entries:
+                    self.longest_row, most_entries = row, self.matrix.starts[row + 1] - self.matrix.starts[row]
         elif training:
             self.matrix.rounded = <float *>self.arena.take(self.count * self.matrix.width, sizeof(float))
         if training:

@@ -21,19 +21,22 @@ from fastsmo._working_set cimport MOST_KEPT, capacity_for
 
 # A round ends at this share of the violation that it began with. Going further polishes variables
 # whose F the rest of the problem is about to change.
-cdef double ROUND_GOAL = float(os.environ.get("T_GOAL", 0.1))
+cdef double ROUND_GOAL = float(os.environ.get("T_GOAL", 0.2))
 # Shrinking is worth its bookkeeping once it removes this share of the active points.
 cdef double SHRINK_SHARE = float(os.environ.get("T_SHARE", 0.2))
 cdef Index SHRINK_ROUNDS = int(os.environ.get("T_ROUNDS", 4))  # between attempts, unless the violation halves first
 # SMO steps for each variable in the set before it counts as zigzagging.
 cdef Index PATIENT_STEPS = int(os.environ.get("T_PATIENT", 4))
 cdef Index ZIGZAGS_FOR_EXACT = int(os.environ.get("T_ZIG", 3))
+cdef double CAUTION = float(os.environ.get("T_CAUTION", 0.2))
+cdef double WAKE = float(os.environ.get("T_WAKE", 0.05))
 cdef Index STEPS_BETWEEN_POLLS = 1 << 13
 # A violation within this many times the rounding noise may never fall further...
 cdef double NOISE_BAND = 16
 # ...so after this many rounds there without a new low, or this many failed certificates, stop.
 cdef Index IDLE_ROUNDS = 30
 cdef int FAILED_CERTIFICATES = 8
+cdef Index TINY = 128  # up to this many points, float32 saves less than its certificate costs
 cdef double SINGLE_RANGE = 1e12  # targets and bounds past this leave float32 no room
 
 cdef enum:
@@ -93,13 +96,13 @@ cdef class Solver:
 
     cdef void begin(self, const Problem *problem) noexcept nogil:
         self.shape = shape_of(problem)
-        cdef bint single = self.gram.has_single and not self.shape.open
+        cdef bint single = self.gram.has_single and not self.shape.open and problem.n_points > TINY
         single &= self.shape.largest_target + self.shape.finite_mass / problem.n_points < SINGLE_RANGE
         single &= self.rules.tol > 1 / (SINGLE_RANGE * SINGLE_RANGE)
         self.gram.values = self.sub.steps = self.sub.curved_down = 0
         self.iterate.load(problem, level().single if single else level().exact)
         self.working_set.clear()
-        self.history = History(0, INFINITY, INFINITY, 0, 0, self.pivoter.capacity, 0)
+        self.history = History(0, INFINITY, INFINITY, 0, 0, 0, self.pivoter.capacity, 0)
         cdef Index v
         for v in range(problem.n_points * problem.sides if self.callback is not None else 0):
             self.history.objective += problem.beta[v] * (problem.target[v] - problem.sums[point_of(problem, v)] / 2)
@@ -129,6 +132,13 @@ cdef class Solver:
                 if self.sub.steps >= self.rules.max_iter or now() >= self.rules.deadline:
                     status = MAX_ITER if self.sub.steps >= self.rules.max_iter else MAX_TIME
                     break
+                if self.iterate.n_generations and violation < WAKE * self.history.slept_at:
+                    self.iterate.wake()
+                    self.lap(UPDATES)
+                    self.working_set.survey()
+                    self.history.best_violation = INFINITY
+                    self.shrink(SHRINK_SHARE)
+                    continue
                 if self.single_is_spent(violation):
                     self.go_exact()
                     continue
@@ -179,8 +189,7 @@ cdef class Solver:
             self.history.idle_rounds += 1
         if <Index>self.figures.rounds % SHRINK_ROUNDS == 0 or violation < self.history.shrunk_at / 2:
             self.history.shrunk_at = violation
-            # With room in the cache, a sleeper's missed updates cost more than keeping it awake.
-            if not self.working_set.cached or self.iterate.cache.used == self.iterate.cache.slots < self.iterate.n_active:
+            if self.working_set.would_gain_from_shrinking():
                 self.shrink(SHRINK_SHARE)
 
     cdef bint solve_subproblem(self, double goal) noexcept nogil:
@@ -237,7 +246,15 @@ cdef class Solver:
     cdef bint shrink(self, double least_share) noexcept nogil:
         if not self.rules.shrinking or self.shape.open or self.gram.whole_rows:
             return False
-        return self.iterate.shrink(self.working_set.m, self.working_set.M, least_share)
+        cdef double[2] m, M
+        cdef int group
+        cdef double caution
+        for group in range(2):
+            caution = CAUTION * max(self.working_set.m[group] - self.working_set.M[group], 0)
+            m[group], M[group] = self.working_set.m[group] + caution, self.working_set.M[group] - caution
+        if self.iterate.n_generations == 0:
+            self.history.slept_at = max(self.working_set.m[0] - self.working_set.M[0], self.working_set.m[1] - self.working_set.M[1])
+        return self.iterate.shrink(m, M, least_share)
 
     cdef bint follow_ray(self) noexcept nogil:
         """With infinite bounds: move to the best multiple of beta, and say if there is none.

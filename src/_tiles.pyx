@@ -3,9 +3,7 @@
 from libc.float cimport FLT_EPSILON
 from libc.stdlib cimport free
 
-from fastsmo._simd cimport (
-    FEATURE_BLOCK, KERNEL_SIGMOID, PANEL_FEATURES, SCRATCH_BYTES, STREAM_ROWS, Matrix, level, round_up,
-)
+from fastsmo._simd cimport KERNEL_SIGMOID, PANEL_FEATURES, SCRATCH_BYTES, STREAM_ROWS, level, round_up
 
 # In the units of value_cost: about 10 microseconds, which is worth handing to another thread.
 cdef double SMALLEST_TASK = 3e4
@@ -29,17 +27,16 @@ cdef double value_cost(Rows rows) noexcept nogil:
     return (8 if rows.matrix.width > PANEL_FEATURES else 1) + rows.mean_entries / 12
 
 
-cdef double dot_roundings(Rows rows) noexcept nogil:
-    """The most roundings that a term of a dot product, or an offset added to it, goes through."""
-    if rows.sparse:
-        return rows.longest + 8
-    return min(rows.longest, <Index>FEATURE_BLOCK) + 2 * (rows.longest // FEATURE_BLOCK) + 7
+cdef bint is_scattered(Rows rows) noexcept nogil:
+    """Whether two rows share so few features, as in text, that finding them is most of the work."""
+    return rows.sparse and rows.matrix.width > max(<double>PANEL_FEATURES, 100 * rows.mean_entries)
 
 
 cdef bint fits_single(const Kernel *kernel, Rows rows) noexcept nogil:
     """Whether float32 holds these rows and their kernel values, with a relative error under 5%."""
     cdef double size = kernel_size(kernel, rows.largest_norm)
-    cdef double share = error_share(level().single, kernel, dot_roundings(rows), rows.largest_norm)
+    cdef double roundings = dot_roundings(&rows.matrix, rows.longest_row)
+    cdef double share = error_share(level().single, kernel, roundings, rows.largest_norm)
     cdef bint gamma_fits = kernel.kind == KERNEL_LINEAR or 1e-12 < kernel.gamma * rows.largest_norm < 1e12
     return gamma_fits and 1e-20 < rows.largest_norm < 1e20 and 1e-6 < size < 1e6 and share * FLT_EPSILON < 0.02
 

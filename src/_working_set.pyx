@@ -11,12 +11,14 @@ from fastsmo._simd cimport SCAN_PADDING, is_exact, read, round_up, write
 
 # Fresh violators a round, for each square root of the number of points. More make fewer rounds,
 # but are chosen on older information, and the tile grows as their square.
-cdef double FRESH_PER_ROOT = float(os.environ.get("T_ROOT", 2))
+cdef double FRESH_PER_ROOT = float(os.environ.get("T_ROOT", 4))
 cdef Index LEAST_FRESH = int(os.environ.get("T_LEAST", 64))
-cdef Index USUALLY_KEPT = int(os.environ.get("T_KEPT", 512))
+cdef Index USUALLY_KEPT = int(os.environ.get("T_KEPT", 1024))
 cdef double FRESH_PER_KEPT = float(os.environ.get("T_PERKEPT", 0.5))
 cdef double WHOLE = float(os.environ.get("T_WHOLE", 1.5))
 
+cdef double FEW = float(os.environ.get("T_FEW", .4))
+cdef double THETA = float(os.environ.get("T_THETA", .05))
 cdef double[2] HIDDEN = [INFINITY, 0]  # by whether a variable can move
 
 
@@ -59,37 +61,46 @@ cdef class WorkingSet:
         cdef double F, score, fresh = FRESH_PER_ROOT * sqrt(problem.n_points)
         cdef int side, group
 
-        if self.iterate.gram.worth_caching:  # a fresh variable costs a column, even if it never moves
+        if self.iterate.gram.batch:
             fresh = self.iterate.gram.batch
         else:
-            fresh = max(fresh, FRESH_PER_KEPT * min(self.n_free, self.keep))
-        self.n_buckets = min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_FRESH) // (2 * problem.n_groups)
+            fresh = max(fresh, FRESH_PER_KEPT * self.n_free)
+        self.n_buckets = min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_FRESH) // (2 * problem.n_groups) - 1
         cdef Index buckets = self.n_buckets
         for k in range(2 * problem.n_groups * buckets):
             self.candidates[k] = Candidate(-INFINITY, -1)
 
+        cdef double[2] cap_up, cap_down, top, bottom
+        cdef Index turn = 0
+        for group in range(2):
+            cap_up[group] = cap_down[group] = INFINITY
+            top[group] = bottom[group] = -INFINITY
+            if self.n_chosen and group < problem.n_groups and self.n_free < FEW * self.n_chosen:
+                cap_up[group] = self.m[group] - (1 - THETA) * (self.m[group] - self.M[group]) / 2
+                cap_down[group] = -self.M[group] - (1 - THETA) * (self.m[group] - self.M[group]) / 2
+                turn = (self.sub.steps * 7919) % n_active
         for side in range(problem.sides):
             first, bucket = side * problem.n_points, 0
             for k in range(n_active):
-                point = active[k]
+                point = active[k + turn if k + turn < n_active else k + turn - n_active]
                 v = first + point
+                group = group_of(problem, v)
                 F = problem.target[v] - problem.sums[point]
-                offer = self.candidates + 2 * buckets * group_of(problem, v) + bucket
+                offer = self.candidates + 2 * buckets * group + bucket
                 score = F - HIDDEN[freedom[v] & CAN_RISE]
-                if score > offer[0].score:
+                if score > top[group]:
+                    top[group], self.worst[2 * group] = score, v
+                if min(score, cap_up[group]) > offer[0].score:
                     offer[0] = Candidate(score, v)
                 score = -F - HIDDEN[freedom[v] // CAN_FALL]
-                if score > offer[buckets].score:
+                if score > bottom[group]:
+                    bottom[group], self.worst[2 * group + 1] = score, v
+                if min(score, cap_down[group]) > offer[buckets].score:
                     offer[buckets] = Candidate(score, v)
                 bucket = bucket + 1 if bucket + 1 < buckets else 0
 
-        self.m[0] = self.m[1] = -INFINITY
-        self.M[0] = self.M[1] = INFINITY
-        for group in range(problem.n_groups):
-            offer = self.candidates + 2 * buckets * group
-            for bucket in range(buckets):
-                self.m[group] = max(self.m[group], offer[bucket].score)
-                self.M[group] = min(self.M[group], -offer[buckets + bucket].score)
+        for group in range(2):
+            self.m[group], self.M[group] = top[group], -bottom[group]
         return max(self.m[0] - self.M[0], self.m[1] - self.M[1])
 
     cdef void add(self, Index variable) noexcept nogil:
@@ -114,13 +125,19 @@ cdef class WorkingSet:
 
         # When little would be left out, take everything: the next rounds can then reuse the tile.
         cdef double enough = WHOLE * (2 * problem.n_groups * buckets + n_kept)
-        if n_active * problem.sides <= min(enough, <double>(MOST_FRESH + MOST_KEPT)):
+        if self.iterate.gram.batch >= MOST_FRESH:  # such rows are best met once, all together
+            enough = INFINITY
+        self.whole = n_active * problem.sides <= min(enough, <double>(MOST_FRESH + MOST_KEPT))
+        if self.whole:
             for side in range(problem.sides):
                 for k in range(n_active):
                     self.add(side * problem.n_points + self.iterate.active[k])
             return
         for group in range(problem.n_groups):
             offer = self.candidates + 2 * buckets * group
+            if self.m[group] > self.M[group]:
+                self.add(self.worst[2 * group])
+                self.add(self.worst[2 * group + 1])
             for k in range(buckets):
                 if offer[k].score > self.M[group]:
                     self.add(offer[k].variable)
@@ -186,7 +203,7 @@ cdef class WorkingSet:
         cdef Index k, v
         cdef double level
         cdef int group
-        self.cached = self.iterate.cache.slots >= self.n_chosen
+        self.cached = self.iterate.cache.slots >= self.n_chosen and (self.iterate.cache.used or not self.whole)
         if not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
@@ -199,6 +216,12 @@ cdef class WorkingSet:
                 self.start[k] = residual(problem, v) - (level if isfinite(level) else 0) if v >= 0 else 0
                 write(ops, self.sub.F, k, self.start[k])
                 write(ops, self.sub.half_diagonal, k, read(ops, self.sub.row(k), k) / 2)
+
+    cdef bint would_gain_from_shrinking(self) noexcept nogil:
+        """Not while dear values are all at hand: a sleeper's missed updates would cost them again."""
+        if self.cached:
+            return self.iterate.cache.used == self.iterate.cache.slots < self.iterate.n_active
+        return not (self.whole and self.iterate.gram.batch)
 
     cdef double commit(self) noexcept nogil:
         """Take back the subproblem's beta, and update every active F. Returns the objective's gain."""
@@ -214,8 +237,27 @@ cdef class WorkingSet:
             if change != 0:
                 gain += change * (self.start[k] + read(self.sub.ops, self.sub.F, k)) / 2
                 self.iterate.assign(v, self.sub.beta[k])
-                moved[count], self.changes[count] = self.points[k], change
+                moved[count], self.changes[count] = k, change
                 count += 1
             self.n_free += self.iterate.freedom[v] == FREE
-        self.iterate.update_sums(moved, self.changes, count, self.cached)
+        if self.whole and not self.iterate.gram.by_w:
+            self.update_from_tile(moved, count)
+        else:
+            for k in range(count):
+                moved[k] = self.points[moved[k]]
+            self.iterate.update_sums(moved, self.changes, count, self.cached)
         return gain
+
+    cdef void update_from_tile(self, Index *moved, Index count) noexcept nogil:
+        """With every active point in the set, the tile already holds the kernel values."""
+        cdef Index k
+        cdef double *added = self.start
+        cdef double *sums = self.iterate.problem.sums
+        for k in range(count):
+            self.rows[k], moved[k] = self.sub.row(moved[k]), self.ids[moved[k]]
+        memset(added, 0, self.sub.size * sizeof(double))
+        self.sub.ops.combine(self.rows, self.changes, count, 0, self.sub.size, added)
+        for k in range(self.sub.size):
+            if self.variables[k] == self.points[k]:  # once for each point
+                sums[self.points[k]] += added[k]
+        self.iterate.charge(moved, self.changes, count)

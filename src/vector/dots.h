@@ -1,22 +1,22 @@
 /* Dot products of a few streamed rows with a pack: dots[r * padded + c] = x_r . z_c + offset_c. */
 
-/* Adds `depth` features of BLOCK_ROWS rows times one panel to `base`, whose rows are base_stride apart. */
-INLINE void TYPED(dense_block)(const real *const *rows, const real *panel, Index depth, const real *base,
-                               Index base_stride, real *dots, Index stride)
+/* BLOCK_ROWS rows times the first `vectors` of one panel, over `depth` features, plus `base`. */
+INLINE void TYPED(dense_block)(const int vectors, const real *const *rows, const real *panel, Index depth,
+                               const real *base, Index base_stride, real *dots, Index stride)
 {
     vec sums[BLOCK_ROWS][DENSE_VECTORS];
     UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
-        UNROLLED (int v = 0; v < DENSE_VECTORS; v++) sums[r][v] = splat(0);
+        UNROLLED (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
     Index k = 0;
     do {
         vec z[DENSE_VECTORS];
-        UNROLLED (int v = 0; v < DENSE_VECTORS; v++) z[v] = load(panel + (k * DENSE_VECTORS + v) * LANES);
+        UNROLLED (int v = 0; v < vectors; v++) z[v] = load(panel + (k * DENSE_VECTORS + v) * LANES);
         UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
-            UNROLLED (int v = 0; v < DENSE_VECTORS; v++) sums[r][v] += rows[r][k] * z[v];
+            UNROLLED (int v = 0; v < vectors; v++) sums[r][v] += rows[r][k] * z[v];
     } while (++k < depth);
     UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
         UNROLLED (int v = 0; v < DENSE_VECTORS; v++)
-            store(dots + r * stride + v * LANES, sums[r][v] + load(base + r * base_stride + v * LANES));
+            store(dots + r * stride + v * LANES, v < vectors ? sums[r][v] + load(base + r * base_stride + v * LANES) : splat(0));
 }
 
 static __attribute__((noinline)) void TYPED(dense_dots)(const Pack *pack, const Matrix *matrix, const Index *ids,
@@ -43,7 +43,11 @@ static __attribute__((noinline)) void TYPED(dense_dots)(const Pack *pack, const 
             for (Index r = 0; r < count; r += BLOCK_ROWS) {
                 real *out = dots + r * padded + c;
                 const real *base = first ? out : (const real *)pack->offsets + c;
-                TYPED(dense_block)(rows + r, z, depth, base, first ? padded : 0, out, padded);
+                const Index base_stride = first ? padded : 0, left = pack->count - c;
+                /* The last panels are partly or wholly padding, which only has to be finite. */
+                if (left > panel / 2) TYPED(dense_block)(DENSE_VECTORS, rows + r, z, depth, base, base_stride, out, padded);
+                else if (left > 0) TYPED(dense_block)(DENSE_VECTORS / 2, rows + r, z, depth, base, base_stride, out, padded);
+                else TYPED(dense_block)(0, rows + r, z, 1, base, base_stride, out, padded);
             }
         }
     }
@@ -65,6 +69,34 @@ INLINE void TYPED(sparse_block)(const TYPED(Entry) *entry, const TYPED(Entry) *e
     UNROLLED (int v = 0; v < vectors; v++) store(dots + v * LANES, sums[v] + load(offsets + v * LANES));
 }
 
+/* Adds one row's products with a wide pack's rare features, and lists its entries for the common ones. */
+INLINE TYPED(Entry) *TYPED(add_postings)(const Pack *pack, const Matrix *matrix, Index id, real *restrict dots,
+                                         TYPED(Entry) *common)
+{
+    enum { AT_A_TIME = 64 };
+    const int32_t *rows = pack->posting_rows;
+    const real *values = pack->posting_values;
+    struct { int32_t first, count; real value; } rare[AT_A_TIME];
+    for (int64_t e = matrix->starts[id], end = matrix->starts[id + 1]; e < end;) {
+        /* Sorting the entries first, without a branch, lets their lookups overlap. */
+        int n_rare = 0;
+        for (const int64_t stop = least(e + AT_A_TIME, end); e < stop; e++) {
+            const Bucket bucket = *find_bucket(pack, matrix->columns[e]);
+            const real value = matrix->values[e];
+            __builtin_prefetch(values + bucket.first);
+            __builtin_prefetch(rows + bucket.first);
+            *common = (TYPED(Entry)){bucket.slot * SPARSE_VECTORS * LANES, value};
+            common += bucket.slot >= 0;
+            rare[n_rare].first = bucket.first, rare[n_rare].count = bucket.count, rare[n_rare].value = value;
+            n_rare += bucket.count > 0;
+        }
+        for (int k = 0; k < n_rare; k++)
+            for (int32_t p = rare[k].first; p < rare[k].first + rare[k].count; p++)
+                dots[rows[p]] += rare[k].value * values[p];
+    }
+    return common;
+}
+
 static __attribute__((noinline)) void TYPED(sparse_dots)(const Pack *pack, const Matrix *matrix, const Index *ids,
                                                          Index count, real *dots, real *spare)
 {
@@ -73,19 +105,13 @@ static __attribute__((noinline)) void TYPED(sparse_dots)(const Pack *pack, const
     TYPED(Entry) *bounds[STREAM_ROWS + 1], *next = (TYPED(Entry) *)spare;
 
     for (Index r = 0; r < count; r++) {
-        real *out = dots + r * padded;
-        if (pack->buckets) memcpy(out, base, padded * sizeof(real));
         bounds[r] = next;
-        for (int64_t e = matrix->starts[ids[r]]; e < matrix->starts[ids[r] + 1]; e++) {
-            const real value = matrix->values[e];
-            int32_t slot = matrix->columns[e];
-            if (pack->buckets) {
-                const Bucket bucket = *find_bucket(pack, slot);
-                for (int32_t p = bucket.first; p < bucket.first + bucket.count; p++)
-                    out[pack->posting_rows[p]] += value * ((const real *)pack->posting_values)[p];
-                slot = bucket.slot;
-            }
-            if (slot >= 0) *next++ = (TYPED(Entry)){slot * panel, value};
+        if (pack->buckets) {
+            memcpy(dots + r * padded, base, padded * sizeof(real));
+            next = TYPED(add_postings)(pack, matrix, ids[r], dots + r * padded, next);
+        } else {
+            for (int64_t e = matrix->starts[ids[r]]; e < matrix->starts[ids[r] + 1]; e++)
+                *next++ = (TYPED(Entry)){matrix->columns[e] * panel, matrix->values[e]};
         }
     }
     bounds[count] = next;

@@ -21,7 +21,7 @@ static int TYPED(pack)(Pack *pack, const Kernel *kernel, const Matrix *matrix, c
     pack->depth = matrix->width;
     pack->scale = scale;
     pack->buckets = NULL;
-    if (matrix->starts && matrix->width > PANEL_FEATURES && index_features(pack)) return -1;
+    if (matrix->starts && matrix->width > PANEL_FEATURES && index_features(pack, LANES)) return -1;
 
     const Index depth = pack->depth, room = round_up(pack->padded, panel);
     real *offsets = (real *)reserve(pack, 0, room * (depth + 1) * sizeof(real));

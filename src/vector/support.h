@@ -32,6 +32,7 @@ static inline char *reserve(Pack *pack, int block, size_t bytes)
 /* The column's bucket, or the empty one where it would go. */
 INLINE Bucket *find_bucket(const Pack *pack, int32_t column)
 {
+    if (!pack->bucket_shift) return pack->buckets + column;
     uint32_t mask = UINT32_MAX >> pack->bucket_shift;
     uint32_t place = (uint32_t)column * 2654435769u >> pack->bucket_shift; /* Fibonacci hashing */
     while (pack->buckets[place].column != column && pack->buckets[place].column >= 0)
@@ -41,17 +42,19 @@ INLINE Bucket *find_bucket(const Pack *pack, int32_t column)
 
 /* Sorts a wide sparse pack's features into common ones, which get a slot in the panels, and rare
  * ones, which get a list of postings. Memory follows the entries, never the columns. */
-static inline int index_features(Pack *pack)
+static inline int index_features(Pack *pack, int lanes)
 {
-    /* A posting costs about as much as this many panel entries, which go a vector at a time. */
-    const Index posting_cost = 32;
+    const Index posting_cost = 3 * lanes; /* in panel entries, which go a vector at a time */
     const Matrix *matrix = pack->matrix;
     Index entries = 0, size = 16;
     for (Index c = 0; c < pack->count; c++)
         entries += matrix->starts[pack->ids[c] + 1] - matrix->starts[pack->ids[c]];
-    if (entries > INT32_MAX / 2) return -1;
-    for (pack->bucket_shift = 28; size <= least(entries, matrix->width) * 5 / 4; size *= 2)
-        pack->bucket_shift--;
+    if (entries > INT32_MAX / 4) return -1;
+    for (pack->bucket_shift = 28; size <= 2 * entries; size *= 2) pack->bucket_shift--;
+    if (matrix->width <= 2 * size) { /* a bucket for every column needs no hashing */
+        size = matrix->width;
+        pack->bucket_shift = 0;
+    }
 
     char *memory = reserve(pack, 1, size * sizeof(Bucket) + entries * (sizeof(double) + sizeof(int32_t)));
     if (!memory) return -1;

@@ -92,8 +92,9 @@ static void TYPED(tile)(const Pack *pack, const Matrix *matrix, const Index *ids
         }
         if (sink->kind == SINK_COLUMNS)
             for (Index c = 0; c < pack->count; c++) {
-                real *column = ((real **)sink->out)[c] + first;
-                for (Index r = 0; r < count; r++) column[r] = dots[r * pack->padded + c];
+                real *column = ((real **)sink->out)[c];
+                for (Index r = first; r < first + count; r++)
+                    column[sink->targets ? sink->targets[r] : r] = dots[(r - first) * pack->padded + c];
             }
     }
 }

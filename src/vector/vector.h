@@ -21,7 +21,7 @@ enum {
     STREAM_ROWS = 24,    /* rows that share one pass over a wide pack */
     COLUMN_BLOCK = 16,   /* cached columns summed in "real" before the sum moves to float64 */
     FAR_EXPONENT = 256,  /* past this, |x|^2 + |z|^2 - 2x.z cancels too much: subtract instead */
-    SCRATCH_BYTES = STREAM_ROWS * (PACK_ROWS + 2 * PANEL_FEATURES) * sizeof(double)
+    SCRATCH_BYTES = STREAM_ROWS * (PACK_ROWS + 2 * PANEL_FEATURES) * sizeof(double) + 64
 };
 
 enum { KERNEL_LINEAR, KERNEL_POLY, KERNEL_RBF, KERNEL_SIGMOID };
@@ -60,7 +60,7 @@ typedef struct {
     void *panels;  /* real[panel][feature][row] */
     void *offsets; /* real[row], added to each dot product */
     Bucket *buckets; /* NULL unless the pack is sparse and wide */
-    int bucket_shift;
+    int bucket_shift; /* of the hash; 0 if each column has its own bucket */
     int32_t *posting_rows;
     void *posting_values;
     void *memory[2]; /* owned, and reused by the next packing */
@@ -72,9 +72,11 @@ enum { SINK_ROWS, SINK_COLUMNS, SINK_SUMS };
 /* Where K(streamed row r, packed row c) goes. */
 typedef struct {
     int kind;
-    void *out;    /* ROWS: real[r * stride + c]; COLUMNS: real *[c], then [r]; SUMS: see below */
+    void *out;
     Index stride;
-    /* SUMS: ((double *)out)[r * stride + targets[k]] += sum over c of weights[k][c] * K.
+    /* ROWS: ((real *)out)[r * stride + c] = K.
+     * COLUMNS: ((real **)out)[c][targets ? targets[r] : r] = K.
+     * SUMS: ((double *)out)[r * stride + targets[k]] += sum over c of weights[k][c] * K.
      * Weights are read up to the pack's padding; a lone row of them must be zero there. */
     const void *weights;
     Index weight_stride, n_sums;
