@@ -112,7 +112,7 @@ class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
         quick = _is_plain_table(X) and not hasattr(self, "feature_names_in_")
         if quick and reset:
             self.n_features_in_ = X.shape[1]
-        elif not (quick and X.shape[1] == self.n_features_in_):
+        elif not (quick and X.shape[1] == getattr(self, "n_features_in_", None)):
             X = validate_data(self, X, reset=reset, accept_sparse=True, dtype="numeric", ensure_all_finite=False)
         return as_samples(X, kernel)
 

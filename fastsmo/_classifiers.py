@@ -95,7 +95,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         decisions = self._decision(X)
         if self._platt is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return probabilities(decisions, self._platt, len(self._model.counts))
+        # Coupling stops at a tolerance, so a model from a LIBSVM file sweeps its classes in the file's order.
+        return probabilities(decisions, self._platt, len(self._model.counts), getattr(self._model, "listed", None))
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

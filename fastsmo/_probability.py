@@ -133,16 +133,16 @@ def _fit_sigmoids(values: Floats, labels: Indices, weights: Floats, counts: Indi
     return np.array([-slope / spread, slope * centre / spread - level, slope])
 
 
-def probabilities(decisions: Floats, platt: Floats, n_classes: int) -> Floats:
-    """[row, class], from a Model's outputs and each pair's A and B."""
+def probabilities(decisions: Floats, platt: Floats, n_classes: int, sweep: Indices | None = None) -> Floats:
+    """[row, class], from a Model's outputs and each pair's A and B. `sweep` orders the classes for coupling."""
     odds = -(decisions * platt[0] + platt[1])
     if n_classes == 2:
         return expit(np.hstack([odds, -odds])).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     wins, step = expit(odds).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY), (1 << 18) // n_classes**2 + 1
-    return np.vstack([_couple(wins[first : first + step], n_classes) for first in range(0, len(wins), step)])
+    return np.vstack([_couple(wins[first : first + step], n_classes, sweep) for first in range(0, len(wins), step)])
 
 
-def _couple(wins: Floats, n_classes: int) -> Floats:
+def _couple(wins: Floats, n_classes: int, sweep: Indices | None) -> Floats:
     """The p with sum 1 that minimises p'Qp = Σ (r_ba·p_a − r_ab·p_b)², where r_ab is a's chance against b.
 
     The paper's coordinate descent and stopping rule, not an exact solve, so that the figures are LIBSVM's.
@@ -161,7 +161,7 @@ def _couple(wins: Floats, n_classes: int) -> Floats:
         if not going.any():
             break
         unsettled, Q, p, Qp = unsettled[going], Q[going], p[going], Qp[going]
-        for a in range(n_classes):
+        for a in range(n_classes) if sweep is None else sweep:
             change = (np.einsum("na,na->n", p, Qp) - Qp[:, a]) / Q[:, a, a]
             p[:, a] += change
             Qp += change[:, None] * Q[:, a]
