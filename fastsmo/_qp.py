@@ -11,6 +11,7 @@ from fastsmo._batch import solve_batch
 from fastsmo._endings import UNBOUNDED, status_of, warn_if_short
 from fastsmo._gram import Gram
 from fastsmo._inputs import as_floats, as_vector, number
+from fastsmo._pickling import PlainPickle
 from fastsmo._problems import Problems, whole
 from fastsmo._progress import progress_bar
 from fastsmo._quadratic import signed_gram
@@ -21,7 +22,7 @@ ROUNDING = 1e-14  # of the bounds' total size: how far delta may lie past their 
 
 
 @dataclass(frozen=True, eq=False)
-class QPResult:
+class QPResult(PlainPickle):
     """The result of `solve_qp`.
 
     Attributes:

@@ -83,7 +83,9 @@ class KKTReport:
         return self._conditions | objectives
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_columns, (self.tol, self._columns(), self._classes)
+        from fastsmo._pickling import reduce_report  # which imports this module
+
+        return reduce_report(self)
 
     def __repr__(self) -> str:
         title = f"KKT conditions {'hold' if self.ok else 'do NOT hold'} at tol={self.tol:g}"
@@ -99,7 +101,7 @@ class KKTReport:
 
 
 def from_columns(tol: float, columns: Columns, classes: Any = None) -> KKTReport:
-    """A report from its stored form. Pickles name this function, so it keeps its name and arguments."""
+    """A report from its stored form."""
     conditions = {name: columns[name] for name in ("ok", *CONDITIONS)}
     return KKTReport(tol, conditions, {name: columns[name] for name in OBJECTIVES}, classes)
 
