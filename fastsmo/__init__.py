@@ -11,10 +11,13 @@ from fastsmo._report import KKTReport
 from fastsmo._solve import Fit, solve
 
 if TYPE_CHECKING:
+    from fastsmo import plot
     from fastsmo._classifiers import SVC, NuSVC
+    from fastsmo._libsvm_files import load_libsvm, save_libsvm
     from fastsmo._one_class import OneClassSVM
     from fastsmo._regressors import SVR, NuSVR
     from fastsmo._search import SVCCV
+    from fastsmo._storage import load, save
 
 __version__ = "0.1.0"
 
@@ -26,6 +29,10 @@ _LAZY = {
     "SVR": "_regressors",
     "NuSVR": "_regressors",
     "OneClassSVM": "_one_class",
+    "load": "_storage",
+    "save": "_storage",
+    "load_libsvm": "_libsvm_files",
+    "save_libsvm": "_libsvm_files",
 }
 
 __all__ = [
@@ -40,6 +47,11 @@ __all__ = [
     "OneClassSVM",
     "QPResult",
     "check_kkt",
+    "load",
+    "load_libsvm",
+    "plot",
+    "save",
+    "save_libsvm",
     "show_config",
     "solve",
     "solve_qp",
@@ -47,6 +59,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("fastsmo.plot")
     if name not in _LAZY:
         raise AttributeError(f"module 'fastsmo' has no attribute {name!r}")
     return getattr(import_module(f"fastsmo.{_LAZY[name]}"), name)
