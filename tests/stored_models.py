@@ -1,0 +1,86 @@
+"""One small fitted model of each kind, and what it means for a copy to be the same."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from libsvm_tools import sample
+from sklearn.model_selection import RepeatedStratifiedKFold
+
+import fastsmo
+
+X, TWO = sample(rows=24)
+THREE, VALUES = sample((7, -2, 3), rows=24)[1], sample(None, rows=24)[1]
+WORDS = np.array(["no", "yes", "ñ $x$"], object)[np.arange(24) % 3]
+TABLE, GRAM = pd.DataFrame(X, columns=["a", "b", "c", "d"]), X @ X.T
+
+RECIPES = {
+    "svc": lambda: (fastsmo.SVC(C=2, class_weight={7: 2.5}, probability=True, random_state=0).fit(X, THREE), X),
+    "svc_table": lambda: (fastsmo.SVC(kernel="poly", degree=2, coef0=1).fit(TABLE, WORDS), TABLE),
+    "svc_hard": lambda: (fastsmo.SVC(C=np.inf, gamma=2.0, n_jobs=1).fit(X, TWO > 0), X),
+    "svc_precomputed": lambda: (fastsmo.SVC(kernel="precomputed").fit(GRAM, TWO), GRAM),
+    "svc_stopped": lambda: (fastsmo.SVC(max_iter=2).fit(X, TWO.astype(float)), X),
+    "nu_svc_sparse": lambda: (fastsmo.NuSVC(nu=0.6).fit(sp.csr_matrix(X), THREE), sp.csr_matrix(X)),
+    "svr": lambda: (fastsmo.SVR(kernel="sigmoid", gamma=0.05).fit(X, VALUES), X),
+    "svr_empty": lambda: (fastsmo.SVR(epsilon=100).fit(sp.csr_matrix(X), VALUES), X),
+    "nu_svr": lambda: (fastsmo.NuSVR(kernel="linear").fit(X, VALUES), X),
+    "one_class": lambda: (fastsmo.OneClassSVM(nu=0.3).fit(X), X),
+    "fit": lambda: (fastsmo.solve(X, np.where(TWO > 0, "b", "a")), X),
+    "fit_sparse": lambda: (fastsmo.solve(sp.csr_matrix(X), TWO, kernel="rbf"), X),
+    "qp": lambda: (fastsmo.solve_qp(GRAM, -np.ones(24), TWO, np.zeros(24), np.ones(24)), None),
+    "search": lambda: (
+        fastsmo.SVCCV(
+            Cs=np.array([1.0, 10.0]),
+            gammas=(0.1, "scale"),
+            cv=RepeatedStratifiedKFold(n_splits=2, n_repeats=1, random_state=1),
+            random_state=np.random.RandomState(3),
+        ).fit(TABLE, WORDS),
+        TABLE,
+    ),
+}
+
+
+@cache
+def fitted(name):
+    """A model and rows to ask it about. Tests share it, so they must not change it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*max_iter")
+        return RECIPES[name]()
+
+
+def outputs(model, rows):
+    methods = ("decision_function", "predict", "predict_proba")
+    return {method: getattr(model, method)(rows) for method in methods if hasattr(model, method)}
+
+
+def assert_same(a, b):
+    """Equal in type and in every bit, through all public attributes."""
+    if isinstance(a, np.generic):
+        assert a == b
+        return
+    assert type(a) is type(b)
+    if sp.issparse(a):
+        assert_same(a.toarray(), b.toarray())
+    elif isinstance(a, np.ndarray):
+        assert (a.dtype, a.shape) == (b.dtype, b.shape)
+        np.testing.assert_array_equal(a, b)
+    elif isinstance(a, dict):
+        assert a.keys() == b.keys()
+        for key in a:
+            assert_same(a[key], b[key])
+    elif isinstance(a, (list, tuple)):
+        for one, other in zip(a, b, strict=True):
+            assert_same(one, other)
+    elif isinstance(a, np.random.RandomState):
+        assert_same(a.get_state(), b.get_state())
+    elif hasattr(a, "__dict__"):
+        assert_same(_public(a), _public(b))
+    else:
+        assert a == b
+
+
+def _public(thing):
+    values = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}
+    return {name: value for name, value in values.items() if not callable(value)}
