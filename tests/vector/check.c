@@ -177,17 +177,20 @@ static Bounded kernel_value(const Ops *ops, const Kernel *kernel, const Table *t
 
 static Bounded wanted[LAST][PACK_ROWS];
 
-static void check_stored(const Ops *ops, const Pack *pack, const Table *table, int kind, void *scratch)
+static void check_stored(const Ops *ops, const Pack *pack, const Table *table, int kind, int reversed, void *scratch)
 {
     const Index count = pack->count, stride = count + 1;
+    Index places[LAST];
+    for (Index r = 0; r < LAST; r++) places[r] = reversed ? LAST - 1 - r : r;
     void *out = malloc(LAST * stride * ops->real_size), *columns[PACK_ROWS];
     for (Index k = 0; k < LAST * stride; k++) put(ops, out, k, UNTOUCHED);
     for (Index c = 0; c < count; c++) columns[c] = (char *)out + c * LAST * ops->real_size;
-    const Sink sink = {.kind = kind, .out = kind == SINK_ROWS ? out : (void *)columns, .stride = stride};
+    const Sink sink = {.kind = kind, .out = kind == SINK_ROWS ? out : (void *)columns, .stride = stride,
+                       .targets = reversed ? places : NULL};
     ops->tile(pack, &table->matrix, table->streamed, FIRST, LAST, &sink, scratch);
     for (Index r = 0; r < LAST; r++)
         for (Index c = 0; c < stride; c++) {
-            const double found = get(ops, out, kind == SINK_ROWS ? r * stride + c : c * LAST + r);
+            const double found = get(ops, out, kind == SINK_ROWS ? r * stride + c : c * LAST + places[r]);
             const Bounded want = r >= FIRST && c < count ? wanted[r][c] : (Bounded){UNTOUCHED, 0};
             expect(kind == SINK_ROWS ? "tile to rows" : "tile to columns", found, want.value, want.error);
         }
@@ -229,8 +232,8 @@ static void check_tiles(const Level *level, const Ops *ops, const Shape *shape, 
             snprintf(context, sizeof context, "%s, float%d, %s, kernel %td, %td packed", level->name,
                      8 * ops->real_size, shape->name, kernel - KERNELS, counts[k]);
             expect("pack", ops->pack(&pack, kernel, &table->matrix, table->packed, counts[k]), 0, 0);
-            check_stored(ops, &pack, table, SINK_ROWS, scratch);
-            check_stored(ops, &pack, table, SINK_COLUMNS, scratch);
+            check_stored(ops, &pack, table, SINK_ROWS, 0, scratch);
+            check_stored(ops, &pack, table, SINK_COLUMNS, k % 2, scratch);
             check_summed(ops, &pack, table, 1, scratch);
             check_summed(ops, &pack, table, SUMS, scratch);
         }
