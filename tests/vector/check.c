@@ -54,6 +54,7 @@ typedef struct {
     Index width;
     int sparse, rounded;
     double offset; /* added to the first feature; a large one makes every row "far" for the RBF kernel */
+    Index gap;     /* unused columns after each sparse feature */
 } Shape;
 
 static const Shape SHAPES[] = {
@@ -66,6 +67,7 @@ static const Shape SHAPES[] = {
     {"narrow sparse", 90, 1, 0, 0},
     {"full panels, sparse", PANEL_FEATURES, 1, 0, 0},
     {"wide sparse", 3 * PANEL_FEATURES, 1, 0, 0},
+    {"hashed sparse", 200, 1, 0, 0, 999},
     {"far sparse", 40, 1, 0, 300},
 };
 
@@ -103,8 +105,8 @@ static Table *make_table(const Shape *shape)
     int32_t *columns = shape->sparse ? malloc(ROWS * width * sizeof *columns) : NULL;
     int64_t *starts = shape->sparse ? calloc(ROWS + 1, sizeof *starts) : NULL;
     table->plain = calloc(ROWS * width, sizeof(double));
-    table->matrix = (Matrix){.width = width, .values = values, .columns = columns, .starts = starts,
-                             .centre = centre, .rounded = rounded, .norms = norms};
+    table->matrix = (Matrix){.width = width * (shape->gap + 1), .values = values, .columns = columns,
+                             .starts = starts, .centre = centre, .rounded = rounded, .norms = norms};
 
     for (Index k = 0; centre && k < width; k++) centre[k] = 5 * draw();
     for (Index row = 0, entry = 0; row < ROWS; row++) {
@@ -116,7 +118,7 @@ static Table *make_table(const Shape *shape)
             const double value = table->plain[row * width + k] = draw() / 3 + (k == 0) * shape->offset;
             norms[row] += value * value;
             if (rounded) rounded[entry] = value;
-            if (columns) columns[entry] = k;
+            if (columns) columns[entry] = k * (shape->gap + 1);
             values[entry] = centre ? value + centre[k] : value;
             if (centre) table->plain[entry] = values[entry] - centre[k];
             entry++;
@@ -291,9 +293,11 @@ static void check_scans(const Ops *ops, Index count)
 static void check_products(const Level *level, const Shape *shape, const Table *table)
 {
     double *w = random_reals(level->exact, shape->width), out[LAST];
+    double *by_column = calloc(table->matrix.width, sizeof *by_column);
+    for (Index k = 0; k < shape->width; k++) by_column[k * (shape->gap + 1)] = w[k];
     snprintf(context, sizeof context, "%s, %s", level->name, shape->name);
     for (Index r = 0; r < LAST; r++) out[r] = UNTOUCHED;
-    level->project(&table->matrix, table->streamed, FIRST, LAST, w, out);
+    level->project(&table->matrix, table->streamed, FIRST, LAST, by_column, out);
     for (Index r = 0; r < LAST; r++) {
         const double *x = table->plain + table->streamed[r] * shape->width;
         const Pair pair = pair_of(x, w, shape->width);
@@ -301,7 +305,7 @@ static void check_products(const Level *level, const Shape *shape, const Table *
         expect("project", out[r], UNTOUCHED + (r >= FIRST) * pair.dot, error);
         expect("dot", level->dot(x, w, shape->width), pair.dot, error);
     }
-    free(w);
+    free(w), free(by_column);
 }
 
 static void check_level(const Level *level, Table *const *tables)
