@@ -9,7 +9,7 @@ import numpy as np
 from fastsmo import _problems
 from fastsmo._batch import FIGURES, solve_batch
 from fastsmo._data import Data
-from fastsmo._endings import OPTIMAL, warn
+from fastsmo._endings import OPTIMAL, STALLED, warn
 from fastsmo._hard_margin import refuse_shared_points, solve_hard
 from fastsmo._model import Model
 from fastsmo._pairs import PairBatch, class_pairs, pair_batches
@@ -139,10 +139,8 @@ class Classifier:
                 f"NuSVC's margin ({max(margins.min(), 0):.2g}) is too small for tol={self.settings.tol:g}, so its "
                 "decision values are unreliable and may depend on the order of the rows. Raise nu, or lower tol."
             )
-        # A margin that is lost in the violation would flip the model's sign or make it infinite.
-        return np.where(
-            margins > np.maximum(figures["noise"], 1e-100), margins, np.maximum(figures["violation"], self.settings.tol)
-        )
+        # Dividing by a margin that is lost in rounding, or negative, would blow the model up or flip it.
+        return np.where(margins > 1e3 * figures["noise"] + 1e-100, margins, 1e-3 * self.settings.tol)
 
     def _rows(self, batch: PairBatch) -> Indices:
         return self.points.rows[batch.points]
@@ -182,7 +180,15 @@ def train_regressor(
     if start is not None:
         problems = problems.starting_from(_problems.split_pull(points.gather(start)[0]))
     beta, _, figures = _solve(data, problems, C, settings)
-    support, coef = points.spread(beta.reshape(2, -1).sum(axis=0, keepdims=True), C)
+    up, down = beta.reshape(2, -1)
+    if nu is not None and ((up > 0) & (down < 0)).any() and figures["status"][0] in (OPTIMAL, STALLED):
+        # Pulls that cancel mean that the tube has closed. Their difference has lost digits: finish at ε = 0.
+        closed = _problems.regression(points.rows, y[points.rows], C * points.weight, 0)
+        beta, _, finish = _solve(data, closed.starting_from(_problems.split_pull(up + down)), C, settings)
+        if finish["mass"][0] <= figures["mass"][0] and finish["status"][0] in (OPTIMAL, figures["status"][0]):
+            finish["steps"] += figures["steps"]
+            problems, figures, (up, down) = closed, finish, beta.reshape(2, -1)
+    support, coef = points.spread((up + down)[None], C)
     return Trained(_model(data, support, [len(support)], coef, _intercepts(problems, figures)), figures, settings)
 
 

@@ -36,6 +36,8 @@ cdef double NOISE_BAND = 16
 # ...so after this many rounds there without a new low, or this many failed certificates, stop.
 cdef Index IDLE_ROUNDS = 30
 cdef int FAILED_CERTIFICATES = 8
+# Once the noise is past tol no proof is possible, so go on only for gains over this share a round.
+cdef double SLIGHT_GAIN = 1e-4
 cdef Index TINY = 128  # up to this many points, float32 saves less than its certificate costs
 cdef double SINGLE_RANGE = 1e12  # targets and bounds past this leave float32 no room
 
@@ -104,7 +106,7 @@ cdef class Solver:
         self.working_set.clear()
         self.history = History(0, INFINITY, INFINITY, 0, 0, 0, self.pivoter.capacity, 0)
         cdef Index v
-        for v in range(problem.n_points * problem.sides if self.callback is not None else 0):
+        for v in range(problem.n_points * problem.sides):
             self.history.objective += problem.beta[v] * (problem.target[v] - problem.sums[point_of(problem, v)] / 2)
         self.lap(UPDATES)
 
@@ -186,6 +188,8 @@ cdef class Solver:
         if violation < 0.9 * self.history.best_violation:
             self.history.best_violation, self.history.idle_rounds = violation, 0
         elif violation < NOISE_BAND * noise or not gain > 0:
+            self.history.idle_rounds += 1
+        elif noise > self.rules.tol and gain < SLIGHT_GAIN * fabs(self.history.objective):
             self.history.idle_rounds += 1
         if <Index>self.figures.rounds % SHRINK_ROUNDS == 0 or violation < self.history.shrunk_at / 2:
             self.history.shrunk_at = violation
