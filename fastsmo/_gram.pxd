@@ -1,5 +1,5 @@
 from fastsmo._runtime cimport Team
-from fastsmo._simd cimport Index, Ops
+from fastsmo._simd cimport Index, Matrix, Ops
 
 # Writes row ids[k] of the matrix to out[k * n : (k + 1) * n]. Returns 0, or nonzero to stop the fit.
 ctypedef int (*RowFunction)(void *context, const Index *ids, Index count, double *out) noexcept nogil
@@ -13,8 +13,9 @@ cdef class Gram:
     cdef Index rank               # an upper bound
     cdef bint has_single          # float32 values exist, and their error bound holds
     cdef bint worth_caching       # a value costs much more to compute than to read
+    cdef bint scattered           # finding a row's features is most of the work, as in text
     cdef bint whole_rows          # part of a row costs as much as all of it
-    cdef bint by_w                # apply() is cheap, and in float64 whichever Ops it is given
+    cdef const Matrix *features   # X, if K is X X': apply() is then cheap, and always in float64
     cdef Index batch              # where values are dear: the fewest columns that are efficient to ask for; else 0
     cdef double values            # kernel values computed so far
 
@@ -26,6 +27,7 @@ cdef class Gram:
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil
+    cdef void project(self, const Index *rows, Index n_rows, const double *w, double *out) noexcept nogil
     cdef double centring_shift(self, const Index *ids, const double *weights, Index count) noexcept nogil
 
 

@@ -58,6 +58,7 @@ cdef class Iterate:
     cdef double *before
     cdef void **columns          # scratch, as long as a working set
 
+    cdef void remember_start(self, const Problem *problem) noexcept nogil
     cdef void load(self, const Problem *problem, const Ops *ops) noexcept nogil
     cdef void activate_all(self) noexcept nogil
     cdef void use(self, const Ops *ops) noexcept nogil

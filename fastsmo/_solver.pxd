@@ -1,5 +1,6 @@
 from fastsmo._gram cimport Gram
 from fastsmo._iterate cimport Iterate
+from fastsmo._newton cimport NewtonStart
 from fastsmo._pivots cimport Pivoter
 from fastsmo._problem cimport Figures, Problem
 from fastsmo._runtime cimport Team
@@ -17,6 +18,7 @@ cdef struct Rules:
 
 # What the bounds allow, found once for each problem.
 cdef struct Shape:
+    bint cold          # the start is zero
     bint open          # some bound is infinite
     bint cone          # beta stays feasible when multiplied by any positive number
     double finite_mass  # the sum of the finite bounds' sizes
@@ -41,6 +43,7 @@ cdef class Solver:
     cdef WorkingSet working_set
     cdef Subproblem sub
     cdef Pivoter pivoter
+    cdef NewtonStart newton  # None where it cannot pay
     cdef object callback
     cdef Rules rules
     cdef Shape shape

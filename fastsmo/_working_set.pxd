@@ -26,7 +26,6 @@ cdef class WorkingSet:
     cdef Index *chosen          # variables, the newest first
     cdef Index n_chosen
     cdef Index n_free           # of the chosen, after the latest round
-    cdef Index keep             # the most free variables to carry over
     cdef unsigned char *is_chosen  # by variable
     cdef bint whole             # every active variable is chosen
     cdef bint cached            # this round reads K from the cache

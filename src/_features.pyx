@@ -46,10 +46,9 @@ cdef class FeatureGram(Gram):
         self.rows, self.description, self.kernel = rows, kernel, as_struct(kernel)
         self.count = self.rank = rows.count
         self.largest = kernel_size(&self.kernel, rows.largest_norm)
-        # Scattered rows cost about the same in float64, which leaves the certificate nothing to redo.
-        self.has_single = fits_single(&self.kernel, rows) and not is_scattered(rows)
+        self.has_single, self.scattered = fits_single(&self.kernel, rows), is_scattered(rows)
         self.worth_caching = value_cost(rows) > CACHING_COST
-        if is_scattered(rows):  # each row's features are looked up once a pack, however small the pack
+        if self.scattered:  # each row's features are looked up once a pack, however small the pack
             self.batch = PACK_ROWS
         elif self.worth_caching:
             self.batch = 4 * PACK_PADDING if rows.sparse else int(os.environ.get("T_BATCH", 64))
@@ -142,7 +141,7 @@ cdef class LinearGram(FeatureGram):
 
     def __init__(self, Rows rows, kernel):
         super().__init__(rows, kernel)
-        self.by_w, self.worth_caching, self.has_single = True, False, fits_single(&self.kernel, rows)
+        self.features, self.worth_caching = &rows.matrix, False
         self.rank = min(rows.matrix.width, rows.count)
         if rows.centre is not None:
             self.centre, self.lever = rows.centre, np.hypot.reduce(rows.centre, initial=0)
@@ -177,11 +176,14 @@ cdef class LinearGram(FeatureGram):
 
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil:
-        cdef Index per_task = <Index>(PROJECTED_PER_TASK / (self.rows.mean_entries + 4)) + 1
-        cdef Projection job = Projection(&self.rows.matrix, rows, n_rows, per_task, self.w, out)
         self.form_w(ids, weights, count)
-        self.team.spread(project_task, &job, (n_rows + per_task - 1) // per_task, self.streamer.threads)
+        self.project(rows, n_rows, self.w, out)
         self.clear_w(ids, count)
+
+    cdef void project(self, const Index *rows, Index n_rows, const double *w, double *out) noexcept nogil:
+        cdef Index per_task = <Index>(PROJECTED_PER_TASK / (self.rows.mean_entries + 4)) + 1
+        cdef Projection job = Projection(&self.rows.matrix, rows, n_rows, per_task, w, out)
+        self.team.spread(project_task, &job, (n_rows + per_task - 1) // per_task, self.streamer.threads)
 
     cdef double centring_shift(self, const Index *ids, const double *weights, Index count) noexcept nogil:
         if self.lever == 0:

@@ -40,6 +40,9 @@ cdef class Gram:
                     Index count, double *out) noexcept nogil:
         """out[r] += the sum over c of K[rows[r], ids[c]] * weights[c]"""
 
+    cdef void project(self, const Index *rows, Index n_rows, const double *w, double *out) noexcept nogil:
+        """out += features[rows] @ w, where there are features."""
+
     cdef double centring_shift(self, const Index *ids, const double *weights, Index count) noexcept nogil:
         """What every entry of K @ weights lost when the data was centred."""
         return 0

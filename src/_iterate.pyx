@@ -35,16 +35,18 @@ cdef class Iterate:
         self.log = <Entry *>self.arena.take(LOG_ENTRIES * n, sizeof(Entry))
         self.columns = <void **>self.arena.take(largest_set, sizeof(void *))
 
+    cdef void remember_start(self, const Problem *problem) noexcept nogil:
+        """If the start's sums were given, keep them: any later sum is then theirs plus the change."""
+        cdef Index p
+        for p in range(problem.n_points if self.known_beta else 0):
+            self.known_beta[p], self.known_sums[p] = net(problem, p), problem.sums[p]
+
     cdef void load(self, const Problem *problem, const Ops *ops) noexcept nogil:
         """Take up a problem: make its start feasible, and compute the sums."""
         cdef Index p, v, count, n = problem.n_points
         self.problem, self.ops = problem[0], ops
-        if self.known_beta:
-            memcpy(self.known_sums, problem.sums, n * sizeof(double))
-            for p in range(n):
-                self.known_beta[p] = net(problem, p)
-        else:
-            memset(problem.sums, 0, n * sizeof(double))
+        for p in range(n):
+            problem.sums[p] = self.known_sums[p] if self.known_beta else 0
         make_feasible(&self.problem)
         for v in range(n * problem.sides):
             self.freedom[v] = freedom_of(problem, v)
@@ -110,7 +112,7 @@ cdef class Iterate:
         self.pending_updates += 1
 
     cdef Movement movement(self, const Index *ids, const double *weights, Index count) noexcept nogil:
-        cdef const Ops *ops = level().exact if self.gram.by_w else self.ops
+        cdef const Ops *ops = level().exact if self.gram.features else self.ops
         cdef Movement moved = Movement(0, 0)
         cdef double reach
         cdef Index k
@@ -122,7 +124,7 @@ cdef class Iterate:
 
     cdef void add_slop(self, Index first, Index last, Movement moved, Index updates) noexcept nogil:
         """Charge the points at these places for a movement, and for rounding their sums at each update."""
-        cdef const Ops *ops = level().exact if self.gram.by_w else self.ops
+        cdef const Ops *ops = level().exact if self.gram.features else self.ops
         cdef Index k, point, row
         for k in range(first, last):
             point, row = self.active[k], self.active_rows[k]

@@ -11,6 +11,7 @@ from libc.string cimport memset
 
 from fastsmo._cache cimport ColumnCache
 from fastsmo._certificate cimport EVERYTHING, EXTREMES, WRONG_SIDE, Scope, certify, refresh_active, support_is_exact
+from fastsmo._newton cimport newton_pays
 from fastsmo._problem cimport (
     MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, measure, net, point_of,
 )
@@ -46,11 +47,12 @@ cdef enum:
 
 
 cdef Shape shape_of(const Problem *problem) noexcept nogil:
-    cdef Shape shape = Shape(False, False, 0, 0)
+    cdef Shape shape = Shape(True, False, False, 0, 0)
     cdef double lower, upper
     cdef Index v
     for v in range(problem.n_points * problem.sides):
         lower, upper = fabs(problem.lower[v]), fabs(problem.upper[v])
+        shape.cold &= problem.beta[v] == 0
         shape.open |= lower + upper == INFINITY
         shape.finite_mass += (lower if lower < INFINITY else 0) + (upper if upper < INFINITY else 0)
         shape.largest_target = max(shape.largest_target, fabs(problem.target[v]))
@@ -70,6 +72,8 @@ cdef class Solver:
         self.sub = Subproblem(positions)
         self.working_set = WorkingSet(self.iterate, self.sub, most_points * sides)
         self.pivoter = Pivoter(self.sub, team, positions, min(positions, gram.rank + 2, <Index>MOST_KEPT))
+        if newton_pays(self.gram, most_points):
+            self.newton = NewtonStart(self.gram, most_points, sides)
 
     cdef void solve(self, const Problem *problem, Figures *figures) noexcept nogil:
         """Overwrite the problem's beta and sums with the answer, and describe it in `figures`."""
@@ -101,7 +105,12 @@ cdef class Solver:
         cdef bint single = self.gram.has_single and not self.shape.open and problem.n_points > TINY
         single &= self.shape.largest_target + self.shape.finite_mass / problem.n_points < SINGLE_RANGE
         single &= self.rules.tol > 1 / (SINGLE_RANGE * SINGLE_RANGE)
+        # Scattered rows cost about the same in float64, which leaves the certificate nothing to redo.
+        single &= not (self.gram.scattered and 8.0 * problem.n_points ** 2 <= self.iterate.cache.capacity)
         self.gram.values = self.sub.steps = self.sub.curved_down = 0
+        self.iterate.remember_start(problem)
+        if self.shape.cold and not self.shape.open and newton_pays(self.gram, problem.n_points):
+            self.newton.run(problem, self.rules.tol, self.rules.deadline)
         self.iterate.load(problem, level().single if single else level().exact)
         self.working_set.clear()
         self.history = History(0, INFINITY, INFINITY, 0, 0, 0, self.pivoter.capacity, 0)
@@ -214,7 +223,7 @@ cdef class Solver:
             budget = PATIENT_STEPS * self.sub.size + min(free, self.history.basis) ** 2 // 4
         if is_exact(self.sub.ops):
             self.pivoter.optimise(goal, min(PATIENT_STEPS * self.sub.size, self.rules.max_iter - self.sub.steps))
-            self.history.basis, self.working_set.keep = self.pivoter.peak, MOST_KEPT
+            self.history.basis = self.pivoter.peak
         return True
 
     cdef double noise(self) noexcept nogil:
@@ -225,14 +234,14 @@ cdef class Solver:
     cdef double aim(self) noexcept nogil:
         """The violation to search for: far enough under tol that rounding rarely fails the certificate."""
         cdef double noise = self.noise()
-        if not self.gram.by_w:
+        if not self.gram.features:
             noise = max(noise, self.iterate.noise(self.iterate.ops.epsilon))
         return self.rules.tol - min(2 * noise, self.rules.tol / 2)
 
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if is_exact(self.iterate.ops):
             return False
-        if self.history.zigzags >= (1 if self.gram.by_w else ZIGZAGS_FOR_EXACT) or self.history.idle_rounds > 2:
+        if self.history.zigzags >= (1 if self.gram.features else ZIGZAGS_FOR_EXACT) or self.history.idle_rounds > 2:
             return True
         return violation < self.iterate.noise(self.iterate.ops.epsilon)
 
@@ -292,7 +301,7 @@ cdef class Solver:
 
     cdef double certified_violation(self, int status) noexcept nogil:
         cdef Scope scope = EXTREMES if status == MAX_TIME else WRONG_SIDE
-        if self.rules.exact_sums or self.gram.by_w:
+        if self.rules.exact_sums or self.gram.features:
             scope = EVERYTHING
         self.iterate.wake()
         self.lap(UPDATES)

@@ -13,7 +13,6 @@ from fastsmo._simd cimport SCAN_PADDING, is_exact, read, round_up, write
 # but are chosen on older information, and the tile grows as their square.
 cdef double FRESH_PER_ROOT = float(os.environ.get("T_ROOT", 4))
 cdef Index LEAST_FRESH = int(os.environ.get("T_LEAST", 64))
-cdef Index USUALLY_KEPT = int(os.environ.get("T_KEPT", 1024))
 cdef double FRESH_PER_KEPT = float(os.environ.get("T_PERKEPT", 0.5))
 cdef double WHOLE = float(os.environ.get("T_WHOLE", 1.5))
 
@@ -43,9 +42,13 @@ cdef class WorkingSet:
 
     cdef void clear(self) noexcept nogil:
         """Start on the problem that the iterate has loaded."""
-        self.n_chosen = self.n_free = 0
-        self.keep, self.tile_ops = USUALLY_KEPT, NULL
-        memset(self.is_chosen, 0, self.iterate.problem.n_points * self.iterate.problem.sides)
+        cdef Index v, n_variables = self.iterate.problem.n_points * self.iterate.problem.sides
+        self.n_chosen, self.tile_ops = 0, NULL
+        memset(self.is_chosen, 0, n_variables)
+        for v in range(n_variables):
+            if self.iterate.freedom[v] == FREE and self.n_chosen < MOST_KEPT:
+                self.add(v)
+        self.n_free = self.n_chosen
 
     cdef double survey(self) noexcept nogil:
         """Return the active variables' violation, m - M, and note the candidates for the next set.
@@ -121,11 +124,11 @@ cdef class WorkingSet:
             if self.iterate.freedom[v] == FREE and self.iterate.place[point_of(problem, v)] < n_active:
                 kept[n_kept] = v
                 n_kept += 1
-        n_kept, self.n_chosen = min(n_kept, self.keep), 0
+        n_kept, self.n_chosen = min(n_kept, <Index>MOST_KEPT), 0
 
         # When little would be left out, take everything: the next rounds can then reuse the tile.
         cdef double enough = WHOLE * (2 * problem.n_groups * buckets + n_kept)
-        if self.iterate.gram.batch >= MOST_FRESH:  # such rows are best met once, all together
+        if self.iterate.gram.scattered:  # such rows are best met once, all together
             enough = INFINITY
         self.whole = n_active * problem.sides <= min(enough, <double>(MOST_FRESH + MOST_KEPT))
         if self.whole:
@@ -240,7 +243,7 @@ cdef class WorkingSet:
                 moved[count], self.changes[count] = k, change
                 count += 1
             self.n_free += self.iterate.freedom[v] == FREE
-        if self.whole and not self.iterate.gram.by_w:
+        if self.whole and not self.iterate.gram.features:
             self.update_from_tile(moved, count)
         else:
             for k in range(count):
