@@ -8,10 +8,11 @@ QEMU ?= qemu-aarch64
 BIN := $(abspath $(VENV))/bin
 HEADERS := $(wildcard src/*.h src/vector/*.h)
 ENGINE := $(wildcard src/*.pyx src/vector/*.c fastsmo/*.pxd) $(HEADERS) setup.py
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Scope checks would keep the vector code's sums out of registers, and make it ten times slower.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope
 # The tests that drive the compiled code hardest, for builds other than the usual one.
 ENGINE_TESTS := $(patsubst %,$(CURDIR)/tests/test_%.py,optimum check_kkt cache_and_shrinking decisions \
-	thread_count interrupts good_guest bad_input hard_margin hard_problems)
+	awkward_sizes thread_count interrupts good_guest bad_input hard_margin hard_problems)
 
 .PHONY: demo test lint bench sanitize clang no-openmp vector neon clean
 
@@ -55,7 +56,7 @@ sanitize clang no-openmp: $(VENV)/built $(VENV)/group-test
 
 # Python itself leaks by design. libstdc++ must load early for ASan to pass on SciPy's exceptions.
 sanitize:
-	CC=gcc FASTSMO_CFLAGS="-O1 -g1 -fno-wrapv $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BUILD)
+	CC=gcc FASTSMO_CFLAGS="-O2 -g1 -fno-wrapv $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BUILD)
 	$(IN_BUILD) LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST_ENGINE)
 

@@ -6,7 +6,7 @@ import pytest
 
 from fastsmo import _simd, show_config
 
-ENGINE_TESTS = ["test_optimum.py", "test_cache_and_shrinking.py", "test_decisions.py", "test_check_kkt.py"]
+ENGINE_TESTS = ["test_optimum.py", "test_cache_and_shrinking.py", "test_decisions.py", "test_awkward_sizes.py"]
 OTHER_LEVELS = [level for level in _simd.available() if level != _simd.in_use()]
 
 
