@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastsmo._audit import audit
 from fastsmo._config import show_config
 from fastsmo._hard_margin import NotSeparableError
 from fastsmo._kkt import check_kkt
@@ -46,6 +47,7 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "QPResult",
+    "audit",
     "check_kkt",
     "load",
     "load_libsvm",

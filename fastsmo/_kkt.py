@@ -12,10 +12,8 @@ from fastsmo._batch import measure_batch
 from fastsmo._inputs import as_matrix, as_vector, as_weights, cost, encode_two_labels, number
 from fastsmo._kernels import as_samples, count_rows, resolve_kernel
 from fastsmo._layout import drop_empty_columns
-from fastsmo._model import Model
+from fastsmo._recompute import costs_of, recompute, squared_norms
 from fastsmo._report import ROUNDING, KKTReport, conditions_of, objectives_of
-from fastsmo._runtime import Team
-from fastsmo._settings import thread_count
 from fastsmo._typing import Floats, Matrix
 
 
@@ -50,25 +48,18 @@ def check_kkt(
     resolved = resolve_kernel(X, kernel, gamma, degree, coef0)
     if w is not None and resolved.name != "linear":
         raise ValueError("w exists only for the linear kernel.")
-    if resolved.name == "precomputed" and resolved.function is None and X.shape[0] != X.shape[1]:
-        raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
 
-    support, rows = np.flatnonzero(beta), np.arange(n_rows)
-    vectors, n_features = (X, n_rows) if resolved.name == "precomputed" else (X[support], X.shape[1])
-    model = Model(resolved, support, vectors, np.array([len(support)]), beta[None, support], np.zeros(1), n_features)
-    sums = model.decision(X, Team(thread_count(None)))[:, 0]
-
-    costs = np.where(weights > 0, C, 0) * weights
+    (sums,), derived_w = recompute(X, resolved, beta[None])
+    rows, costs = np.arange(n_rows), costs_of(C, weights)
     problems = _problems.classification(_problems.whole(rows), rows, signs, costs)
     level = math.nan if b is None else number("b", b)
     figures = measure_batch(problems, problems.snap(beta), sums, np.array([[level]]))
-    conditions, quadratic = conditions_of(figures, tol), np.array([beta @ sums])
-    if resolved.name == "linear":
-        quadratic[0] = _squared_norm(model.w)  # the same figure, without the cancellation
+    conditions = conditions_of(figures, tol)
+    quadratic = np.array([beta @ sums]) if derived_w is None else squared_norms(derived_w)
     objectives = objectives_of(figures, quadratic)
 
     if w is not None:
-        error, size, sums, quadratic[0] = _compare_w(w, model.w, X, beta)
+        error, size, sums, quadratic[0] = _compare_w(w, derived_w, X, beta)
         conditions["stationarity"] = np.maximum(conditions["stationarity"], error)
         conditions["ok"] &= error <= ROUNDING * size
     margins = (signs * (sums + figures["level"][0, 0]))[costs > 0]
@@ -80,10 +71,6 @@ def check_kkt(
     return KKTReport(tol, conditions, objectives)
 
 
-def _squared_norm(row: Matrix) -> float:
-    return float(np.square(row.data if sp.issparse(row) else row).sum())
-
-
 def _compare_w(given: Any, derived: Matrix, X: Matrix, beta: Floats) -> tuple[float, float, Floats, float]:
     """A given w's largest error, the size of the terms that it is a sum of, X @ w, and ‖w‖²."""
     given = as_matrix(given.reshape(1, -1) if sp.issparse(given) else np.reshape(given, (1, -1)), "w")
@@ -93,4 +80,4 @@ def _compare_w(given: Any, derived: Matrix, X: Matrix, beta: Floats) -> tuple[fl
         stacked = drop_empty_columns(sp.vstack([sp.csr_matrix(given), derived, X], format="csr"))[0]
         given, derived, X = stacked[:1], stacked[1:2].toarray(), stacked[2:]
     given = (given.toarray() if sp.issparse(given) else given)[0]
-    return np.abs(given - derived[0]).max(), (abs(X).T @ np.abs(beta)).max(), X @ given, _squared_norm(given)
+    return np.abs(given - derived[0]).max(), (abs(X).T @ np.abs(beta)).max(), X @ given, given @ given
