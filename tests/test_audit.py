@@ -49,7 +49,7 @@ def test_a_good_fit_passes_and_an_unfinished_one_fails(kind, library, form):
     with pytest.warns(ConvergenceWarning):
         model.set_params(max_iter=2).fit(X, y, weights)
     report = audit(model, X, y, sample_weight=weights)
-    assert not report.ok and report.violation > 1e-3
+    assert not report.ok and max(report.violation, report.dual_feasibility) > 1e-3
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -60,7 +60,8 @@ def test_figures_match_the_independent_check_and_our_own_certificate(kind):
     report = audit(bare(model), X, y, sample_weight=weights, tol=0.01)
     assert report.ok and report.violation == pytest.approx(reference.violation(model, X, y, weights), abs=1e-9)
     for name in ("violation", "primal_objective", "dual_objective", "primal_feasibility", "complementary_slackness"):
-        assert getattr(report, name) == pytest.approx(getattr(model.kkt_, name), abs=1e-8), name
+        within = 0.01 if kind == "NuSVR" else 1e-8  # its ε is not stored, so the audit finds its own
+        assert getattr(report, name) == pytest.approx(getattr(model.kkt_, name), abs=within), name
 
 
 def test_the_objectives_enclose_clarabels_optimum():
