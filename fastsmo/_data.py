@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -70,17 +71,13 @@ class Points:
 class Data:
     """Checked samples and their Gram matrix. It knows nothing of labels, so many fits can share it."""
 
-    gram: Gram
-
     def __init__(self, X: Any, kernel: Kernel, team: Team, *, balanced: bool = True) -> None:
         """`balanced` says that beta will sum to zero, which lets a linear kernel's data be centred."""
         self.X, self.kernel, self.n_rows = X, kernel, count_rows(X)
         self._rows: Rows | None = None
         if kernel.name == "precomputed":
-            matrix = X if kernel.function is None else kernel.evaluate(X, X)
-            if matrix.shape[0] != matrix.shape[1]:
-                raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {matrix.shape}.")
-            self.gram, self._matrix = symmetric_gram(matrix, "The kernel matrix")
+            if kernel.function is None and X.shape[0] != X.shape[1]:
+                raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
             return
 
         if kernel.name == "linear" and sp.issparse(X) and X.shape[1] > X.nnz:
@@ -95,6 +92,20 @@ class Data:
             )
         if not self._rows.largest_norm < LARGEST_KERNEL_VALUE:
             raise ValueError("X holds values so large that the kernel overflows: apply feature scaling.")
+
+    @cached_property
+    def gram(self) -> Gram:
+        """A supplied kernel's is made on first use, so that bad weights or an infeasible ν cost no kernel work."""
+        return self._supplied[0]
+
+    @property
+    def _matrix(self) -> Floats:
+        return self._supplied[1]
+
+    @cached_property
+    def _supplied(self) -> tuple[MatrixGram, Floats]:
+        matrix = self.X if self.kernel.function is None else self.kernel.evaluate(self.X, self.X)
+        return symmetric_gram(matrix, "The kernel matrix")
 
     def distinct(self, labels: Floats | Indices, weights: Floats, team: Team) -> Points:
         members = np.flatnonzero(weights)

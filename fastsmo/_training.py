@@ -85,7 +85,10 @@ class Classifier:
         self.point_labels = labels[self.points.rows]
         self.class_weights = np.bincount(self.point_labels, self.points.weight, n_classes)
         if np.count_nonzero(self.class_weights) < 2:
-            raise ValueError("Only one class has any weight: the samples with positive weights need two classes.")
+            raise ValueError(
+                "Invalid input - all samples with positive weights belong to the same class. "
+                "Only one class has any weight, and a fit needs two classes."
+            )
         self._previous: dict[int, tuple[float, Floats, Floats]] = {}  # by a batch's first pair: C, β, Kβ
 
     def fit_c(self, C: float, start: Floats | None = None) -> Trained:
