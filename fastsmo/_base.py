@@ -14,7 +14,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.validation import validate_data
 
 from fastsmo._data import Data
-from fastsmo._endings import warn_if_short
+from fastsmo._endings import status_of, warn, warn_if_short, worst_problem
 from fastsmo._inputs import as_weights, flag
 from fastsmo._kernels import as_samples, count_rows, resolve_kernel
 from fastsmo._model import Model
@@ -24,7 +24,7 @@ from fastsmo._report import KKTReport
 from fastsmo._runtime import Team
 from fastsmo._settings import Settings, make_settings, thread_count
 from fastsmo._training import Trained
-from fastsmo._typing import Floats
+from fastsmo._typing import Figures, Floats
 
 
 @contextmanager
@@ -40,7 +40,8 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
 
 def _is_plain_table(X: Any) -> bool:
     """Whether scikit-learn's validation, which can take longer than a small fit, has nothing to add to ours."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+    plain = type(X) is np.ndarray or sp.issparse(X)
+    return plain and X.ndim == 2 and 0 not in X.shape and X.dtype.kind in "fiub"
 
 
 class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
@@ -57,6 +58,7 @@ class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
     n_jobs: Any
     warm_start: Any
 
+    _sklearn_name: str  # the class in sklearn.svm that this one stands in for
     _balanced = True  # whether the coefficients sum to zero
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
@@ -96,8 +98,28 @@ class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
             with progress_bar(settings, self.verbose) as settings:
                 trained = self._train(data, y, weights, settings, self._start(data.n_rows))
             self._adopt_trained(trained, X.shape if hasattr(X, "shape") else (data.n_rows,))
-            warn_if_short(trained.figures, settings.tol)
+            self._warn_if_short(trained.figures, settings.tol)
         return self
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn estimator with the same predictions, for tools that accept no other."""
+        from fastsmo._export import to_sklearn  # loads sklearn.svm, which nothing else needs
+
+        self._require_fitted()
+        return to_sklearn(self, self._sklearn_name)
+
+    def _warn_if_short(self, figures: Figures, tol: float) -> None:
+        if not self.fit_status_:
+            return
+        if status_of(figures) != "max_iter":
+            warn_if_short(figures, tol)
+            return
+        # It opens with scikit-learn's words, which callers' warning filters match.
+        warn(
+            f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing your data with "
+            "StandardScaler or MinMaxScaler. Without feature scaling or a higher max_iter, the fit did not converge "
+            f"(violation {figures['violation'][worst_problem(figures)]:.3g}, tol={tol:g})."
+        )
 
     def _samples(self, X: Any, *, reset: bool = False) -> Any:
         """X, checked. `reset` records its columns; otherwise they must be those recorded."""
@@ -113,7 +135,8 @@ class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
         if quick and reset:
             self.n_features_in_ = X.shape[1]
         elif not (quick and X.shape[1] == getattr(self, "n_features_in_", None)):
-            X = validate_data(self, X, reset=reset, accept_sparse=True, dtype="numeric", ensure_all_finite=False)
+            # A sparse matrix is left to as_samples, since converting its type here could reorder the caller's.
+            X = validate_data(self, X, reset=reset, skip_check_array=sp.issparse(X), accept_sparse=True, dtype=float)
         return as_samples(X, kernel)
 
     def _column(self, y: Any) -> np.ndarray:

@@ -11,11 +11,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
 from fastsmo._base import BaseSVM
 from fastsmo._data import Data
-from fastsmo._inputs import cost, encode_labels, flag, number
+from fastsmo._inputs import cost, encode_labels, flag, number, require_finite
 from fastsmo._pairs import class_pairs
 from fastsmo._probability import calibrate, probabilities
 from fastsmo._settings import Settings
@@ -23,8 +22,13 @@ from fastsmo._training import Classifier, Trained
 from fastsmo._typing import Floats, Indices
 
 
+def _wants_probabilities(probability: Any) -> bool:
+    # "deprecated" is scikit-learn's own default, which arrives through SVC(**theirs.get_params()).
+    return probability != "deprecated" and flag("probability", probability)
+
+
 def _offers_probabilities(estimator: Any) -> bool:
-    if not estimator.probability:
+    if not _wants_probabilities(estimator.probability):
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -45,11 +49,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {self.decision_function_shape!r}.")
         flag("break_ties", self.break_ties)
-        flag("probability", self.probability)
         y = self._column(y)
-        whole_numbers = y.dtype.kind in "iub" or (y.dtype.kind == "f" and (np.rint(y) == y).all())
-        if not whole_numbers:
-            check_classification_targets(y)
+        _refuse_continuous(y)
         self.classes_, labels = encode_labels(y, n_rows)
         self.class_weight_ = self._class_weights(y)
         return labels
@@ -65,10 +66,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _train(self, data: Data, y: Indices, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
         n_classes = len(self.classes_)
         start = start if start is not None and len(start) == n_classes - 1 else None
-        random = check_random_state(self.random_state if self.probability else None)
+        random = check_random_state(self.random_state) if _wants_probabilities(self.probability) else None
         whole = Classifier(data, y, n_classes, weights * self.class_weight_[y], settings)
         trained, self._platt = self._fit_pairs(whole, start), None
-        if self.probability:
+        if random is not None:
             fit = partial(self._fit_pairs, start=None)
             self._platt = calibrate(whole, trained, fit, weights, self.class_weight_, random)
         return trained
@@ -116,6 +117,17 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return np.empty(0) if self._platt is None else self._platt[1]
 
 
+def _refuse_continuous(y: np.ndarray) -> None:
+    """Labels may be of any type, but fractions mean that a regressor was wanted."""
+    if y.dtype.kind == "O":
+        y = np.array([label for label in y if isinstance(label, (float, np.floating))])
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must be real.")
+    if y.dtype.kind == "f" and (np.rint(y) != y).any():
+        require_finite("y", y)
+        raise ValueError("Unknown label type: continuous. y has fractions, so use SVR, or turn the labels into text.")
+
+
 def _class_scores(decisions: Floats, n_classes: int) -> Floats:
     """Each class's votes, plus its summed decision values squeezed into (−1/3, 1/3) to break ties."""
     first = class_pairs(n_classes)[0]
@@ -139,6 +151,7 @@ class SVC(BaseSVC):
     """
 
     C: Any
+    _sklearn_name = "SVC"
 
     def __init__(
         self,
@@ -180,6 +193,7 @@ class NuSVC(BaseSVC):
     """
 
     nu: Any
+    _sklearn_name = "NuSVC"
 
     def __init__(
         self,

@@ -44,7 +44,7 @@ def cost(C: Any) -> float:
 
 def require_finite(name: str, values: Any) -> None:
     if not np.isfinite(values).all():
-        raise ValueError(f"{name} contains {'NaN' if np.isnan(values).any() else 'infinity'}.")
+        raise ValueError(f"Input {name} contains {'NaN' if np.isnan(values).any() else 'infinity'}.")
 
 
 def as_floats(name: str, values: Any) -> Floats:
@@ -110,10 +110,11 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     weights = as_vector("sample_weight", sample_weight, n_rows)
+    if not (weights > 0).any():
+        cause = "contains negative weights" if weights.any() else "is all zero"
+        raise ValueError(f"Invalid input - all samples have zero or negative weights. sample_weight {cause}.")
     if (weights < 0).any():
-        raise ValueError("sample_weight contains negative weights.")
-    if not weights.any():
-        raise ValueError("sample_weight is all zero: at least one weight must be positive.")
+        raise ValueError("sample_weight contains negative weights. Give a row weight 0 to leave it out.")
     return weights
 
 
@@ -131,9 +132,9 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if classes.dtype.kind == "f":
         require_finite("y", classes)
     elif (classes != classes).any():
-        raise ValueError("y contains NaN.")
+        raise ValueError("Input y contains NaN.")
     if len(classes) < 2:
-        raise ValueError("The number of classes has to be greater than one; y has only 1 class.")
+        raise ValueError("The number of classes has to be greater than one; got 1 class.")
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it an ID column?")
     return classes, np.searchsorted(classes, y)

@@ -25,7 +25,7 @@ class Kernel:
     def evaluate(self, X: Any, Z: Any) -> Floats:
         """The caller's function on two sets of samples, checked."""
         assert self.function is not None
-        values = as_matrix(self.function(X, Z), "The kernel function's result")
+        values = as_matrix(self.function(X, Z), "kernel(X, Z)")
         expected = count_rows(X), count_rows(Z)
         if values.shape != expected:
             raise ValueError(f"The kernel function returned shape {values.shape}; expected {expected}.")

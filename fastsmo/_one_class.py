@@ -22,6 +22,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     """
 
     nu: Any
+    _sklearn_name = "OneClassSVM"
     _balanced = False
 
     def __init__(

@@ -32,6 +32,7 @@ class SVR(BaseSVR):
     """
 
     epsilon: Any
+    _sklearn_name = "SVR"
 
     def __init__(
         self,
@@ -70,6 +71,7 @@ class NuSVR(BaseSVR):
     """
 
     nu: Any
+    _sklearn_name = "NuSVR"
 
     def __init__(
         self,
