@@ -64,7 +64,7 @@ def calibrate(
     if misled.any():
         values = _own_outputs(trained.model, data, rows, labels, team)
         platt[:, misled] = _fit_sigmoids(values, labels, weights[rows], counts)[:, misled]
-    platt[:2, counts[first] * counts[second] == 0] = [[-CERTAIN_SLOPE], [0]]
+    platt[:2, counts[first] * counts[second] == 0] = np.array([[-CERTAIN_SLOPE], [0.0]])
     return platt[:2].copy()
 
 
@@ -96,7 +96,7 @@ def _fit_sigmoids(values: Floats, labels: Indices, weights: Floats, counts: Indi
     share /= np.bincount(pair, share, n_pairs)[pair]
 
     def mean(terms: Floats) -> Floats:
-        return np.bincount(pair, share * terms, n_pairs)
+        return np.bincount(pair, share * terms, n_pairs).astype(np.float64, copy=False)
 
     def loss(slope: Floats, level: Floats) -> Floats:
         odds = slope[pair] * f + level[pair]
