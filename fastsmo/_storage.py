@@ -33,7 +33,7 @@ SPLITTERS = (
 )
 # What zipfile, json and NumPy raise, besides ValueError, when a file's parts are not what they should be.
 DAMAGE = (zipfile.BadZipFile, struct.error, EOFError, OSError, RuntimeError)
-DAMAGE_IN_HEADER = (TypeError, LookupError, AttributeError, OverflowError)
+DAMAGE_IN_HEADER = (TypeError, LookupError, AttributeError, OverflowError, np.ma.MaskError)
 
 
 def save(model: Any, path: FilePath) -> None:
