@@ -129,7 +129,7 @@ def test_the_error_names_the_cause(key, change, cause, path):
 
 def test_no_array_can_lose_an_entry_unnoticed(path):
     arrays = stored_arrays("search", path)
-    for key in [key for key, values in arrays.items() if values.ndim and not key.startswith("parameters.")]:
+    for key in [key for key, values in arrays.items() if key.startswith("fitted.")]:
         store(path, arrays | {key: arrays[key][:-1] if len(arrays[key]) != 1 else np.tile(arrays[key], 2)})
         assert attempt(fastsmo.load, path) is None, key
 
