@@ -72,5 +72,5 @@ cdef class Iterate:
     cdef void refresh(self, const Index *points, Index count) noexcept nogil
     cdef void stretch(self, double factor) noexcept nogil
     cdef double noise(self, double epsilon) noexcept nogil
-    cdef bint shrink(self, const double *m, const double *M, double least_share) noexcept nogil
+    cdef void shrink(self, const double *m, const double *M, double least_share) noexcept nogil
     cdef void wake(self) noexcept nogil

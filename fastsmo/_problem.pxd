@@ -61,5 +61,5 @@ cdef inline double residual(const Problem *problem, Index variable) noexcept nog
 
 
 cdef void make_feasible(Problem *problem) noexcept nogil
-cdef void find_extremes(const Problem *problem, double *m, double *M) noexcept nogil
+cdef void find_extremes(const Problem *problem, const Index *points, Index count, double *m, double *M) noexcept nogil
 cdef void measure(const Problem *problem, Figures *figures) noexcept nogil

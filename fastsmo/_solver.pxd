@@ -33,7 +33,7 @@ cdef struct History:
     Index idle_rounds      # in a row, with nothing gained but rounding
     Index zigzags          # rounds in a row in which SMO used up its steps
     Index basis            # the size that pivoting last needed, or its likely bound
-    int failed_certificates
+    int certificates       # asked for so far
 
 
 cdef class Solver:
@@ -53,15 +53,19 @@ cdef class Solver:
 
     cdef void solve(self, const Problem *problem, Figures *figures) noexcept nogil
     cdef void begin(self, const Problem *problem) noexcept nogil
+    cdef bint single_pays(self, Index n_points) noexcept nogil
     cdef int search(self) noexcept nogil
     cdef void run_round(self, double violation) noexcept nogil
     cdef bint solve_subproblem(self, double goal) noexcept nogil
     cdef double noise(self) noexcept nogil
+    cdef double under_tol(self, double noise) noexcept nogil
     cdef double aim(self) noexcept nogil
     cdef bint single_is_spent(self, double violation) noexcept nogil
     cdef void go_exact(self) noexcept nogil
-    cdef bint shrink(self, double least_share) noexcept nogil
+    cdef void shrink(self) noexcept nogil
+    cdef void wake(self) noexcept nogil
     cdef bint follow_ray(self) noexcept nogil
     cdef double certified_violation(self, int status) noexcept nogil
-    cdef bint told_to_stop(self, double violation) noexcept
+    cdef bint told_to_stop(self) noexcept nogil
+    cdef bint call_back(self, double violation) noexcept
     cdef void lap(self, int phase) noexcept nogil

@@ -20,7 +20,7 @@ cdef class WorkingSet:
     cdef Arena arena
     cdef double m[2]            # by group, over the active variables
     cdef double M[2]
-    cdef Candidate *candidates  # [group][rise, fall][bucket]: each bucket's worst violator
+    cdef Candidate *candidates  # [group][rise, fall][bucket]: each bucket's offer
     cdef Index worst[4]         # [group][rise, fall]: the variables at m and M
     cdef Index n_buckets
     cdef Index *chosen          # variables, the newest first
@@ -40,6 +40,7 @@ cdef class WorkingSet:
     cdef void **rows
 
     cdef void clear(self) noexcept nogil
+    cdef Index buckets_wanted(self) noexcept nogil
     cdef double survey(self) noexcept nogil
     cdef void choose(self) noexcept nogil
     cdef void add(self, Index variable) noexcept nogil

@@ -21,7 +21,7 @@ cdef Index list_doubtful(Iterate iterate, double tol, Scope scope, double reach)
     cdef Index v, point, count = 0
     cdef int side, group
     cdef bint matters
-    find_extremes(problem, m, M)
+    find_extremes(problem, NULL, problem.n_points, m, M)
     if scope == WRONG_SIDE:
         for group in range(problem.n_groups):
             m[group], M[group] = min(m[group], M[group]), max(m[group], M[group])
@@ -39,16 +39,16 @@ cdef Index list_doubtful(Iterate iterate, double tol, Scope scope, double reach)
 
 
 cdef double certify(Iterate iterate, double tol, Scope scope) noexcept nogil:
-    """The true violation of the whole problem."""
+    """The true violation of the whole problem, in which no point sleeps."""
     cdef double m[2]
     cdef double M[2]
-    iterate.wake()
+    iterate.settle()
     # Recomputing moves m and M a little, so look again until nothing is left in doubt.
     cdef Index count = list_doubtful(iterate, tol, scope, tol)
     while count and not iterate.gram.team.halted():
         iterate.refresh(iterate.points, count)
         count = list_doubtful(iterate, tol, scope, 0)
-    find_extremes(&iterate.problem, m, M)
+    find_extremes(&iterate.problem, NULL, iterate.problem.n_points, m, M)
     return max(m[0] - M[0], m[1] - M[1])
 
 

@@ -1,6 +1,5 @@
 """The Gram matrix of a named kernel, computed from the rows' features as it is needed."""
 
-import os
 import numpy as np
 
 from libc.string cimport memset
@@ -17,7 +16,7 @@ from fastsmo._tiles cimport (
 )
 
 # Writing a value to fresh memory and reading it back costs about this many cycles.
-cdef double CACHING_COST = float(os.environ.get("T_CACHE", 8))
+cdef double CACHING_COST = 8
 cdef double MIRRORING_COST = 4  # and copying one across the diagonal, this many
 cdef Index PROJECTED_PER_TASK = 1 << 14  # entries
 
@@ -51,7 +50,7 @@ cdef class FeatureGram(Gram):
         if self.scattered:  # each row's features are looked up once a pack, however small the pack
             self.batch = PACK_ROWS
         elif self.worth_caching:
-            self.batch = 4 * PACK_PADDING if rows.sparse else int(os.environ.get("T_BATCH", 64))
+            self.batch = 4 * PACK_PADDING if rows.sparse else PACK_PADDING
 
     def __dealloc__(self):
         release(&self.pack)

@@ -177,7 +177,8 @@ cdef class CallableGram(SuppliedGram):
 
     cdef int call(self, const Index *ids, Index count, double *out) noexcept:
         try:
-            np.asarray(<double[:count, :self.count]>out)[:] = self.python_function(np.array(<Index[:count]><Index *>ids))
+            rows = self.python_function(np.array(<Index[:count]><Index *>ids))
+            np.asarray(<double[:count, :self.count]>out)[:] = rows
         except BaseException as error:
             self.team.fail(error)
             return -1

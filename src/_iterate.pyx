@@ -179,7 +179,7 @@ cdef class Iterate:
         """The usual error of a sum, whose roundings partly cancel. `slop` is the worst case."""
         return epsilon * sqrt(max(self.power, 0)) * self.gram.largest
 
-    cdef bint shrink(self, const double *m, const double *M, double least_share) noexcept nogil:
+    cdef void shrink(self, const double *m, const double *M, double least_share) noexcept nogil:
         """Put to sleep the points that are in no violating pair, if they are this share of the active ones."""
         cdef const Problem *problem = &self.problem
         cdef Index k, v, point, staying = 0, leaving = 0
@@ -197,9 +197,9 @@ cdef class Iterate:
             staying += needed
             leaving += not needed
         if staying == 0 or leaving <= least_share * self.n_active or self.n_generations == MOST_GENERATIONS:
-            return False
+            return
         if self.log_length + staying > LOG_ENTRIES * problem.n_points:
-            return False
+            return
 
         self.settle()
         self.generations[self.n_generations] = Generation(staying, self.n_active, self.log_length)
@@ -209,7 +209,6 @@ cdef class Iterate:
             self.active[k], self.active_rows[k], self.place[point] = point, problem.rows[point], k
         self.n_active = staying
         self.cache.keep_rows(self.points, staying)
-        return True
 
     cdef void wake(self) noexcept nogil:
         """Give each generation of sleepers the net change that it missed, newest first."""

@@ -212,7 +212,7 @@ cdef class NewtonStart:
     cdef double take_step(self, double first_slope) noexcept nogil:
         """Search along the direction, and move. Returns how far a full step would move F, on average."""
         cdef const Problem *problem = self.problem
-        cdef double slope, curvature, step = 1, too_short = 0, too_long = INFINITY, moved = 0
+        cdef double slope, curvature, step = 1, low = 0, high = INFINITY, moved = 0
         cdef Index k
         if not first_slope < 0:
             return 0 if first_slope == 0 else INFINITY
@@ -222,10 +222,10 @@ cdef class NewtonStart:
             slope = first_slope + self.slope_at(step, &curvature)
             if fabs(slope) <= -SETTLED * first_slope or self.gram.team.halted():
                 break
-            too_short, too_long = (step, too_long) if slope < 0 else (too_short, step)
+            low, high = (step, high) if slope < 0 else (low, step)
             step -= slope / curvature
-            if not too_short < step < too_long:
-                step = 4 * too_short if too_long == INFINITY else too_short + (too_long - too_short) / (2 if too_short else 8)
+            if not low < step < high:
+                step = 4 * low if high == INFINITY else low + (high - low) / (2 if low else 8)
 
         for k in range(self.size):
             self.unknowns[k] += step * self.direction[k]

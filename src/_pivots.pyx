@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, fabs, hypot, sqrt
 from libc.string cimport memmove, memset
 
 from fastsmo._simd cimport level
-from fastsmo._smo cimport CUT_SHORT, REACHED, UNFINISHED
+from fastsmo._smo cimport CUT_SHORT, UNFINISHED
 
 cdef Index NONE = -1
 

@@ -47,19 +47,21 @@ cdef void make_feasible(Problem *problem) noexcept nogil:
                 beta[v] = moved
 
 
-cdef void find_extremes(const Problem *problem, double *m, double *M) noexcept nogil:
-    """By group: m, the largest F that can rise, and M, the smallest that can fall."""
-    cdef Index v
-    cdef int group
+cdef void find_extremes(const Problem *problem, const Index *points, Index count, double *m, double *M) noexcept nogil:
+    """By group: m, the largest F that can rise, and M, the smallest that can fall. NULL points are 0, 1, 2..."""
+    cdef Index k, v
+    cdef int side, group
     cdef double F
     m[0] = m[1] = -INFINITY
     M[0] = M[1] = INFINITY
-    for v in range(problem.n_points * problem.sides):
-        group, F = group_of(problem, v), residual(problem, v)
-        if (F > m[group]) & (problem.beta[v] < problem.upper[v]):
-            m[group] = F
-        if (F < M[group]) & (problem.beta[v] > problem.lower[v]):
-            M[group] = F
+    for side in range(problem.sides):
+        for k in range(count):
+            v = side * problem.n_points + (points[k] if points else k)
+            group, F = group_of(problem, v), residual(problem, v)
+            if (F > m[group]) & (problem.beta[v] < problem.upper[v]):
+                m[group] = F
+            if (F < M[group]) & (problem.beta[v] > problem.lower[v]):
+                M[group] = F
 
 
 cdef double find_level(const Problem *problem, int group, double m, double M) noexcept nogil:
@@ -85,7 +87,7 @@ cdef void measure(const Problem *problem, Figures *figures) noexcept nogil:
     cdef double beta, excess, room, missing
     cdef Index v
     cdef int group
-    find_extremes(problem, m, M)
+    find_extremes(problem, NULL, problem.n_points, m, M)
     figures.violation = max(m[0] - M[0], m[1] - M[1])
     if figures.violation == -INFINITY:  # nothing can move
         figures.violation = 0

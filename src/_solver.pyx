@@ -3,8 +3,6 @@
 The search starts in float32 where it can, and goes on in float64 once float32 has done its part.
 """
 
-import os
-
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.string cimport memset
@@ -13,7 +11,7 @@ from fastsmo._cache cimport ColumnCache
 from fastsmo._certificate cimport EVERYTHING, EXTREMES, WRONG_SIDE, Scope, certify, refresh_active, support_is_exact
 from fastsmo._newton cimport newton_pays
 from fastsmo._problem cimport (
-    MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, measure, net, point_of,
+    MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, find_extremes, measure, net, point_of,
 )
 from fastsmo._runtime cimport now
 from fastsmo._simd cimport is_exact, level
@@ -22,28 +20,38 @@ from fastsmo._working_set cimport MOST_KEPT, capacity_for
 
 # A round ends at this share of the violation that it began with. Going further polishes variables
 # whose F the rest of the problem is about to change.
-cdef double ROUND_GOAL = float(os.environ.get("T_GOAL", 0.2))
-# Shrinking is worth its bookkeeping once it removes this share of the active points.
-cdef double SHRINK_SHARE = float(os.environ.get("T_SHARE", 0.2))
-cdef Index SHRINK_ROUNDS = int(os.environ.get("T_ROUNDS", 4))  # between attempts, unless the violation halves first
-# SMO steps for each variable in the set before it counts as zigzagging.
-cdef Index PATIENT_STEPS = int(os.environ.get("T_PATIENT", 4))
-cdef Index ZIGZAGS_FOR_EXACT = int(os.environ.get("T_ZIG", 3))
-cdef double CAUTION = float(os.environ.get("T_CAUTION", 0.2))
-cdef double WAKE = float(os.environ.get("T_WAKE", 0.05))
+cdef double ROUND_GOAL = 0.2
+
+# Shrinking is tried this often, or when the violation halves, and done if it removes this share of the points.
+cdef Index SHRINK_ROUNDS = 3
+cdef double SHRINK_SHARE = 0.2
+# F is still moving by about the violation, so a point must be clear by this share of it to sleep.
+cdef double SHRINK_CAUTION = 0.2
+# Sleepers are checked when the violation has fallen to this share: some will have been misjudged,
+# and precision gained without them is wasted.
+cdef double WAKING_SHARE = 0.05
+
+cdef Index PATIENT_STEPS = 4      # SMO steps for each variable in the set, before pivots are considered
+cdef Index ZIGZAGS_FOR_EXACT = 3  # rounds that run out of steps, before float64 is worth its cost for pivots
 cdef Index STEPS_BETWEEN_POLLS = 1 << 13
-# A violation within this many times the rounding noise may never fall further...
+
+# A round is idle if it sets no new low, and either the violation is within NOISE_BAND times the
+# rounding noise, or the noise is already past tol and the objective gained under SLIGHT_GAIN of itself.
+cdef double NEW_LOW = 0.9
 cdef double NOISE_BAND = 16
-# ...so after this many rounds there without a new low, or this many failed certificates, stop.
-cdef Index IDLE_ROUNDS = 30
-cdef int FAILED_CERTIFICATES = 8
-# Once the noise is past tol no proof is possible, so go on only for gains over this share a round.
 cdef double SLIGHT_GAIN = 1e-4
-cdef Index TINY = 128  # up to this many points, float32 saves less than its certificate costs
+cdef Index IDLE_ROUNDS = 30, IDLE_ROUNDS_IN_SINGLE = 3
+cdef int MOST_CERTIFICATES = 8
+
+cdef Index TINY = 128            # up to this many points, float32 saves less than its certificate costs
 cdef double SINGLE_RANGE = 1e12  # targets and bounds past this leave float32 no room
+cdef double RAY_MASS = 1e7       # a beta this many times the finite bounds' sum is, in effect, a ray
+cdef double WORTH_STRETCHING = 1.05
 
 cdef enum:
     SELECTION, TILES, STEPS, UPDATES, CERTIFICATE
+
+cdef int GOING = -1  # not yet a status
 
 
 cdef Shape shape_of(const Problem *problem) noexcept nogil:
@@ -101,86 +109,65 @@ cdef class Solver:
         self.lap(CERTIFICATE)
 
     cdef void begin(self, const Problem *problem) noexcept nogil:
+        cdef Index v
         self.shape = shape_of(problem)
-        cdef bint single = self.gram.has_single and not self.shape.open and problem.n_points > TINY
-        single &= self.shape.largest_target + self.shape.finite_mass / problem.n_points < SINGLE_RANGE
-        single &= self.rules.tol > 1 / (SINGLE_RANGE * SINGLE_RANGE)
-        # Scattered rows cost about the same in float64, which leaves the certificate nothing to redo.
-        single &= not (self.gram.scattered and 8.0 * problem.n_points ** 2 <= self.iterate.cache.capacity)
         self.gram.values = self.sub.steps = self.sub.curved_down = 0
         self.iterate.remember_start(problem)
         if self.shape.cold and not self.shape.open and newton_pays(self.gram, problem.n_points):
             self.newton.run(problem, self.rules.tol, self.rules.deadline)
-        self.iterate.load(problem, level().single if single else level().exact)
+        self.iterate.load(problem, level().single if self.single_pays(problem.n_points) else level().exact)
         self.working_set.clear()
-        self.history = History(0, INFINITY, INFINITY, 0, 0, 0, self.pivoter.capacity, 0)
-        cdef Index v
+        self.history = History(objective=0, best_violation=INFINITY, shrunk_at=INFINITY, slept_at=0, idle_rounds=0,
+                               zigzags=0, basis=self.pivoter.capacity, certificates=0)
         for v in range(problem.n_points * problem.sides):
             self.history.objective += problem.beta[v] * (problem.target[v] - problem.sums[point_of(problem, v)] / 2)
         self.lap(UPDATES)
 
+    cdef bint single_pays(self, Index n_points) noexcept nogil:
+        if not self.gram.has_single or self.shape.open or n_points <= TINY:
+            return False
+        # Scattered rows cost about the same in float64, which leaves the certificate nothing to redo.
+        if self.gram.scattered and sizeof(double) * (<double>n_points) ** 2 <= self.iterate.cache.capacity:
+            return False
+        return max(self.shape.largest_target, self.shape.finite_mass / n_points, 1 / self.rules.tol) < SINGLE_RANGE
+
     cdef int search(self) noexcept nogil:
         """Run rounds until there is a reason to stop, and return it. The sums are then certified."""
-        cdef double violation, enough
-        cdef int status = STALLED
-        cdef bint stuck, stop
-        while not self.team.halted():
+        cdef double violation
+        cdef int status = GOING
+        cdef bint stuck, done
+        while status == GOING and not self.team.halted():
             violation = self.team.violation = self.working_set.survey()
             self.lap(SELECTION)
-            if self.callback is not None and self.figures.rounds:
-                with gil:
-                    stop = self.told_to_stop(violation)
-                if stop:
-                    status = STOPPED
-                    break
-
-            # A start that may already be optimal is checked before it is disturbed.
-            enough = self.aim()
-            if self.sub.steps == self.history.failed_certificates == 0:
-                enough = self.rules.tol + 4 * self.iterate.noise(self.iterate.ops.epsilon)
-            stuck = self.history.idle_rounds >= IDLE_ROUNDS and is_exact(self.iterate.ops)
-            if violation > enough and not stuck:
-                if self.sub.steps >= self.rules.max_iter or now() >= self.rules.deadline:
-                    status = MAX_ITER if self.sub.steps >= self.rules.max_iter else MAX_TIME
-                    break
-                if self.iterate.n_generations and violation < WAKE * self.history.slept_at:
-                    self.iterate.wake()
-                    self.lap(UPDATES)
-                    self.working_set.survey()
-                    self.history.best_violation = INFINITY
-                    self.shrink(SHRINK_SHARE)
-                    continue
-                if self.single_is_spent(violation):
-                    self.go_exact()
-                    continue
+            stuck = self.history.idle_rounds >= IDLE_ROUNDS
+            done = violation <= self.aim()
+            if self.iterate.n_generations and not stuck and (done or violation < WAKING_SHARE * self.history.slept_at):
+                self.wake()
+            elif done or stuck:
+                self.history.certificates += 1
+                if self.certified_violation(OPTIMAL) <= self.under_tol(self.noise()):
+                    return OPTIMAL
+                if self.history.certificates >= (2 if stuck else MOST_CERTIFICATES):
+                    return STALLED
+                self.go_exact()
+            elif self.sub.steps >= self.rules.max_iter:
+                status = MAX_ITER
+            elif now() >= self.rules.deadline:
+                status = MAX_TIME
+            elif self.single_is_spent(violation):
+                self.go_exact()
+            else:
                 self.run_round(violation)
                 if self.shape.open and self.follow_ray():
                     status = UNBOUNDED
-                    break
-                continue
-
-            # The active variables are done. Are the sleepers, and is it true in float64?
-            if self.iterate.n_generations and not stuck:
-                self.iterate.wake()
-                self.lap(UPDATES)
-                violation = self.working_set.survey()
-                if violation > enough:
-                    self.history.best_violation = INFINITY
-                    self.shrink(SHRINK_SHARE)
-                    continue
-            violation = self.certified_violation(OPTIMAL)
-            self.history.failed_certificates += 1
-            if violation <= self.rules.tol - min(2 * self.noise(), self.rules.tol / 2):
-                return OPTIMAL
-            if self.history.failed_certificates == FAILED_CERTIFICATES or (stuck and self.history.failed_certificates > 1):
-                return STALLED
-            self.go_exact()
+                elif self.callback is not None and self.told_to_stop():
+                    status = STOPPED
         self.certified_violation(status)
         return status
 
     cdef void run_round(self, double violation) noexcept nogil:
         cdef double noise = self.noise()
-        cdef double goal = max(ROUND_GOAL * violation, self.aim() / 2, min(noise, violation / 2))
+        cdef double goal = max(ROUND_GOAL * violation, self.under_tol(noise) / 2, min(noise, violation / 2))
         self.working_set.choose()
         self.lap(SELECTION)
         self.working_set.prepare()
@@ -194,7 +181,7 @@ cdef class Solver:
         self.history.objective += gain
         self.figures.rounds += 1
 
-        if violation < 0.9 * self.history.best_violation:
+        if violation < NEW_LOW * self.history.best_violation:
             self.history.best_violation, self.history.idle_rounds = violation, 0
         elif violation < NOISE_BAND * noise or not gain > 0:
             self.history.idle_rounds += 1
@@ -203,7 +190,7 @@ cdef class Solver:
         if <Index>self.figures.rounds % SHRINK_ROUNDS == 0 or violation < self.history.shrunk_at / 2:
             self.history.shrunk_at = violation
             if self.working_set.would_gain_from_shrinking():
-                self.shrink(SHRINK_SHARE)
+                self.shrink()
 
     cdef bint solve_subproblem(self, double goal) noexcept nogil:
         """SMO, until it has spent about what pivoting would cost; then pivots. True if SMO zigzagged."""
@@ -231,43 +218,62 @@ cdef class Solver:
         cdef double uncentring = DBL_EPSILON * sqrt(max(self.iterate.power, 0)) * self.gram.lever
         return self.iterate.noise(DBL_EPSILON) + uncentring + DBL_EPSILON * self.shape.largest_target
 
+    cdef double under_tol(self, double noise) noexcept nogil:
+        """Far enough under tol that this much rounding rarely passes it."""
+        return self.rules.tol - min(2 * noise, self.rules.tol / 2)
+
     cdef double aim(self) noexcept nogil:
-        """The violation to search for: far enough under tol that rounding rarely fails the certificate."""
+        """The violation at which the search asks for a certificate."""
         cdef double noise = self.noise()
         if not self.gram.features:
             noise = max(noise, self.iterate.noise(self.iterate.ops.epsilon))
-        return self.rules.tol - min(2 * noise, self.rules.tol / 2)
+        if self.sub.steps == self.history.certificates == 0:  # a start that may be optimal is checked, not disturbed
+            return self.rules.tol + 4 * noise
+        return self.under_tol(noise)
 
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if is_exact(self.iterate.ops):
             return False
-        if self.history.zigzags >= (1 if self.gram.features else ZIGZAGS_FOR_EXACT) or self.history.idle_rounds > 2:
+        if self.history.zigzags >= (1 if self.gram.features else ZIGZAGS_FOR_EXACT):
+            return True
+        if self.history.idle_rounds >= IDLE_ROUNDS_IN_SINGLE:
             return True
         return violation < self.iterate.noise(self.iterate.ops.epsilon)
 
     cdef void go_exact(self) noexcept nogil:
         """Go on in float64, from exact sums."""
         cdef double values = self.gram.values
-        self.working_set.survey()
         self.iterate.use(level().exact)
-        self.shrink(SHRINK_SHARE)
+        self.working_set.survey()
+        self.shrink()
         refresh_active(self.iterate, self.rules.tol)
         self.history.best_violation, self.history.idle_rounds = INFINITY, 0
         self.figures.values[1] += self.gram.values - values
         self.lap(CERTIFICATE)
 
-    cdef bint shrink(self, double least_share) noexcept nogil:
-        if not self.rules.shrinking or self.shape.open or self.gram.whole_rows:
-            return False
+    cdef void shrink(self) noexcept nogil:
+        """Put points to sleep, judging by the latest survey."""
         cdef double[2] m, M
+        cdef double width, violation = 0
         cdef int group
-        cdef double caution
+        if not self.rules.shrinking or self.shape.open or self.gram.whole_rows:
+            return
         for group in range(2):
-            caution = CAUTION * max(self.working_set.m[group] - self.working_set.M[group], 0)
-            m[group], M[group] = self.working_set.m[group] + caution, self.working_set.M[group] - caution
+            width = max(self.working_set.m[group] - self.working_set.M[group], 0)
+            m[group] = self.working_set.m[group] + SHRINK_CAUTION * width
+            M[group] = self.working_set.M[group] - SHRINK_CAUTION * width
+            violation = max(violation, width)
         if self.iterate.n_generations == 0:
-            self.history.slept_at = max(self.working_set.m[0] - self.working_set.M[0], self.working_set.m[1] - self.working_set.M[1])
-        return self.iterate.shrink(m, M, least_share)
+            self.history.slept_at = violation
+        self.iterate.shrink(m, M, SHRINK_SHARE)
+
+    cdef void wake(self) noexcept nogil:
+        """Bring every sleeper up to date and, if there is more to do, judge them all again."""
+        self.iterate.wake()
+        self.lap(UPDATES)
+        self.history.best_violation = INFINITY
+        if self.working_set.survey() > self.aim():
+            self.shrink()
 
     cdef bint follow_ray(self) noexcept nogil:
         """With infinite bounds: move to the best multiple of beta, and say if there is none.
@@ -288,13 +294,13 @@ cdef class Solver:
                 quadratic += net(problem, k) * problem.sums[k]
                 reach += fabs(net(problem, k)) * self.gram.size(problem.rows[k])
             flat = self.rules.flat * mass * mass if self.rules.flat else 4 * DBL_EPSILON * reach * reach
-            if quadratic > flat or mass <= 1e7 * (self.shape.finite_mass + fabs(problem.totals[0])):
+            if quadratic > flat or mass <= RAY_MASS * (self.shape.finite_mass + fabs(problem.totals[0])):
                 break
             if exact:
                 return not linear - quadratic / 2 <= 0
             refresh_active(self.iterate, self.rules.tol)
 
-        if self.shape.cone and linear > 1.05 * quadratic > 0:
+        if self.shape.cone and linear > WORTH_STRETCHING * quadratic > 0:
             self.iterate.stretch(linear / quadratic)
             self.history.objective = linear * linear / quadratic / 2
         return False
@@ -310,9 +316,16 @@ cdef class Solver:
         self.lap(CERTIFICATE)
         return violation
 
-    cdef bint told_to_stop(self, double violation) noexcept:
+    cdef bint told_to_stop(self) noexcept nogil:
+        cdef double m[2]
+        cdef double M[2]
+        find_extremes(&self.iterate.problem, self.iterate.active, self.iterate.n_active, m, M)
+        with gil:
+            return self.call_back(max(m[0] - M[0], m[1] - M[1]))
+
+    cdef bint call_back(self, double violation) noexcept:
         try:
-            return bool(self.callback(self.sub.steps, violation, self.history.objective))
+            return self.team.halted() or bool(self.callback(self.sub.steps, violation, self.history.objective))
         except BaseException as error:
             self.team.fail(error)
             return True

@@ -1,7 +1,5 @@
 """Chooses each round's variables, hands them to SMO with their tile of K, and takes back the result."""
 
-import os
-
 from libc.math cimport INFINITY, isfinite, sqrt
 from libc.string cimport memset
 
@@ -9,21 +7,34 @@ from fastsmo._iterate cimport CAN_FALL, CAN_RISE, FREE
 from fastsmo._problem cimport Problem, group_of, point_of, residual
 from fastsmo._simd cimport SCAN_PADDING, is_exact, read, round_up, write
 
-# Fresh violators a round, for each square root of the number of points. More make fewer rounds,
-# but are chosen on older information, and the tile grows as their square.
-cdef double FRESH_PER_ROOT = float(os.environ.get("T_ROOT", 4))
-cdef Index LEAST_FRESH = int(os.environ.get("T_LEAST", 64))
-cdef double FRESH_PER_KEPT = float(os.environ.get("T_PERKEPT", 0.5))
-cdef double WHOLE = float(os.environ.get("T_WHOLE", 1.5))
+# Fresh violators a round. More make fewer rounds, but are chosen on older information, and the
+# tile grows as their square. A large free set moves every round, so it takes more along with it.
+cdef double FRESH_PER_ROOT = 4  # of the number of points
+cdef double FRESH_PER_FREE = 0.5
+cdef Index LEAST_FRESH = 64
+# Every active variable is taken if they number at most this many times the usual set, or this few.
+cdef double NEARLY_WHOLE = 1.5
+cdef Index ALWAYS_WHOLE = 256
+# While under this share of a set ends up free, most variables go from bound to bound...
+cdef double FEW_FREE = 0.4
+# ...and any violator this far from the middle toward the worst is as good as another. The very worst
+# lie close together, so moving a few of them satisfies the rest, and the round achieves little.
+cdef double BAD_ENOUGH = 0.05
+cdef Index ROTATION = 7919  # a prime, to start each round's search for them somewhere new
 
-cdef double FEW = float(os.environ.get("T_FEW", .4))
-cdef double THETA = float(os.environ.get("T_THETA", .05))
 cdef double[2] HIDDEN = [INFINITY, 0]  # by whether a variable can move
 
 
 cdef Index capacity_for(Index variables) noexcept nogil:
     """The most positions that a subproblem can need."""
     return round_up(min(variables, <Index>(MOST_FRESH + MOST_KEPT)), SCAN_PADDING) + SCAN_PADDING
+
+
+cdef inline void consider(Candidate candidate, double enough, Candidate *worst, Candidate *offer) noexcept nogil:
+    if candidate.score > worst.score:
+        worst[0] = candidate
+    if min(candidate.score, enough) > offer.score:
+        offer[0] = candidate
 
 
 cdef class WorkingSet:
@@ -49,61 +60,57 @@ cdef class WorkingSet:
             if self.iterate.freedom[v] == FREE and self.n_chosen < MOST_KEPT:
                 self.add(v)
         self.n_free = self.n_chosen
+        self.m[0] = self.m[1] = self.M[0] = self.M[1] = 0
+
+    cdef Index buckets_wanted(self) noexcept nogil:
+        cdef const Problem *problem = &self.iterate.problem
+        cdef double fresh = max(FRESH_PER_ROOT * sqrt(problem.n_points), FRESH_PER_FREE * self.n_free)
+        if self.iterate.gram.batch:  # a fresh variable costs dear values, even if it never moves
+            fresh = self.iterate.gram.batch
+        # One place in each group and direction is kept for the worst violator.
+        return min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_FRESH) // (2 * problem.n_groups) - 1
 
     cdef double survey(self) noexcept nogil:
         """Return the active variables' violation, m - M, and note the candidates for the next set.
 
-        The variables are dealt into buckets like cards, and each bucket offers its worst violator
-        in each direction. That needs no sort, and the worst of all is always among them.
+        The variables are dealt into buckets like cards, which needs no sort. In each direction, a
+        bucket offers its first violator that is bad enough, or else its worst.
         """
         cdef const Problem *problem = &self.iterate.problem
         cdef const Index *active = self.iterate.active
         cdef const unsigned char *freedom = self.iterate.freedom
-        cdef Index k, v, point, first, bucket, n_active = self.iterate.n_active
-        cdef Candidate *offer
-        cdef double F, score, fresh = FRESH_PER_ROOT * sqrt(problem.n_points)
+        cdef Index k, v, point, bucket, lane, n_active = self.iterate.n_active, buckets = self.buckets_wanted()
+        cdef Index first = self.sub.steps * ROTATION % n_active
+        cdef double[4] enough
+        cdef Candidate[4] worst
+        cdef double F, slack
         cdef int side, group
 
-        if self.iterate.gram.batch:
-            fresh = self.iterate.gram.batch
-        else:
-            fresh = max(fresh, FRESH_PER_KEPT * self.n_free)
-        self.n_buckets = min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_FRESH) // (2 * problem.n_groups) - 1
-        cdef Index buckets = self.n_buckets
+        for group in range(2):
+            worst[2 * group] = worst[2 * group + 1] = Candidate(-INFINITY, -1)
+            enough[2 * group] = enough[2 * group + 1] = INFINITY
+            if self.n_free < FEW_FREE * self.n_chosen and self.m[group] > self.M[group]:
+                slack = (1 - BAD_ENOUGH) * (self.m[group] - self.M[group]) / 2
+                enough[2 * group], enough[2 * group + 1] = self.m[group] - slack, -self.M[group] - slack
         for k in range(2 * problem.n_groups * buckets):
             self.candidates[k] = Candidate(-INFINITY, -1)
 
-        cdef double[2] cap_up, cap_down, top, bottom
-        cdef Index turn = 0
-        for group in range(2):
-            cap_up[group] = cap_down[group] = INFINITY
-            top[group] = bottom[group] = -INFINITY
-            if self.n_chosen and group < problem.n_groups and self.n_free < FEW * self.n_chosen:
-                cap_up[group] = self.m[group] - (1 - THETA) * (self.m[group] - self.M[group]) / 2
-                cap_down[group] = -self.M[group] - (1 - THETA) * (self.m[group] - self.M[group]) / 2
-                turn = (self.sub.steps * 7919) % n_active
         for side in range(problem.sides):
-            first, bucket = side * problem.n_points, 0
-            for k in range(n_active):
-                point = active[k + turn if k + turn < n_active else k + turn - n_active]
-                v = first + point
-                group = group_of(problem, v)
-                F = problem.target[v] - problem.sums[point]
-                offer = self.candidates + 2 * buckets * group + bucket
-                score = F - HIDDEN[freedom[v] & CAN_RISE]
-                if score > top[group]:
-                    top[group], self.worst[2 * group] = score, v
-                if min(score, cap_up[group]) > offer[0].score:
-                    offer[0] = Candidate(score, v)
-                score = -F - HIDDEN[freedom[v] // CAN_FALL]
-                if score > bottom[group]:
-                    bottom[group], self.worst[2 * group + 1] = score, v
-                if min(score, cap_down[group]) > offer[buckets].score:
-                    offer[buckets] = Candidate(score, v)
+            bucket = 0
+            for k in range(first, first + n_active):
+                point = active[k if k < n_active else k - n_active]
+                v = side * problem.n_points + point
+                F, lane = problem.target[v] - problem.sums[point], 2 * group_of(problem, v)
+                consider(Candidate(F - HIDDEN[freedom[v] & CAN_RISE], v), enough[lane], worst + lane,
+                         self.candidates + lane * buckets + bucket)
+                consider(Candidate(-F - HIDDEN[freedom[v] // CAN_FALL], v), enough[lane + 1], worst + lane + 1,
+                         self.candidates + (lane + 1) * buckets + bucket)
                 bucket = bucket + 1 if bucket + 1 < buckets else 0
 
+        self.n_buckets = buckets
         for group in range(2):
-            self.m[group], self.M[group] = top[group], -bottom[group]
+            self.m[group], self.M[group] = worst[2 * group].score, -worst[2 * group + 1].score
+            self.worst[2 * group], self.worst[2 * group + 1] = worst[2 * group].variable, worst[2 * group + 1].variable
         return max(self.m[0] - self.M[0], self.m[1] - self.M[1])
 
     cdef void add(self, Index variable) noexcept nogil:
@@ -127,9 +134,11 @@ cdef class WorkingSet:
         n_kept, self.n_chosen = min(n_kept, <Index>MOST_KEPT), 0
 
         # When little would be left out, take everything: the next rounds can then reuse the tile.
-        cdef double enough = WHOLE * (2 * problem.n_groups * buckets + n_kept)
+        cdef double enough = NEARLY_WHOLE * (2 * problem.n_groups * buckets + n_kept)
         if self.iterate.gram.scattered:  # such rows are best met once, all together
             enough = INFINITY
+        elif not self.iterate.gram.batch:
+            enough = max(enough, ALWAYS_WHOLE)
         self.whole = n_active * problem.sides <= min(enough, <double>(MOST_FRESH + MOST_KEPT))
         if self.whole:
             for side in range(problem.sides):
