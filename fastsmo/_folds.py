@@ -94,8 +94,8 @@ class Fold:
         self.classifier = Classifier(data, labels, len(template.classes_), costs, settings)
 
     def fit(self, C: float) -> SVC:
-        model = copy(self.template)
-        model.C = C
+        model = SVC()
+        vars(model).update(vars(self.template), C=C)  # copy() goes through pickling, which is slow beside a small fit
         path, settings = self.classifier, self._settings()
         if model.probability:  # calibration has folds of its own, so the path cannot serve it
             model.random_state = deepcopy(model.random_state)

@@ -30,7 +30,7 @@ from fastsmo._settings import thread_count
 from fastsmo._typing import Floats, Indices
 
 SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit", "verbose")
-WIDE = 128  # from this many features, reading a dot product is cheaper than computing it again
+WIDE = 192  # from this many features, reading a dot product is cheaper than computing it again
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:

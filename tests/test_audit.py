@@ -16,7 +16,7 @@ from fastsmo import audit
 
 KINDS = {
     "SVC": {"C": 0.7, "class_weight": {0: 1.3}},
-    "NuSVC": {"nu": 0.71},
+    "NuSVC": {"nu": 0.83},
     "SVR": {"C": 0.7, "epsilon": 0.2},
     "NuSVR": {"C": 0.7, "nu": 0.4},
     "OneClassSVM": {"nu": 0.3},
