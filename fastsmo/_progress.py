@@ -1,7 +1,7 @@
-"""The progress bar of verbose fits."""
+"""The progress bars of verbose fits and searches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -27,3 +27,15 @@ def progress_bar(settings: Settings, verbose: object) -> Iterator[Settings]:
 
     with tqdm(total=1.0, desc="fastsmo", bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
         yield replace(settings, tick=tick)
+
+
+@contextmanager
+def fit_counter(total: int, verbose: object) -> Iterator[Callable[[int], object]]:
+    """A function to call with each number of finished fits. If `verbose`, it drives a bar."""
+    if not verbose:  # even a disabled bar would leave tqdm's monitor thread running
+        yield lambda finished: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc="fastsmo", unit="fit") as bar:
+        yield bar.update

@@ -14,7 +14,6 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from fastsmo._base import all_or_nothing
 from fastsmo._classifiers import SVC
@@ -24,6 +23,7 @@ from fastsmo._grid import KERNELS_WITH_GAMMA, candidates, results_table
 from fastsmo._inputs import as_weights, flag, number
 from fastsmo._kernels import Kernel, count_rows, resolve_kernel
 from fastsmo._pickling import PlainPickle
+from fastsmo._progress import fit_counter
 from fastsmo._report import KKTReport
 from fastsmo._scoring import Scoring
 from fastsmo._settings import thread_count
@@ -155,12 +155,12 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
         ]
         found = {}
         with (
-            tqdm(total=len(tasks) * len(Cs), desc="fastsmo", unit="fit", disable=not self.verbose) as bar,
+            fit_counter(len(tasks) * len(Cs), self.verbose) as count,
             closing(_run(tasks, self.n_jobs, X, shared, y, weights)) as results,
         ):
             for outcomes, task in zip(results, tasks, strict=True):
                 found[task.template.gamma, task.fold] = dict(zip(Cs, outcomes, strict=True))
-                bar.update(len(Cs))
+                count(len(Cs))
         self._record(grid, [[found[gamma, fold][float(C)] for fold in range(len(splits))] for gamma, C in keys])
 
     def _shared_matrix(self, X: Any, kernel: Kernel) -> Floats | None:
