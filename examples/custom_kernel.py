@@ -10,17 +10,17 @@ import fastsmo
 WORDS = ["".join(letters) for letters in product("ACGT", repeat=3)]
 
 
-def spectrum(sequences):
+def spectrum(sequences: list[str]) -> np.ndarray:
     counts = [Counter(text[k : k + 3] for k in range(len(text) - 2)) for text in sequences]
     return np.array([[count[word] for word in WORDS] for count in counts])
 
 
-def spectrum_kernel(first, second):
+def spectrum_kernel(first: list[str], second: list[str]) -> np.ndarray:
     """A kernel gets two collections of samples, of any kind, and returns a value for every pair."""
     return spectrum(first) @ spectrum(second).T
 
 
-def make_sequences(n, rng):
+def make_sequences(n: int, rng: np.random.Generator) -> tuple[list[str], np.ndarray]:
     """Random DNA, where every second sequence has a motif planted in it."""
     letters = rng.choice(list("ACGT"), (n, 40))
     letters[1::2, 15:25] = list("TATAATGCGC")

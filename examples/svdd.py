@@ -3,16 +3,18 @@
 Its dual minimises α'Kα − Σ α_i K_ii, with Σα = 1 and 0 ≤ α ≤ 1/(νn). The centre is Σ α_i φ(x_i).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 import fastsmo
 
 
-def kernel(A, B):
+def kernel(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     return (1 + A @ B.T) ** 2
 
 
-def fit_svdd(X, nu):
+def fit_svdd(X: np.ndarray, nu: float) -> Callable[[np.ndarray], np.ndarray]:
     """Returns a function: the ball's squared radius, less each row's squared distance from its centre."""
     n = len(X)
     result = fastsmo.solve_qp(
@@ -23,7 +25,7 @@ def fit_svdd(X, nu):
     return lambda Z: 2 * kernel(Z, vectors) @ alpha - self_kernel(Z) + result.b
 
 
-def self_kernel(X):
+def self_kernel(X: np.ndarray) -> np.ndarray:
     return (1 + (X**2).sum(axis=1)) ** 2
 
 

@@ -28,7 +28,7 @@ class Scoring:
         self.only_accuracy = all(scorer is _accuracy for scorer in self.scorers.values())
 
     def __call__(self, model: Any, X: Any, y: Any, weights: Floats | None) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, Any] = {}
         for name, scorer in self.scorers.items():
             result = _weighted(scorer, model, X, y, weights)
             scores |= result if isinstance(result, dict) else {name: result}
