@@ -95,7 +95,7 @@ class Fold:
 
     def fit(self, C: float) -> SVC:
         model = SVC()
-        model.__dict__.update(vars(self.template), C=C)  # copy() goes through pickling, which is slow beside a small fit
+        model.__dict__.update(vars(self.template), C=C)  # copy() goes through pickling, which is slow
         path, settings = self.classifier, self._settings()
         if model.probability:  # calibration has folds of its own, so the path cannot serve it
             model.random_state = deepcopy(model.random_state)
