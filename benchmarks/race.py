@@ -91,6 +91,7 @@ def print_case(case: Case, results: Results) -> None:
 def draw_chart(races: dict[str, Results], path: Path) -> None:
     """Fit times as dots on a logarithmic axis, where bars would have no natural start."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(8, 1.5 + 0.4 * len(races)), layout="constrained")
     axes = figure.subplots()
@@ -99,11 +100,13 @@ def draw_chart(races: dict[str, Results], path: Path) -> None:
         axes.plot(times, range(len(races)), marker, label=name, markersize=9 if name == OURS else 7)
     axes.set_yticks(range(len(races)), list(races))
     axes.set(xscale="log", xlabel="seconds to fit (less is better)", ylim=(len(races) - 0.5, -0.5))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.grid(alpha=0.3)
     leads = axes.secondary_yaxis("right")
     leads.set_yticks(range(len(races)), [f"{speed_up(results, 'fit'):.1f}×" for results in races.values()])
-    leads.set_ylabel("speed-up over the fastest peer")
+    axes.set_title("at right: the speed-up over the fastest peer", loc="right", fontsize="small")
     figure.legend(loc="outside upper center", ncols=len(CONTENDERS), frameon=False)
     figure.savefig(path, dpi=150)
 
