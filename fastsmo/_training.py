@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsmo import _problems
 from fastsmo._batch import FIGURES, solve_batch
@@ -89,6 +90,10 @@ class Classifier:
                 "Invalid input - all samples with positive weights belong to the same class. "
                 "Only one class has any weight, and a fit needs two classes."
             )
+        if n_classes > 2 and sp.issparse(data.X) and data.kernel.name != "precomputed":
+            by_class = self.points.rows[self.point_labels.argsort(kind="stable")]
+            ends = np.bincount(self.point_labels).cumsum()
+            data.gram.expect_blocks(by_class, ends, settings.cache_size * 2**20 / 2, settings.team())
         self._previous: dict[int, tuple[float, Floats, Floats]] = {}  # by a batch's first pair: C, β, Kβ
 
     def fit_c(self, C: float, start: Floats | None = None) -> Trained:

@@ -43,6 +43,7 @@ cdef class WorkingSet:
     cdef Index buckets_wanted(self) noexcept nogil
     cdef double survey(self) noexcept nogil
     cdef void choose(self) noexcept nogil
+    cdef bint takes_all(self, Index n_variables) noexcept nogil
     cdef void add(self, Index variable) noexcept nogil
     cdef bint arrange(self) noexcept nogil
     cdef void prepare(self) noexcept nogil

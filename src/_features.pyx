@@ -4,6 +4,7 @@ import numpy as np
 
 from libc.string cimport memset
 
+from fastsmo._blocks cimport KnownBlocks
 from fastsmo._gram cimport Gram
 from fastsmo._rows cimport Rows
 from fastsmo._runtime cimport Arena, Team
@@ -18,15 +19,16 @@ from fastsmo._tiles cimport (
 # Writing a value to fresh memory and reading it back costs about this many cycles.
 cdef double CACHING_COST = 8
 cdef double MIRRORING_COST = 4  # and copying one across the diagonal, this many
+cdef Index LARGEST_BLOCK = 1024  # rows; a problem with a larger one rarely fits a single working set
 cdef Index PROJECTED_PER_TASK = 1 << 14  # entries
 
 
-cdef void mirror(const Ops *ops, void **rows, Index split, Index end) noexcept nogil:
-    """Fill rows [0, split) at columns [split, end) from the transposed block, a cache line's width at a time."""
-    cdef Index r, c, first = split
-    while first < end:
-        for r in range(split):
-            for c in range(first, min(first + 16, end)):
+cdef void mirror(const Ops *ops, void **rows, Index first_row, Index last_row, Index first, Index last) noexcept nogil:
+    """Fill these rows at columns [first, last) from across the diagonal, a cache line's width at a time."""
+    cdef Index r, c
+    while first < last:
+        for r in range(first_row, last_row):
+            for c in range(first, min(first + 16, last)):
                 write(ops, rows[r], c, read(ops, rows[c], r))
         first += 16
 
@@ -37,6 +39,7 @@ cdef class FeatureGram(Gram):
     cdef Rows rows
     cdef object description
     cdef Kernel kernel
+    cdef KnownBlocks known  # or None
     cdef Streamer streamer
     cdef Pack pack
     cdef double weights[PACK_ROWS]  # in the precision of the request
@@ -57,8 +60,15 @@ cdef class FeatureGram(Gram):
 
     cdef Gram worker(self, Team team, int threads):
         cdef FeatureGram copy = type(self)(self.rows, self.description)
-        copy.team, copy.streamer = team, Streamer(team, threads)
+        copy.team, copy.streamer, copy.known = team, Streamer(team, threads), self.known
         return copy
+
+    def expect_blocks(self, ids, ends, double most_bytes, Team team):
+        sizes = np.diff(ends, prepend=0)
+        # Other rows are never met a whole problem at a time.
+        if self.scattered and self.known is None and sizes.max() <= LARGEST_BLOCK:
+            if sizeof(double) * (sizes @ sizes) <= most_bytes:
+                self.known = KnownBlocks(self, ids, ends, team)
 
     cdef double size(self, Index row) noexcept nogil:
         # The floor keeps the error bound true for values that underflow in float32.
@@ -88,18 +98,26 @@ cdef class FeatureGram(Gram):
             first += PACK_ROWS
 
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil:
-        """Where values are dear, each pack meets only the rows from its own onward, and symmetry does the rest."""
+        """Goes by strips of columns. Where values are dear, symmetry gives the part above the diagonal."""
         cdef bint mirrored = value_cost(self.rows) > MIRRORING_COST
-        cdef Index first = 0, packed, top, packs = (count - 1) // PACK_ROWS + 1
+        cdef Index top, end, first = 0, packs = (count - 1) // PACK_ROWS + 1
+        cdef Index strip = round_up((count - 1) // packs + 1, PACK_PADDING)
         cdef Sink sink
         sink.kind, sink.stride = SINK_ROWS, count
         while first < count:
-            packed = min(round_up((count - 1) // packs + 1, PACK_PADDING), count - first)
-            top = first if mirrored else 0
-            sink.out = skip(ops, rows[top], first)
-            self.run(ops, ids + top, count - top, ids + first, packed, &sink)
-            mirror(ops, rows, top, first + packed)
-            first += packed
+            end = first if self.known is None else self.known.run_end(ids, first, count)
+            if end - first >= min(<Index>PACK_PADDING, count - first):
+                self.known.copy(ops, ids, first, end, rows)
+                top = end
+            else:
+                top, end = first if mirrored else 0, min(first + strip, count)
+            while first < end:
+                if top < count:
+                    sink.out = skip(ops, rows[top], first)
+                    self.run(ops, ids + top, count - top, ids + first, min(end - first, <Index>PACK_ROWS), &sink)
+                if mirrored:
+                    mirror(ops, rows, first, min(first + PACK_ROWS, end), end, count)
+                first = min(first + PACK_ROWS, end)
 
     cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
                     Index count, double *out) noexcept nogil:

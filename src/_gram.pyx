@@ -20,6 +20,9 @@ cdef class Gram:
         """A copy with buffers of its own, for one solver."""
         raise NotImplementedError
 
+    def expect_blocks(self, ids, ends, double most_bytes, Team team):
+        """A hint that many problems will each hold some of the row sets ids[ends[b - 1]:ends[b]], whole."""
+
     cdef double size(self, Index row) noexcept nogil:
         """A number with |K[i, j]| <= size(i) * size(j)."""
         return self.largest

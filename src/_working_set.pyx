@@ -133,18 +133,6 @@ cdef class WorkingSet:
                 n_kept += 1
         n_kept, self.n_chosen = min(n_kept, <Index>MOST_KEPT), 0
 
-        # When little would be left out, take everything: the next rounds can then reuse the tile.
-        cdef double enough = NEARLY_WHOLE * (2 * problem.n_groups * buckets + n_kept)
-        if self.iterate.gram.scattered:  # such rows are best met once, all together
-            enough = INFINITY
-        elif not self.iterate.gram.batch:
-            enough = max(enough, ALWAYS_WHOLE)
-        self.whole = n_active * problem.sides <= min(enough, <double>(MOST_FRESH + MOST_KEPT))
-        if self.whole:
-            for side in range(problem.sides):
-                for k in range(n_active):
-                    self.add(side * problem.n_points + self.iterate.active[k])
-            return
         for group in range(problem.n_groups):
             offer = self.candidates + 2 * buckets * group
             if self.m[group] > self.M[group]:
@@ -157,6 +145,23 @@ cdef class WorkingSet:
                     self.add(offer[buckets + k].variable)
         for k in range(n_kept):
             self.add(kept[k])
+
+        self.whole = self.takes_all(n_active * problem.sides)
+        if self.whole:
+            self.n_chosen = 0
+            for side in range(problem.sides):
+                for k in range(n_active):
+                    v = self.chosen[self.n_chosen] = side * problem.n_points + self.iterate.active[k]
+                    self.is_chosen[v] = True
+                    self.n_chosen += 1
+
+    cdef bint takes_all(self, Index n_variables) noexcept nogil:
+        """When little would be left out, take everything: the next rounds can then reuse the tile."""
+        if n_variables > MOST_FRESH + MOST_KEPT:
+            return False
+        if self.iterate.gram.scattered:  # such rows are best met once, all together
+            return True
+        return n_variables <= max(NEARLY_WHOLE * self.n_chosen, 0 if self.iterate.gram.batch else ALWAYS_WHOLE)
 
     cdef bint arrange(self) noexcept nogil:
         """Give the chosen variables positions, group by group. Returns whether they are last round's."""
