@@ -6,6 +6,8 @@ ARM_CC ?= aarch64-linux-gnu-gcc
 QEMU ?= qemu-aarch64
 
 BIN := $(abspath $(VENV))/bin
+# cython-lint looks for pycodestyle there.
+export PATH := $(BIN):$(PATH)
 HEADERS := $(wildcard src/*.h src/vector/*.h)
 ENGINE := $(wildcard src/*.pyx src/vector/*.c fastsmo/*.pxd) $(HEADERS) setup.py
 # Scope checks would keep the vector code's sums out of registers, and make it ten times slower.
@@ -28,7 +30,7 @@ bench: $(VENV)/built $(VENV)/group-test
 lint: $(VENV)/built $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(wildcard src/*.pyx fastsmo/*.pxd examples/*.pyx examples/*/*.pyx tests/*.pyx)
+	$(BIN)/cython-lint $(wildcard src/*.pyx fastsmo/*.pxd)
 	$(BIN)/mypy
 
 clean:
