@@ -30,7 +30,7 @@ bench: $(VENV)/built $(VENV)/group-test
 lint: $(VENV)/built $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(wildcard src/*.pyx fastsmo/*.pxd)
+	$(BIN)/cython-lint $(wildcard src/*.pyx fastsmo/*.pxd tests/*.pyx)
 	$(BIN)/mypy
 
 clean:
