@@ -11,6 +11,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 SOURCE = Path("src")
+GENERATED = Path("build/cython")
 HEADERS = sorted(str(path) for path in SOURCE.rglob("*.h"))
 # (compile flags, link flags), in order of preference. The second is for Apple's Clang with libomp.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
@@ -61,10 +62,17 @@ class BuildWithOpenMP(build_ext):
         super().build_extensions()
 
 
+def contracts_changed() -> bool:
+    """Cython misses the .pxd that a module reaches only through its own, which lives in another folder."""
+    newest = max(path.stat().st_mtime for path in Path("fastsmo").glob("*.pxd"))
+    return any(path.stat().st_mtime < newest for path in GENERATED.rglob("*.c"))
+
+
 setup(
     ext_modules=cythonize(
         [extension(pyx) for pyx in sorted(SOURCE.glob("*.pyx"))],
-        build_dir="build/cython",
+        build_dir=str(GENERATED),
+        force=contracts_changed(),
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,

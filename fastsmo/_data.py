@@ -57,9 +57,10 @@ class Points:
         chosen = np.flatnonzero(coef.any(axis=0).take(self.point_of))
         points = self.point_of[chosen]
         coef = coef.take(points, axis=1)
-        if len(self.rows) == len(self.members):
+        before = self.weight_before[chosen]
+        if not before.any():
             return self.members[chosen], coef
-        size, before, room = np.abs(coef), self.weight_before[chosen], cost * self.own_weight[chosen]
+        size, room = np.abs(coef), cost * self.own_weight[chosen]
         share = size - np.where(before > 0, cost, 0) * before
         rounding = 1e-15 * size * (before > 0)
         full = (share >= room - rounding) | (size >= cost * self.weight[points])

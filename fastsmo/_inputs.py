@@ -12,6 +12,7 @@ from fastsmo._typing import Floats, Indices, Matrix
 MOST_ROWS = 2**30
 MOST_COLUMNS = 2**31 - 1
 MOST_CLASSES = 2000
+BLOCK_VALUES = 1 << 20
 
 
 def number(
@@ -42,9 +43,25 @@ def cost(C: Any) -> float:
     return number("C", C, 0, inclusive="high")
 
 
-def require_finite(name: str, values: Any) -> None:
-    if not np.isfinite(values).all():
-        raise ValueError(f"Input {name} contains {'NaN' if np.isnan(values).any() else 'infinity'}.")
+def _blocks(array: np.ndarray) -> list[slice]:
+    """Runs of rows. One NumPy call cannot be interrupted, so a long pass is made in pieces."""
+    rows = BLOCK_VALUES * len(array) // max(array.size, 1) + 1
+    return [slice(first, first + rows) for first in range(0, len(array), rows)]
+
+
+def require_finite(name: str, values: np.ndarray) -> None:
+    for block in _blocks(values):
+        if not np.isfinite(values[block]).all():
+            raise ValueError(f"Input {name} contains {'NaN' if np.isnan(values[block]).any() else 'infinity'}.")
+
+
+def _converted(array: np.ndarray) -> Floats:
+    if array.size <= BLOCK_VALUES or (array.dtype == np.float64 and array.flags.c_contiguous):
+        return np.asarray(array, dtype=np.float64, order="C")
+    result = np.empty(array.shape)
+    for block in _blocks(array):
+        result[block] = array[block]
+    return result
 
 
 def as_floats(name: str, values: Any) -> Floats:
@@ -52,7 +69,7 @@ def as_floats(name: str, values: Any) -> Floats:
     try:
         array = np.asarray(values)
         if array.dtype.kind != "c":
-            return np.asarray(array, dtype=np.float64, order="C")
+            return _converted(array)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
     raise ValueError(f"Complex data not supported: {name} must be real.")

@@ -6,6 +6,7 @@ from fastsmo._problem cimport Figures, Problem
 from fastsmo._runtime cimport Team
 from fastsmo._simd cimport Index
 from fastsmo._smo cimport Subproblem
+from fastsmo._survey cimport Survey
 from fastsmo._working_set cimport WorkingSet
 
 cdef struct Rules:
@@ -40,6 +41,7 @@ cdef class Solver:
     cdef Team team
     cdef Gram gram
     cdef Iterate iterate
+    cdef Survey survey
     cdef WorkingSet working_set
     cdef Subproblem sub
     cdef Pivoter pivoter

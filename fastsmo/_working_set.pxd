@@ -2,14 +2,10 @@ from fastsmo._iterate cimport Iterate
 from fastsmo._runtime cimport Arena
 from fastsmo._simd cimport Index, Ops
 from fastsmo._smo cimport Subproblem
+from fastsmo._survey cimport Survey
 
 cdef enum:
-    MOST_FRESH = 512   # violators that join in one round
-    MOST_KEPT = 1024   # free variables that stay from the round before
-
-cdef struct Candidate:
-    double score  # F for a variable that can rise, -F for one that can fall
-    Index variable
+    MOST_KEPT = 1024  # free variables that stay from the round before
 
 cdef Index capacity_for(Index variables) noexcept nogil
 
@@ -18,11 +14,7 @@ cdef class WorkingSet:
     cdef Iterate iterate
     cdef Subproblem sub
     cdef Arena arena
-    cdef double m[2]            # by group, over the active variables
-    cdef double M[2]
-    cdef Candidate *candidates  # [group][rise, fall][bucket]: each bucket's offer
-    cdef Index worst[4]         # [group][rise, fall]: the variables at m and M
-    cdef Index n_buckets
+    cdef Survey survey
     cdef Index *chosen          # variables, the newest first
     cdef Index n_chosen
     cdef Index n_free           # of the chosen, after the latest round
@@ -40,8 +32,7 @@ cdef class WorkingSet:
     cdef void **rows
 
     cdef void clear(self) noexcept nogil
-    cdef Index buckets_wanted(self) noexcept nogil
-    cdef double survey(self) noexcept nogil
+    cdef double look(self) noexcept nogil
     cdef void choose(self) noexcept nogil
     cdef bint takes_all(self, Index n_variables) noexcept nogil
     cdef void add(self, Index variable) noexcept nogil

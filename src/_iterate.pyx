@@ -181,19 +181,23 @@ cdef class Iterate:
 
     cdef void shrink(self, const double *m, const double *M, double least_share) noexcept nogil:
         """Put to sleep the points that are in no violating pair, if they are this share of the active ones."""
-        cdef const Problem *problem = &self.problem
+        cdef Problem problem = self.problem
+        cdef const Index *active = self.active
+        cdef const unsigned char *freedom = self.freedom
+        cdef Index *stayers = self.points
+        cdef Index *leavers = self.rows
         cdef Index k, v, point, staying = 0, leaving = 0
         cdef bint needed
         cdef double F
         cdef int side, group
         for k in range(self.n_active):
-            point, needed = self.active[k], False
+            point, needed = active[k], False
             for side in range(problem.sides):
                 v = side * problem.n_points + point
-                F, group = problem.target[v] - problem.sums[point], group_of(problem, v)
-                needed |= (self.freedom[v] & CAN_RISE != 0) & (F >= M[group])
-                needed |= (self.freedom[v] & CAN_FALL != 0) & (F <= m[group])
-            self.points[staying], self.rows[leaving] = k, point
+                F, group = problem.target[v] - problem.sums[point], group_of(&problem, v)
+                needed |= (freedom[v] & CAN_RISE != 0) & (F >= M[group])
+                needed |= (freedom[v] & CAN_FALL != 0) & (F <= m[group])
+            stayers[staying], leavers[leaving] = k, point
             staying += needed
             leaving += not needed
         if staying == 0 or leaving <= least_share * self.n_active or self.n_generations == MOST_GENERATIONS:
@@ -205,10 +209,10 @@ cdef class Iterate:
         self.generations[self.n_generations] = Generation(staying, self.n_active, self.log_length)
         self.n_generations += 1
         for k in range(self.n_active):
-            point = self.active[self.points[k]] if k < staying else self.rows[k - staying]
+            point = active[stayers[k]] if k < staying else leavers[k - staying]
             self.active[k], self.active_rows[k], self.place[point] = point, problem.rows[point], k
         self.n_active = staying
-        self.cache.keep_rows(self.points, staying)
+        self.cache.keep_rows(stayers, staying)
 
     cdef void wake(self) noexcept nogil:
         """Give each generation of sleepers the net change that it missed, newest first."""

@@ -21,6 +21,7 @@ from fastsmo._working_set cimport MOST_KEPT, capacity_for
 # A round ends at this share of the violation that it began with. Going further polishes variables
 # whose F the rest of the problem is about to change.
 cdef double ROUND_GOAL = 0.2
+cdef double WHOLE_GOAL = 0.01  # when there is no rest
 
 # Shrinking is tried this often, or when the violation halves, and done if it removes this share of the points.
 cdef Index SHRINK_ROUNDS = 3
@@ -43,7 +44,7 @@ cdef double SLIGHT_GAIN = 1e-4
 cdef Index IDLE_ROUNDS = 30, IDLE_ROUNDS_IN_SINGLE = 3
 cdef int MOST_CERTIFICATES = 8
 
-cdef Index TINY = 128            # up to this many points, float32 saves less than its certificate costs
+cdef Index TINY = 64             # up to this many points, float32 saves less than its certificate costs
 cdef double SINGLE_RANGE = 1e12  # targets and bounds past this leave float32 no room
 cdef double RAY_MASS = 1e7       # a beta this many times the finite bounds' sum is, in effect, a ray
 cdef double WORTH_STRETCHING = 1.05
@@ -78,7 +79,8 @@ cdef class Solver:
         cache = ColumnCache(self.gram, threads, cache_bytes, most_points, positions)
         self.iterate = Iterate(self.gram, cache, most_points, positions, sums_known)
         self.sub = Subproblem(positions)
-        self.working_set = WorkingSet(self.iterate, self.sub, most_points * sides)
+        self.survey = Survey(self.iterate, threads)
+        self.working_set = WorkingSet(self.iterate, self.sub, self.survey, most_points * sides)
         self.pivoter = Pivoter(self.sub, team, positions, min(positions, gram.rank + 2, <Index>MOST_KEPT))
         if newton_pays(self.gram, most_points):
             self.newton = NewtonStart(self.gram, most_points, sides)
@@ -136,9 +138,11 @@ cdef class Solver:
         cdef double violation
         cdef int status = GOING
         cdef bint stuck, done
-        while status == GOING and not self.team.halted():
-            violation = self.team.violation = self.working_set.survey()
+        while status == GOING:
+            violation = self.team.violation = self.working_set.look()
             self.lap(SELECTION)
+            if self.team.halted():
+                break
             stuck = self.history.idle_rounds >= IDLE_ROUNDS
             done = violation <= self.aim()
             if self.iterate.n_generations and not stuck and (done or violation < WAKING_SHARE * self.history.slept_at):
@@ -167,8 +171,9 @@ cdef class Solver:
 
     cdef void run_round(self, double violation) noexcept nogil:
         cdef double noise = self.noise()
-        cdef double goal = max(ROUND_GOAL * violation, self.under_tol(noise) / 2, min(noise, violation / 2))
         self.working_set.choose()
+        cdef double share = WHOLE_GOAL if self.working_set.whole and not self.iterate.n_generations else ROUND_GOAL
+        cdef double goal = max(share * violation, self.under_tol(noise) / 2, min(noise, violation / 2))
         self.lap(SELECTION)
         self.working_set.prepare()
         self.lap(TILES)
@@ -244,7 +249,7 @@ cdef class Solver:
         """Go on in float64, from exact sums."""
         cdef double values = self.gram.values
         self.iterate.use(level().exact)
-        self.working_set.survey()
+        self.working_set.look()
         self.shrink()
         refresh_active(self.iterate, self.rules.tol)
         self.history.best_violation, self.history.idle_rounds = INFINITY, 0
@@ -259,9 +264,9 @@ cdef class Solver:
         if not self.rules.shrinking or self.shape.open or self.gram.whole_rows:
             return
         for group in range(2):
-            width = max(self.working_set.m[group] - self.working_set.M[group], 0)
-            m[group] = self.working_set.m[group] + SHRINK_CAUTION * width
-            M[group] = self.working_set.M[group] - SHRINK_CAUTION * width
+            width = max(self.survey.m[group] - self.survey.M[group], 0)
+            m[group] = self.survey.m[group] + SHRINK_CAUTION * width
+            M[group] = self.survey.M[group] - SHRINK_CAUTION * width
             violation = max(violation, width)
         if self.iterate.n_generations == 0:
             self.history.slept_at = violation
@@ -272,7 +277,7 @@ cdef class Solver:
         self.iterate.wake()
         self.lap(UPDATES)
         self.history.best_violation = INFINITY
-        if self.working_set.survey() > self.aim():
+        if self.working_set.look() > self.aim():
             self.shrink()
 
     cdef bint follow_ray(self) noexcept nogil:

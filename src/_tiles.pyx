@@ -9,6 +9,7 @@ from fastsmo._simd cimport KERNEL_SIGMOID, PANEL_FEATURES, SCRATCH_BYTES, STREAM
 cdef double SMALLEST_TASK = 3e4
 # About 0.3 ms: threads finish close together, and Ctrl-C is seen at once.
 cdef double LARGEST_TASK = 1e6
+cdef double TASKS_PER_THREAD = 24  # so that no thread waits long for the last one
 
 KINDS = {"linear": KERNEL_LINEAR, "poly": KERNEL_POLY, "rbf": KERNEL_RBF, "sigmoid": KERNEL_SIGMOID}
 
@@ -77,7 +78,8 @@ cdef class Streamer:
         for k in range(n_packs):
             packed += packs[k].padded
         cdef double row_cost = packed * value_cost(rows) * ops.real_size / sizeof(float)
-        cdef double task_cost = min(max(count * row_cost / (8 * self.threads), SMALLEST_TASK), LARGEST_TASK)
+        cdef double even_share = count * row_cost / (TASKS_PER_THREAD * self.threads)
+        cdef double task_cost = min(max(even_share, SMALLEST_TASK), LARGEST_TASK)
         cdef Index rows_per_task = round_up(<Index>(task_cost / row_cost) + 1, STREAM_ROWS)
         cdef Stream job = Stream(ops, packs, sinks, &rows.matrix, ids, n_packs, count, rows_per_task, self.scratch)
         self.team.spread(stream_task, &job, (count + rows_per_task - 1) // rows_per_task, self.threads)

@@ -1,11 +1,12 @@
 """Chooses each round's variables, hands them to SMO with their tile of K, and takes back the result."""
 
-from libc.math cimport INFINITY, isfinite, sqrt
+from libc.math cimport isfinite, sqrt
 from libc.string cimport memset
 
-from fastsmo._iterate cimport CAN_FALL, CAN_RISE, FREE
+from fastsmo._iterate cimport FREE
 from fastsmo._problem cimport Problem, group_of, point_of, residual
 from fastsmo._simd cimport SCAN_PADDING, is_exact, read, round_up, write
+from fastsmo._survey cimport MOST_CANDIDATES, Candidate, Findings
 
 # Fresh violators a round. More make fewer rounds, but are chosen on older information, and the
 # tile grows as their square. A large free set moves every round, so it takes more along with it.
@@ -15,34 +16,20 @@ cdef Index LEAST_FRESH = 64
 # Every active variable is taken if they number at most this many times the usual set, or this few.
 cdef double NEARLY_WHOLE = 1.5
 cdef Index ALWAYS_WHOLE = 256
-# While under this share of a set ends up free, most variables go from bound to bound...
+# While under this share of a set ends up free, most variables go from bound to bound, and variety pays.
 cdef double FEW_FREE = 0.4
-# ...and any violator this far from the middle toward the worst is as good as another. The very worst
-# lie close together, so moving a few of them satisfies the rest, and the round achieves little.
-cdef double BAD_ENOUGH = 0.05
-cdef Index ROTATION = 7919  # a prime, to start each round's search for them somewhere new
-
-cdef double[2] HIDDEN = [INFINITY, 0]  # by whether a variable can move
 
 
 cdef Index capacity_for(Index variables) noexcept nogil:
     """The most positions that a subproblem can need."""
-    return round_up(min(variables, <Index>(MOST_FRESH + MOST_KEPT)), SCAN_PADDING) + SCAN_PADDING
-
-
-cdef inline void consider(Candidate candidate, double enough, Candidate *worst, Candidate *offer) noexcept nogil:
-    if candidate.score > worst.score:
-        worst[0] = candidate
-    if min(candidate.score, enough) > offer.score:
-        offer[0] = candidate
+    return round_up(min(variables, <Index>(MOST_CANDIDATES + MOST_KEPT)), SCAN_PADDING) + SCAN_PADDING
 
 
 cdef class WorkingSet:
 
-    def __init__(self, Iterate iterate, Subproblem sub, Index most_variables):
+    def __init__(self, Iterate iterate, Subproblem sub, Survey survey, Index most_variables):
         cdef Index size = capacity_for(most_variables)
-        self.iterate, self.sub, self.arena = iterate, sub, Arena()
-        self.candidates = <Candidate *>self.arena.take(MOST_FRESH, sizeof(Candidate))
+        self.iterate, self.sub, self.survey, self.arena = iterate, sub, survey, Arena()
         self.chosen = <Index *>self.arena.take(5 * size, sizeof(Index))
         self.variables, self.points = self.chosen + size, self.chosen + 2 * size
         self.ids, self.places = self.chosen + 3 * size, self.chosen + 4 * size
@@ -60,58 +47,14 @@ cdef class WorkingSet:
             if self.iterate.freedom[v] == FREE and self.n_chosen < MOST_KEPT:
                 self.add(v)
         self.n_free = self.n_chosen
-        self.m[0] = self.m[1] = self.M[0] = self.M[1] = 0
 
-    cdef Index buckets_wanted(self) noexcept nogil:
-        cdef const Problem *problem = &self.iterate.problem
-        cdef double fresh = max(FRESH_PER_ROOT * sqrt(problem.n_points), FRESH_PER_FREE * self.n_free)
+    cdef double look(self) noexcept nogil:
+        """Survey the active variables for the next set, and return their violation."""
+        cdef double fresh = max(FRESH_PER_ROOT * sqrt(self.iterate.problem.n_points), FRESH_PER_FREE * self.n_free)
         if self.iterate.gram.batch:  # a fresh variable costs dear values, even if it never moves
             fresh = self.iterate.gram.batch
-        # One place in each group and direction is kept for the worst violator.
-        return min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_FRESH) // (2 * problem.n_groups) - 1
-
-    cdef double survey(self) noexcept nogil:
-        """Return the active variables' violation, m - M, and note the candidates for the next set.
-
-        The variables are dealt into buckets like cards, which needs no sort. In each direction, a
-        bucket offers its first violator that is bad enough, or else its worst.
-        """
-        cdef const Problem *problem = &self.iterate.problem
-        cdef const Index *active = self.iterate.active
-        cdef const unsigned char *freedom = self.iterate.freedom
-        cdef Index k, v, point, bucket, lane, n_active = self.iterate.n_active, buckets = self.buckets_wanted()
-        cdef Index first = self.sub.steps * ROTATION % n_active
-        cdef double[4] enough
-        cdef Candidate[4] worst
-        cdef double F, slack
-        cdef int side, group
-
-        for group in range(2):
-            worst[2 * group] = worst[2 * group + 1] = Candidate(-INFINITY, -1)
-            enough[2 * group] = enough[2 * group + 1] = INFINITY
-            if self.n_free < FEW_FREE * self.n_chosen and self.m[group] > self.M[group]:
-                slack = (1 - BAD_ENOUGH) * (self.m[group] - self.M[group]) / 2
-                enough[2 * group], enough[2 * group + 1] = self.m[group] - slack, -self.M[group] - slack
-        for k in range(2 * problem.n_groups * buckets):
-            self.candidates[k] = Candidate(-INFINITY, -1)
-
-        for side in range(problem.sides):
-            bucket = 0
-            for k in range(first, first + n_active):
-                point = active[k if k < n_active else k - n_active]
-                v = side * problem.n_points + point
-                F, lane = problem.target[v] - problem.sums[point], 2 * group_of(problem, v)
-                consider(Candidate(F - HIDDEN[freedom[v] & CAN_RISE], v), enough[lane], worst + lane,
-                         self.candidates + lane * buckets + bucket)
-                consider(Candidate(-F - HIDDEN[freedom[v] // CAN_FALL], v), enough[lane + 1], worst + lane + 1,
-                         self.candidates + (lane + 1) * buckets + bucket)
-                bucket = bucket + 1 if bucket + 1 < buckets else 0
-
-        self.n_buckets = buckets
-        for group in range(2):
-            self.m[group], self.M[group] = worst[2 * group].score, -worst[2 * group + 1].score
-            self.worst[2 * group], self.worst[2 * group + 1] = worst[2 * group].variable, worst[2 * group + 1].variable
-        return max(self.m[0] - self.M[0], self.m[1] - self.M[1])
+        return self.survey.run(min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_CANDIDATES),
+                               self.n_free < FEW_FREE * self.n_chosen, self.sub.steps)
 
     cdef void add(self, Index variable) noexcept nogil:
         if not self.is_chosen[variable]:
@@ -121,9 +64,10 @@ cdef class WorkingSet:
     cdef void choose(self) noexcept nogil:
         """The survey's violators, and the last round's free variables, which are likely to move again."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef Index k, v, n_kept = 0, buckets = self.n_buckets, n_active = self.iterate.n_active
+        cdef Index k, v, n_kept = 0, buckets = self.survey.n_buckets, n_active = self.iterate.n_active
         cdef Index *kept = self.places
-        cdef Candidate *offer
+        cdef const Findings *found = self.survey.findings
+        cdef const Candidate *offer
         cdef int side, group
         for k in range(self.n_chosen):
             v = self.chosen[k]
@@ -134,14 +78,14 @@ cdef class WorkingSet:
         n_kept, self.n_chosen = min(n_kept, <Index>MOST_KEPT), 0
 
         for group in range(problem.n_groups):
-            offer = self.candidates + 2 * buckets * group
-            if self.m[group] > self.M[group]:
-                self.add(self.worst[2 * group])
-                self.add(self.worst[2 * group + 1])
+            offer = found.offers + 2 * buckets * group
+            if self.survey.m[group] > self.survey.M[group]:
+                self.add(found.worst[2 * group].variable)
+                self.add(found.worst[2 * group + 1].variable)
             for k in range(buckets):
-                if offer[k].score > self.M[group]:
+                if offer[k].score > self.survey.M[group]:
                     self.add(offer[k].variable)
-                if -offer[buckets + k].score < self.m[group]:
+                if -offer[buckets + k].score < self.survey.m[group]:
                     self.add(offer[buckets + k].variable)
         for k in range(n_kept):
             self.add(kept[k])
@@ -157,7 +101,7 @@ cdef class WorkingSet:
 
     cdef bint takes_all(self, Index n_variables) noexcept nogil:
         """When little would be left out, take everything: the next rounds can then reuse the tile."""
-        if n_variables > MOST_FRESH + MOST_KEPT:
+        if n_variables > MOST_CANDIDATES + MOST_KEPT:
             return False
         if self.iterate.gram.scattered:  # such rows are best met once, all together
             return True
@@ -224,7 +168,7 @@ cdef class WorkingSet:
         if not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
-            level = (self.m[group] + self.M[group]) / 2
+            level = (self.survey.m[group] + self.survey.M[group]) / 2
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 v = self.variables[k]
                 self.sub.lower[k] = problem.lower[v] if v >= 0 else 0

@@ -1,0 +1,1 @@
+"""Compiled from src/_survey.pyx. Only other compiled modules use it."""
