@@ -22,7 +22,7 @@ def test_newton_start_leaves_smo_little_to_do(name, scale, container):
         model.set_params(nu=0.9, tol=1e-5)
     model.fit(container(X), y, weights)
     assert violation(model, X, y, weights) <= model.tol
-    assert np.max(model.n_iter_) < 10_000  # from zero, the unscaled problems take several times this
+    assert np.max(model.n_iter_) < 10_000  # from zero, the unscaled problems take over twice this
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
