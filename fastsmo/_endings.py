@@ -38,6 +38,9 @@ def warn_if_short(figures: Figures, tol: float) -> None:
     worst = figures[worst_problem(figures)]
     where = f" in {short} of {len(figures)} class pairs" if len(figures) > 1 else ""
     reason = REASONS[status_of(figures)].format(noise=worst["noise"])
+    if worst["violation"] <= tol:
+        reason = f"it stalled, as float64 rounding here, about {worst['noise']:.1g}, hides any smaller violation. "
+        reason += SCALING
     warn(f"The fit did not converge{where} (violation {worst['violation']:.3g}, tol={tol:g}): {reason}")
 
 

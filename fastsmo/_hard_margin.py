@@ -18,7 +18,7 @@ SEARCH_MARGIN = 0.25  # the search aims this much closer, so that the witness su
 
 
 class NotSeparableError(ValueError):
-    """No hard margin exists, because the two classes' convex hulls meet in the kernel's feature space.
+    """The two classes' convex hulls meet in the kernel's feature space, as nearly as float64 can tell.
 
     Attributes:
         witness: One weight for each training row. None is negative, they sum to 1 in each of the two
@@ -33,8 +33,7 @@ class NotSeparableError(ValueError):
 def _not_separable(reason: str, n_rows: int, rows: Indices, weights: Floats) -> NotSeparableError:
     witness = np.zeros(n_rows)
     witness[rows] = weights
-    advice = "so there is no hard margin. Use a finite C, or another kernel. This error's .witness has the proof."
-    return NotSeparableError(f"The classes are not separable: {reason}, {advice}", witness)
+    return NotSeparableError(f"The classes are not separable: {reason}. Use a finite C, or another kernel.", witness)
 
 
 def refuse_shared_points(data: Data, points: Points, team: Team) -> None:
@@ -79,7 +78,11 @@ def solve_hard(data: Data, problems: Problems, settings: Settings) -> tuple[Floa
         if regression and (distance <= touching or figures["status"][k] == UNBOUNDED):
             raise ValueError("No tube of this width holds every point. Use a finite C, or a wider tube (epsilon).")
         if distance <= touching and weights.min(initial=0) < 0 < weights.max(initial=0):
-            raise _not_separable("their convex hulls meet", data.n_rows, rows, np.abs(weights))
+            reason = (
+                f"their convex hulls meet, to within {TOUCHING:g} of the data's width "
+                "(if the features differ greatly in size, scaling them may reveal a margin)"
+            )
+            raise _not_separable(reason, data.n_rows, rows, np.abs(weights))
         figures["status"][k] = STALLED
     return beta, sums, figures
 

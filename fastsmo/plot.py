@@ -214,6 +214,8 @@ def heatmap(search: Any, *, metric: str | None = None, ax: "Axes | None" = None)
     metric = metric or (metrics[0] if len(metrics) == 1 else search.refit)
     if metric not in metrics:
         raise ValueError(f"metric must be one of the search's: {', '.join(metrics)}.")
+    if not all("C" in point for point in results["params"]):
+        raise ValueError("heatmap needs a search over a parameter named C, such as a fitted SVCCV.")
     cells = [(point["C"], point.get("gamma", "")) for point in results["params"]]
     Cs, gammas = (
         sorted(set(side), key=lambda value: (isinstance(value, str), value)) for side in zip(*cells, strict=True)

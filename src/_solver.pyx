@@ -15,7 +15,7 @@ from fastsmo._problem cimport (
 )
 from fastsmo._runtime cimport now
 from fastsmo._simd cimport is_exact, level
-from fastsmo._smo cimport UNFINISHED, Outcome
+from fastsmo._smo cimport CUT_SHORT, UNFINISHED, Outcome
 from fastsmo._working_set cimport MOST_KEPT, capacity_for
 
 # A round ends at this share of the violation that it began with. Going further polishes variables
@@ -96,7 +96,8 @@ cdef class Solver:
 
         figures.level[0] = figures.level[1] = NAN
         measure(problem, figures)
-        figures.noise = self.noise()
+        # Centring assumed that beta sums to exactly zero.
+        figures.noise = self.noise() + 2 * figures.imbalance * self.gram.lever * self.gram.largest
         if status != UNBOUNDED and figures.violation <= self.rules.tol:
             # Under noise larger than tol, a small violation is luck and proves nothing.
             status = OPTIMAL if min(figures.noise, figures.violation + figures.noise) <= self.rules.tol else STALLED
@@ -207,6 +208,8 @@ cdef class Solver:
             if allowed <= 0:
                 break
             outcome = self.sub.optimise(goal, min(allowed, STEPS_BETWEEN_POLLS))
+            if outcome == CUT_SHORT and not self.shape.open:
+                break  # nothing can run away, so K's scale is too uneven for steps of two
             if outcome != UNFINISHED or self.team.halted() or now() >= self.rules.deadline:
                 return False
             free = 0

@@ -62,6 +62,13 @@ def test_unscaled_iris_with_degree_seven():
     assert_certified_or_names_scaling(SVC(kernel="poly", degree=7, gamma=4178.0, C=0.67), *load_iris(return_X_y=True))
 
 
+def test_kernel_values_of_very_uneven_size_do_not_crawl():
+    """Steps of two variables alone take millions of rounds here."""
+    X, y = [[0.0], [585312.867863409], [14029.397813015363], [0.0]], [0, 1, 2, 0]
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        SVR(kernel="poly", degree=2, gamma=1.070288983130481, C=183959.52754966106, max_iter=50_000).fit(X, y)
+
+
 def test_overflowing_polynomial():
     with pytest.raises(ValueError, match="gamma.*degree.*scaling"):
         solve(*load_iris(return_X_y=True)[:1], np.arange(150) % 2, kernel="poly", degree=200, gamma=100)
