@@ -70,6 +70,7 @@ cdef class Iterate:
     cdef void settle(self) noexcept nogil
     cdef Index list_support(self, const double *origin) noexcept nogil
     cdef void refresh(self, const Index *points, Index count) noexcept nogil
+    cdef void rebalance(self) noexcept nogil
     cdef void stretch(self, double factor) noexcept nogil
     cdef double noise(self, double epsilon) noexcept nogil
     cdef void shrink(self, const double *m, const double *M, double least_share) noexcept nogil

@@ -60,6 +60,7 @@ cdef inline double residual(const Problem *problem, Index variable) noexcept nog
     return problem.target[variable] - problem.sums[point_of(problem, variable)]
 
 
+cdef double shortfall(const Problem *problem, int group) noexcept nogil
 cdef void make_feasible(Problem *problem) noexcept nogil
 cdef void find_extremes(const Problem *problem, const Index *points, Index count, double *m, double *M) noexcept nogil
 cdef void measure(const Problem *problem, Figures *figures) noexcept nogil

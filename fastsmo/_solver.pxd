@@ -60,6 +60,7 @@ cdef class Solver:
     cdef void run_round(self, double violation) noexcept nogil
     cdef bint solve_subproblem(self, double goal) noexcept nogil
     cdef double noise(self) noexcept nogil
+    cdef double noise_that_matters(self) noexcept nogil
     cdef double under_tol(self, double noise) noexcept nogil
     cdef double aim(self) noexcept nogil
     cdef bint single_is_spent(self, double violation) noexcept nogil

@@ -7,7 +7,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from fastsmo._problem cimport group_of, make_feasible, net, point_of
+from fastsmo._problem cimport group_of, make_feasible, net, point_of, shortfall
 from fastsmo._simd cimport level
 
 cdef Index LOG_ENTRIES = 4  # a point; enough while each shrinking removes a fifth of the points
@@ -162,6 +162,23 @@ cdef class Iterate:
         self.gram.apply(level().exact, self.rows, count, self.ids, self.weights, n_support, self.out)
         for k in range(count):
             self.problem.sums[points[k]], self.slop[points[k]] = self.out[k], 0
+
+    cdef void rebalance(self) noexcept nogil:
+        """Give the rounding that each group's sum has gathered to its smallest free variable, which holds it best."""
+        cdef const Problem *problem = &self.problem
+        cdef Index v, best, point
+        cdef double missing, change
+        cdef int group
+        for group in range(problem.n_groups):
+            missing, best = shortfall(problem, group), -1
+            for v in range(problem.n_points * problem.sides):
+                if self.freedom[v] == FREE and group_of(problem, v) == group:
+                    if problem.lower[v] < problem.beta[v] + missing < problem.upper[v]:
+                        best = v if best < 0 or fabs(problem.beta[v]) < fabs(problem.beta[best]) else best
+            if best >= 0 and missing != 0:
+                point, change = point_of(problem, best), (problem.beta[best] + missing) - problem.beta[best]
+                self.assign(best, problem.beta[best] + missing)
+                self.update_sums(&point, &change, 1, False)
 
     cdef void stretch(self, double factor) noexcept nogil:
         """Multiply beta by a factor. Every bound is zero or infinite, and no point sleeps."""

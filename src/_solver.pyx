@@ -11,7 +11,8 @@ from fastsmo._cache cimport ColumnCache
 from fastsmo._certificate cimport EVERYTHING, EXTREMES, WRONG_SIDE, Scope, certify, refresh_active, support_is_exact
 from fastsmo._newton cimport newton_pays
 from fastsmo._problem cimport (
-    MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, find_extremes, measure, net, point_of,
+    MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, find_extremes, group_of, measure, net, point_of,
+    residual,
 )
 from fastsmo._runtime cimport now
 from fastsmo._simd cimport is_exact, level
@@ -96,8 +97,7 @@ cdef class Solver:
 
         figures.level[0] = figures.level[1] = NAN
         measure(problem, figures)
-        # Centring assumed that beta sums to exactly zero.
-        figures.noise = self.noise() + 2 * figures.imbalance * self.gram.lever * self.gram.largest
+        figures.noise = self.noise_that_matters()
         if status != UNBOUNDED and figures.violation <= self.rules.tol:
             # Under noise larger than tol, a small violation is luck and proves nothing.
             status = OPTIMAL if min(figures.noise, figures.violation + figures.noise) <= self.rules.tol else STALLED
@@ -226,6 +226,22 @@ cdef class Solver:
         cdef double uncentring = DBL_EPSILON * sqrt(max(self.iterate.power, 0)) * self.gram.lever
         return self.iterate.noise(DBL_EPSILON) + uncentring + DBL_EPSILON * self.shape.largest_target
 
+    cdef double noise_that_matters(self) noexcept nogil:
+        """noise(), for the rows near their level alone: a large row far from it cannot change the verdict."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef double rounding = DBL_EPSILON * sqrt(max(self.iterate.power, 0))
+        cdef double common = rounding * self.gram.lever + DBL_EPSILON * self.shape.largest_target
+        cdef double per_size = rounding + 2 * self.figures.imbalance * self.gram.lever
+        cdef double distance, noise, worst = common, highest = common + per_size * self.gram.largest
+        cdef Index v
+        for v in range(problem.n_points * problem.sides):
+            distance = fabs(residual(problem, v) - self.figures.level[group_of(problem, v)])
+            distance -= fabs(self.figures.violation)
+            if distance <= highest:
+                noise = common + per_size * self.gram.size(problem.rows[point_of(problem, v)])
+                worst = max(worst, noise) if distance <= noise else worst
+        return worst
+
     cdef double under_tol(self, double noise) noexcept nogil:
         """Far enough under tol that this much rounding rarely passes it."""
         return self.rules.tol - min(2 * noise, self.rules.tol / 2)
@@ -318,6 +334,8 @@ cdef class Solver:
         if self.rules.exact_sums or self.gram.features:
             scope = EVERYTHING
         self.iterate.wake()
+        if self.gram.lever and self.sub.steps:  # centring is exact only if beta sums to exactly zero
+            self.iterate.rebalance()
         self.lap(UPDATES)
         cdef double values = self.gram.values, violation = certify(self.iterate, self.rules.tol, scope)
         self.figures.values[1] += self.gram.values - values

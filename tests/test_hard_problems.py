@@ -30,7 +30,7 @@ def assert_certified_or_names_scaling(model, X, y):
 def test_unscaled_breast_cancer(C, objective):
     X, y = load_breast_cancer(return_X_y=True)
     assert fit_violation(solve(X, y, C=C), X @ X.T, y, C) <= 1e-3
-    fit = solve(X, y, C=C, tol=1e-5)
+    fit = solve(X, y, C=C, tol=1e-6)
     hinge = np.maximum(1 - (2 * y - 1) * (X @ fit.w + fit.b), 0).sum()
     assert fit.w @ fit.w / 2 + C * hinge == pytest.approx(objective, rel=1e-5)
     assert fit.kkt.primal_objective == pytest.approx(objective, rel=1e-5)
