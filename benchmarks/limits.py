@@ -21,8 +21,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy as np
-import scipy.sparse as sp
 from cases import add_case_arguments, chosen_cases
 from sklearn.base import clone
 from timing import best_time
@@ -30,6 +28,9 @@ from timing import best_time
 import fastsmo
 from fastsmo import _simd
 from fastsmo._base import BaseSVM
+from fastsmo._inputs import as_matrix
+from fastsmo._layout import arrange
+from fastsmo._runtime import Team
 from fastsmo._typing import Figures
 
 PHASES = ("select", "tiles", "steps", "updates", "certify")  # the order of FIGURES["seconds"]
@@ -108,7 +109,7 @@ def limits(estimator: BaseSVM, X: Any, y: Any = None) -> Limits:
     search, proof = figures["values"].sum(axis=0) if model.kernel != "linear" else (math.nan, math.nan)
     rate, floor = search / (phases["tiles"] + phases["updates"]), X.shape[0] * len(model.support_)
     # Zeros need no arithmetic, whichever container they come in.
-    entries = (X.nnz if sp.issparse(X) else np.count_nonzero(X)) / X.shape[0]
+    entries = arrange(as_matrix(X), Team(1), centred=estimator.kernel == "rbf").mean_entries  # as stored
     phases["rest"] = seconds - sum(phases.values())
     return Limits(
         seconds=seconds,

@@ -47,9 +47,13 @@ Results = dict[str, Result]  # by contender
 
 
 def compete(contender: str, case: Case) -> Iterator[Any]:
-    """Yields when ready, then the fit's time, the prediction's time, and the audit's findings."""
+    """Yields None when ready (or why not), then the fit's time, the prediction's time, and the audit's findings."""
     module, precision = CONTENDERS[contender]
-    model = case.estimator(importlib.import_module(module)).set_params(tol=TOL)
+    library = importlib.import_module(module)
+    if not hasattr(library, case.model):
+        yield "not offered"
+        return
+    model = case.estimator(library).set_params(tol=TOL)
     X = case.X.astype(precision)
     queries = X[:PREDICTED_ROWS]
     yield None
@@ -63,7 +67,8 @@ def run(contender: str, case: Case, limit: float) -> Result:
     result = Result()
     with in_fresh_process(compete, contender, case) as next_result:
         try:
-            next_result()
+            if refusal := next_result():
+                return Result(verdict=refusal)
             for stage in ("fit", "predict"):
                 setattr(result, stage, next_result(limit))
             result.violation, result.verdict = next_result()

@@ -98,6 +98,8 @@ def _find_support(model: Any, X: Matrix | None, weights: Floats) -> tuple[Indice
     if X is None or not len(support) or not hasattr(model, "support_vectors_"):
         return support, 0.0
     vectors = as_matrix(model.support_vectors_, "support_vectors_")
+    if sp.issparse(vectors) and vectors.shape[1] < X.shape[1]:  # oneDAL leaves off the last columns if they are empty
+        vectors = sp.csr_matrix((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], X.shape[1]))
     if vectors.shape != (len(support), X.shape[1]):
         raise ValueError(f"support_vectors_ has shape {vectors.shape}, but X and support_ give {X[support].shape}.")
     vectors = sp.csr_matrix(vectors) if sp.issparse(X) else _dense(vectors)

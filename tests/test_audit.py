@@ -160,3 +160,11 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(ValueError, match=message):
             audit(*arguments)
+
+
+def test_sparse_vectors_may_lack_their_empty_last_columns():
+    X, y = reference.blobs(60)
+    X = sp.csr_matrix(np.column_stack([X, np.zeros(60)]))
+    model = svm.SVC(gamma=0.3, tol=1e-5).fit(X, y)
+    model.support_vectors_ = model.support_vectors_[:, :-1]
+    assert audit(model, X, y).ok
