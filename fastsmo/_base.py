@@ -83,14 +83,7 @@ class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
             sample_weight: Multiplies each row's bound. A row of weight zero plays no part.
         """
         with all_or_nothing(self):
-            settings = make_settings(
-                tol=self.tol,
-                cache_size=self.cache_size,
-                max_iter=self.max_iter,
-                max_time=self.max_time,
-                n_jobs=self.n_jobs,
-                shrinking=self.shrinking,
-            )
+            settings = self._settings()
             X = self._samples(X, reset=True)
             y, weights = self._read_targets(y, count_rows(X)), as_weights(sample_weight, count_rows(X))
             kernel = resolve_kernel(X, self.kernel, self.gamma, self.degree, self.coef0)
@@ -119,6 +112,17 @@ class BaseSVM(PlainPickle, BaseEstimator, metaclass=ABCMeta):
             f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing your data with "
             "StandardScaler or MinMaxScaler. Without feature scaling or a higher max_iter, the fit did not converge "
             f"(violation {figures['violation'][worst_problem(figures)]:.3g}, tol={tol:g})."
+        )
+
+    def _settings(self) -> Settings:
+        """The solver's parameters, checked. max_time counts from this call."""
+        return make_settings(
+            tol=self.tol,
+            cache_size=self.cache_size,
+            max_iter=self.max_iter,
+            max_time=self.max_time,
+            n_jobs=self.n_jobs,
+            shrinking=self.shrinking,
         )
 
     def _samples(self, X: Any, *, reset: bool = False) -> Any:

@@ -14,7 +14,7 @@ from fastsmo._inputs import as_weights
 from fastsmo._kernels import Kernel, resolve_kernel
 from fastsmo._model import Model
 from fastsmo._scoring import Scoring
-from fastsmo._settings import Settings, make_settings
+from fastsmo._settings import Settings
 from fastsmo._training import Classifier
 from fastsmo._typing import Floats, Indices
 
@@ -110,16 +110,7 @@ class Fold:
 
     def _settings(self) -> Settings:
         """With a fresh clock, since max_time is for each fit."""
-        svc = self.template
-        settings = make_settings(
-            tol=svc.tol,
-            cache_size=svc.cache_size,
-            max_iter=svc.max_iter,
-            max_time=svc.max_time,
-            n_jobs=svc.n_jobs,
-            shrinking=svc.shrinking,
-        )
-        return replace(settings, tick=self.task.tick)
+        return replace(self.template._settings(), tick=self.task.tick)
 
     def _with_own_kernel(self, model: Model) -> Model:
         if self.kernel.function is not None:
