@@ -34,6 +34,7 @@ FAILURES = {
 ROUNDING_FAILURES = {
     r"test_svc\[.*-linear-X_train1": EQUAL + "a coefficient whose optimum is 0 is compared with no absolute tolerance",
     r"test_sparse_oneclasssvm\[.*-rbf-X_train[03]": EQUAL + "rows on the boundary, where f = 0, fall on either side",
+    r"test_sparse_oneclasssvm\[.*-linear-X_train2": EQUAL + "w is 0, so many sets of support vectors are optimal",
     r"test_unsorted_indices": EQUAL + "a dense and a sparse fit must agree to 1e-14",
     r"test_custom_kernel_not_array_input\[SVR": EQUAL + "two ways to give one kernel must score alike to the last bit",
 }
