@@ -2,77 +2,58 @@
 
 import os
 import shlex
-import tempfile
+import shutil
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
 
 SOURCE = Path("src")
-GENERATED = Path("build/cython")
+# Cython finds a module's .pxd by the module's name, so the sources are copied here in the package's shape.
+STAGE = Path("build/cython")
 HEADERS = sorted(str(path) for path in SOURCE.rglob("*.h"))
-# (compile flags, link flags), in order of preference. The second is for Apple's Clang with libomp.
-OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+CONTRACTS = [str(SOURCE / "vector/vector.h"), str(SOURCE / "runtime/threads.h")]
 # The code needs GCC or Clang, so Windows builds use MinGW-w64, whose stack is not aligned for AVX.
 WINDOWS = os.name == "nt"
 PLATFORM_FLAGS = ["-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"] if WINDOWS else []
 # Unlike CFLAGS, these come after the flags below, so they can change the optimisation level.
 LAST_FLAGS = shlex.split(os.environ.get("FASTSMO_CFLAGS", ""))
+C_SOURCES = {"_simd": "vector/*.c", "_runtime": "runtime/*.c"}
+
+
+def stage(path: Path) -> Path:
+    copy = STAGE / ("fastsmo" if path.stem == "capi" else "fastsmo/_engine") / path.name
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    (copy.parent / "__init__.py").touch()
+    return Path(shutil.copy2(path, copy))  # with its time, so that only what changed is rebuilt
 
 
 def extension(pyx: Path) -> Extension:
-    vector_code = sorted(str(path) for path in SOURCE.glob("vector/*.c")) if pyx.stem == "_simd" else []
+    c_sources = sorted(str(path) for path in SOURCE.glob(C_SOURCES[pyx.stem])) if pyx.stem in C_SOURCES else []
     # Compensated sums in the Cython modules need each product rounded; the vector code wants FMA.
-    contraction = f"-ffp-contract={'fast' if vector_code else 'off'}"
+    contraction = f"-ffp-contract={'fast' if pyx.stem == '_simd' else 'off'}"
     return Extension(
-        f"fastsmo.{pyx.stem}",
-        [str(pyx), *vector_code],
+        ".".join(pyx.relative_to(STAGE).with_suffix("").parts),
+        [str(pyx), *c_sources],
         include_dirs=[str(SOURCE)],
-        depends=HEADERS if vector_code else [str(SOURCE / "threads.h"), str(SOURCE / "vector/vector.h")],
-        libraries=["pthread"] if WINDOWS else [],  # for clock_gettime
+        depends=HEADERS if c_sources else CONTRACTS,
+        libraries=["pthread"],
         extra_compile_args=["-O3", "-g0", "-fno-math-errno", contraction, *PLATFORM_FLAGS, *LAST_FLAGS],
     )
 
 
-class BuildWithOpenMP(build_ext):
-    """Uses OpenMP if the compiler has it, unless FASTSMO_OPENMP=0."""
-
-    def openmp_flags(self) -> tuple[list[str], list[str]]:
-        for compile_flags, link_flags in OPENMP_FLAGS if os.environ.get("FASTSMO_OPENMP") != "0" else []:
-            with tempfile.TemporaryDirectory() as folder:
-                probe = Path(folder, "probe.c")
-                probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n")
-                try:
-                    objects = self.compiler.compile([str(probe)], folder, extra_postargs=compile_flags)
-                    self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=link_flags)
-                except (CompileError, LinkError):
-                    continue
-            return compile_flags, link_flags
-        self.warn("building without OpenMP: fastsmo will use one thread")
-        return [], []
-
+class ParallelBuild(build_ext):
     def build_extensions(self) -> None:
-        runtime = next(module for module in self.extensions if module.name == "fastsmo._runtime")
-        compile_flags, link_flags = self.openmp_flags()
-        runtime.extra_compile_args += compile_flags
-        runtime.extra_link_args += link_flags
         self.parallel: int | None = self.parallel or os.cpu_count()
         super().build_extensions()
 
 
-def contracts_changed() -> bool:
-    """Cython misses the .pxd that a module reaches only through its own, which lives in another folder."""
-    newest = max(path.stat().st_mtime for path in Path("fastsmo").glob("*.pxd"))
-    return any(path.stat().st_mtime < newest for path in GENERATED.rglob("*.c"))
-
-
+staged = [stage(path) for path in [*sorted(SOURCE.rglob("*.p[yx][xdi]")), Path("fastsmo/capi.pxd")]]
 setup(
     ext_modules=cythonize(
-        [extension(pyx) for pyx in sorted(SOURCE.glob("*.pyx"))],
-        build_dir=str(GENERATED),
-        force=contracts_changed(),
+        [extension(path) for path in staged if path.suffix == ".pyx"],
+        include_path=[str(STAGE)],
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,
@@ -83,6 +64,6 @@ setup(
             "auto_pickle": False,
         },
     ),
-    cmdclass={"build_ext": BuildWithOpenMP},
+    cmdclass={"build_ext": ParallelBuild},
     options={"build_ext": {"compiler": "mingw32"}} if WINDOWS else {},
 )

@@ -26,12 +26,12 @@ from sklearn.base import clone
 from timing import best_time
 
 import fastsmo
-from fastsmo import _simd
-from fastsmo._base import BaseSVM
-from fastsmo._inputs import as_matrix
-from fastsmo._layout import arrange
-from fastsmo._runtime import Team
-from fastsmo._typing import Figures
+from fastsmo._checks.inputs import as_matrix
+from fastsmo._checks.typing import Figures
+from fastsmo._engine import _simd
+from fastsmo._engine._runtime import Team
+from fastsmo._estimators.base import BaseSVM
+from fastsmo._kernels.layout import arrange
 
 PHASES = ("select", "tiles", "steps", "updates", "certify")  # the order of FIGURES["seconds"]
 LEVEL_FLAGS = {

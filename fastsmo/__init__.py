@@ -3,37 +3,37 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastsmo._audit import audit
-from fastsmo._config import show_config
-from fastsmo._hard_margin import NotSeparableError
-from fastsmo._kkt import check_kkt
-from fastsmo._qp import QPResult, solve_qp
-from fastsmo._report import KKTReport
-from fastsmo._solve import Fit, solve
+from fastsmo._functions.audit import audit
+from fastsmo._functions.config import show_config
+from fastsmo._functions.kkt import check_kkt
+from fastsmo._functions.qp import QPResult, solve_qp
+from fastsmo._functions.solve import Fit, solve
+from fastsmo._training.hard_margin import NotSeparableError
+from fastsmo._training.report import KKTReport
 
 if TYPE_CHECKING:
     from fastsmo import plot
-    from fastsmo._classifiers import SVC, NuSVC
-    from fastsmo._libsvm_files import load_libsvm, save_libsvm
-    from fastsmo._one_class import OneClassSVM
-    from fastsmo._regressors import SVR, NuSVR
-    from fastsmo._search import SVCCV
-    from fastsmo._storage import load, save
+    from fastsmo._estimators.classifiers import SVC, NuSVC
+    from fastsmo._estimators.one_class import OneClassSVM
+    from fastsmo._estimators.regressors import SVR, NuSVR
+    from fastsmo._files.libsvm_model import load_libsvm, save_libsvm
+    from fastsmo._files.storage import load, save
+    from fastsmo._selection.svccv import SVCCV
 
 __version__ = "0.1.0"
 
 # These load scikit-learn, which takes a second, so they are imported when first used.
 _LAZY = {
-    "SVC": "_classifiers",
-    "SVCCV": "_search",
-    "NuSVC": "_classifiers",
-    "SVR": "_regressors",
-    "NuSVR": "_regressors",
-    "OneClassSVM": "_one_class",
-    "load": "_storage",
-    "save": "_storage",
-    "load_libsvm": "_libsvm_files",
-    "save_libsvm": "_libsvm_files",
+    "SVC": "_estimators.classifiers",
+    "SVCCV": "_selection.svccv",
+    "NuSVC": "_estimators.classifiers",
+    "SVR": "_estimators.regressors",
+    "NuSVR": "_estimators.regressors",
+    "OneClassSVM": "_estimators.one_class",
+    "load": "_files.storage",
+    "save": "_files.storage",
+    "load_libsvm": "_files.libsvm_model",
+    "save_libsvm": "_files.libsvm_model",
 }
 
 __all__ = [

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fastsmo._fitted_state import FORMS, VERSION, public_base, public_class, require_known_version
-from fastsmo._model_state import describe_report, restore_report
-from fastsmo._report import KKTReport
+from fastsmo._files.fitted_state import FORMS, VERSION, public_base, public_class, require_known_version
+from fastsmo._model.state import describe_report, restore_report
+from fastsmo._training.report import KKTReport
 
 KEY = "_fastsmo"  # of our part of the state; the rest is parameters and the user's own attributes
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._inputs import as_matrix
-from fastsmo._model import Model
-from fastsmo._pairs import class_pairs, pair_of_coefficient
-from fastsmo._runtime import Team
-from fastsmo._settings import Progress, thread_count
-from fastsmo._solve import Fit
-from fastsmo._typing import Floats
+from fastsmo._checks.inputs import as_matrix
+from fastsmo._checks.settings import Progress
+from fastsmo._checks.threads import thread_count
+from fastsmo._checks.typing import Floats
+from fastsmo._engine._runtime import Team
+from fastsmo._functions.solve import Fit
+from fastsmo._model.model import Model
+from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fastsmo._data import LARGEST_KERNEL_VALUE
-from fastsmo._qp import minimise, signed_problem
-from fastsmo._settings import make_settings
+from fastsmo._kernels.data import LARGEST_KERNEL_VALUE
+from fastsmo._functions.qp import minimise, signed_problem
+from fastsmo._checks.settings import make_settings
 
 from libc.math cimport INFINITY, fabs
 
-from fastsmo._gram cimport SuppliedGram
-from fastsmo._simd cimport Index
+from fastsmo._engine._gram cimport SuppliedGram
+from fastsmo._engine._simd cimport Index
 
 cdef double LARGEST = LARGEST_KERNEL_VALUE
 

@@ -17,7 +17,7 @@ HANG_SECONDS = 600  # only there to end a hang
 @pytest.fixture
 def run_python(tmp_path):
     """Runs code in a fresh interpreter that sees the same fastsmo. Keywords are environment variables."""
-    path = os.pathsep.join([str(Path(fastsmo.__file__).parents[1]), str(Path(__file__).parent)])
+    path = os.pathsep.join([str(Path(fastsmo.__file__).parents[1]), str(Path(__file__).with_name("support"))])
 
     def run(code, **variables):
         child = subprocess.run(

@@ -1,0 +1,1 @@
+"""Arguments, settings and stored values, checked on their way in."""

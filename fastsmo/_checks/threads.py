@@ -1,0 +1,107 @@
+"""How many threads this call may use, as a guest in someone else's process."""
+
+import os
+import sys
+import threading
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+import threadpoolctl
+
+from fastsmo._engine._runtime import allow_cores
+
+BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+
+
+def thread_count(n_jobs: Any) -> int:
+    """None and -1 mean every core that this call may use; -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a nonzero integer; got {n_jobs!r}.")
+    if n_jobs == 1:
+        return 1
+    if n_jobs is not None and int(n_jobs) > 0:
+        return min(int(n_jobs), 4 * usable_cores())
+    return max(1, min(_limit.threads or sys.maxsize, _share_of(usable_cores())) + 1 + int(n_jobs or -1))
+
+
+def _share_of(cores: int) -> int:
+    """joblib and Dask give a worker process its share through OMP_NUM_THREADS, but not a worker thread."""
+    from joblib.parallel import get_active_backend
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if get_active_backend()[0].nesting_level and not (in_main_thread and _exported_limit()):
+        return 1
+    if in_main_thread or "distributed" not in sys.modules:
+        return cores
+    distributed = sys.modules["distributed"]
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return cores
+    return max(1, cores // sum(worker.state.nthreads for worker in distributed.Worker._instances))
+
+
+@cache
+def usable_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    import joblib
+
+    places = _openmp_places() if any(name in os.environ for name in BINDING_VARIABLES) else set()
+    if not places:
+        return joblib.cpu_count()
+    # OpenMP has bound this thread to one place. New threads would inherit that, and joblib would count it.
+    bound = os.sched_getaffinity(0)
+    allow_cores(places | bound)
+    os.sched_setaffinity(0, places | bound)
+    try:
+        return joblib.cpu_count()
+    finally:
+        os.sched_setaffinity(0, bound)
+
+
+def _openmp_places() -> set[int]:
+    """The cores that the OpenMP libraries in this process found before they bound any thread."""
+    import ctypes
+
+    cores: set[int] = set()
+    for library in threadpoolctl.ThreadpoolController().select(internal_api="openmp").lib_controllers:
+        openmp = library.dynlib
+        for place in range(openmp.omp_get_num_places() if sys.platform == "linux" else 0):
+            ids = (ctypes.c_int * openmp.omp_get_place_num_procs(place))()
+            openmp.omp_get_place_proc_ids(place, ids)
+            cores.update(ids)
+    return cores
+
+
+def _exported_limit() -> int | None:
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else None
+
+
+class _Limit(threading.local):
+    """As in OpenMP, the variable is read once, and a limit set later holds for the thread that set it."""
+
+    threads = _exported_limit()
+
+
+class _Controller(threadpoolctl.LibController):
+    """Lets threadpoolctl limit our threads along with OpenMP's."""
+
+    user_api, internal_api = "openmp", "fastsmo"
+    filename_prefixes, check_symbols = ("_runtime.",), ("fastsmo_spread",)
+
+    def get_num_threads(self) -> int:
+        return _limit.threads or usable_cores()
+
+    def set_num_threads(self, num_threads: int) -> None:
+        _limit.threads = num_threads
+
+    def get_version(self) -> None:
+        return None
+
+
+_limit = _Limit()
+threadpoolctl.register(_Controller)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=usable_cores.cache_clear)  # a child is often given cores of its own

@@ -1,0 +1,73 @@
+"""OneClassSVM."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from fastsmo._checks.inputs import number
+from fastsmo._checks.settings import Settings
+from fastsmo._checks.typing import Floats
+from fastsmo._estimators.base import BaseSVM
+from fastsmo._kernels.data import Data
+from fastsmo._training.training import Trained, train_one_class
+
+
+class OneClassSVM(OutlierMixin, BaseSVM):
+    """Outlier detection: a drop-in for sklearn.svm.OneClassSVM.
+
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. The fitted
+    `kkt_` is the float64 certificate.
+    """
+
+    nu: Any
+    _sklearn_name = "OneClassSVM"
+    _balanced = False
+
+    def __init__(
+        self,
+        *,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int | None = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find a region that holds all but about a share `nu` of X. `y` is ignored."""
+        return super().fit(X, y, sample_weight)
+
+    def _read_targets(self, y: Any, n_rows: int) -> None:
+        number("nu", self.nu, 0, 1, inclusive="high")
+
+    def _train(self, data: Data, y: None, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
+        return train_one_class(data, weights, settings, nu=float(self.nu), start=start)
+
+    @property
+    def offset_(self) -> Floats:
+        """decision_function = score_samples − offset_"""
+        self._require_fitted()
+        return -self.intercept_
+
+    def decision_function(self, X: Any) -> Floats:
+        """Positive inside the region and negative outside, in float64."""
+        return self._decision(X)[:, 0]
+
+    def score_samples(self, X: Any) -> Floats:
+        """The decision function without its offset."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """+1 for a row inside the region, and −1 for an outlier."""
+        return 1 - 2 * self._winners(X)

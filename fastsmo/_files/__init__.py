@@ -1,0 +1,1 @@
+"""fastsmo's model files and LIBSVM's."""

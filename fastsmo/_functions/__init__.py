@@ -1,0 +1,1 @@
+"""The public functions, which need no scikit-learn."""

@@ -1,0 +1,210 @@
+"""audit(): the certificate of any library's fitted SVM, from its public attributes and the data."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsmo._checks.inputs import (
+    as_floats,
+    as_matrix,
+    as_vector,
+    as_weights,
+    cost,
+    encode_labels,
+    number,
+    require_finite,
+)
+from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
+from fastsmo._engine._batch import FIGURES, measure_batch
+from fastsmo._functions.recompute import costs_of, recompute, squared_norms
+from fastsmo._kernels.kernels import as_samples, count_rows, resolve_kernel
+from fastsmo._model.pairs import pair_batches
+from fastsmo._training import problems as _problems
+from fastsmo._training.problems import Problems
+from fastsmo._training.report import ROUNDING, KKTReport, conditions_of, objectives_of
+
+REQUIRED = ("support_", "dual_coef_", "intercept_", "kernel")
+
+
+@dataclass(frozen=True)
+class Precision:
+    """How much rounding stored coefficients are forgiven."""
+
+    bound: float  # of the largest: this close to a bound counts as on it
+    total: float  # of their total size: what an equality may miss by
+
+
+DOUBLE, SINGLE = Precision(1e-12, ROUNDING), Precision(1e-6, 1e-5)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a model says its solution is, in the layout and signs of Model, but with a column for every row."""
+
+    coef: Floats
+    intercept: Floats
+    C: float | None
+    nu: float | None
+    precision: Precision
+
+    def measure(self, problems: Problems, beta: Floats, sums: Floats, levels: Any) -> Figures:
+        snapped = problems.snap(beta, self.precision.bound)
+        return measure_batch(problems, snapped, sums, np.reshape(levels, problems.totals.shape))
+
+
+def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: float = 1e-3) -> KKTReport:
+    """Check a fitted SVM against the KKT conditions, in float64, whichever library fitted it.
+
+    Args:
+        model: An SVC, NuSVC, SVR, NuSVR or OneClassSVM with scikit-learn's public attributes, or a
+            search that has one as its `best_estimator_`. Nothing that it says of its own accuracy is used.
+        X, y, sample_weight: What it was fitted on. A one-class model needs no y.
+        tol: The largest violation that counts as optimal, whatever the model's own `tol`.
+
+    If `support_vectors_` are not the rows of X that `support_` names, the report is not ok, and its
+    `stationarity` includes their largest difference.
+    """
+    model, tol = getattr(model, "best_estimator_", model), number("tol", tol, 0)
+    missing = [name for name in REQUIRED if not hasattr(model, name)]
+    if missing:
+        raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no {', '.join(missing)}.")
+    X = as_samples(X, model.kernel)
+    options = getattr(model, "gamma", "scale"), getattr(model, "degree", 3), getattr(model, "coef0", 0.0)
+    kernel, n_rows = resolve_kernel(X, model.kernel, *options), count_rows(X)
+    weights, classes = as_weights(sample_weight, n_rows), getattr(model, "classes_", None)
+    support, misplaced = _find_support(model, None if kernel.name == "precomputed" else X, weights)
+    claim = _read_claim(model, support, n_rows, classes)
+    if y is None and (classes is not None or claim.C is not None):
+        raise ValueError("audit needs y for a classifier or a regressor.")
+
+    labels = None if classes is None else _labels(classes, y, n_rows)
+    sums, w = recompute(X, kernel, claim.coef, labels)
+    scales: Floats | float = 1.0
+    if labels is not None:
+        figures, scales = _classifier(claim, sums, labels, weights * _class_weights(model)[labels])
+    elif claim.C is None:
+        figures = _one_class(claim, sums[0], weights)
+    else:
+        y = as_vector("y", np.ravel(y), n_rows)
+        figures = _regressor(claim, sums[0], y, costs_of(claim.C, weights), getattr(model, "epsilon", None))
+
+    conditions = conditions_of(figures, tol, claim.precision.total)
+    conditions["ok"] &= not misplaced
+    conditions["stationarity"] = np.maximum(conditions["stationarity"], misplaced)
+    quadratic = figures["quadratic"] if w is None else squared_norms(w) * scales**2
+    least_margin = 1 - figures["outward"] if labels is not None and math.inf == claim.C else None
+    return KKTReport(tol, conditions, objectives_of(figures, quadratic, least_margin), classes)
+
+
+def _find_support(model: Any, X: Matrix | None, weights: Floats) -> tuple[Indices, float]:
+    """The support vectors' rows, and how far the model's own copies are from them."""
+    support = np.ravel(model.support_).astype(np.intp)
+    if ((support < 0) | (support >= len(weights))).any() or len(np.unique(support)) < len(support):
+        raise ValueError(f"support_ must name distinct rows of X, which has {len(weights)}. Is X the training data?")
+    if X is None or not len(support) or not hasattr(model, "support_vectors_"):
+        return support, 0.0
+    vectors = as_matrix(model.support_vectors_, "support_vectors_")
+    if sp.issparse(vectors) and vectors.shape[1] < X.shape[1]:  # oneDAL leaves off the last columns if they are empty
+        vectors = sp.csr_matrix((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], X.shape[1]))
+    if vectors.shape != (len(support), X.shape[1]):
+        raise ValueError(f"support_vectors_ has shape {vectors.shape}, but X and support_ give {X[support].shape}.")
+    vectors = sp.csr_matrix(vectors) if sp.issparse(X) else _dense(vectors)
+
+    def distance(rows: Indices) -> float:
+        differences = abs(X[rows] - vectors)
+        return float(differences.max()) if (differences - 1e-7 * abs(vectors)).max() > 0 else 0.0
+
+    # scikit-learn numbers its support vectors after dropping the rows of weight zero.
+    misplaced, kept = distance(support), np.flatnonzero(weights)
+    if (misplaced or not weights[support].all()) and support.max() < len(kept) and not distance(kept[support]):
+        return kept[support], 0.0
+    return support, misplaced
+
+
+def _dense(values: Any) -> Any:
+    return values.toarray() if sp.issparse(values) else values
+
+
+def _read_claim(model: Any, support: Indices, n_rows: int, classes: Any) -> Claim:
+    n_classes = 2 if classes is None else len(classes)
+    stored = np.atleast_2d(as_floats("dual_coef_", _dense(model.dual_coef_)))
+    if stored.shape != (shape := (n_classes - 1, len(support))):
+        raise ValueError(f"dual_coef_ has shape {stored.shape}, but the classes and support_ call for {shape}.")
+    require_finite("dual_coef_", stored)
+    intercept = as_vector("intercept_", np.ravel(model.intercept_), n_classes * (n_classes - 1) // 2)
+    sign = -1 if classes is not None and n_classes == 2 else 1
+    coef = np.zeros((n_classes - 1, n_rows))
+    coef[:, support] = sign * stored
+
+    # scikit-learn sets the parameter that a model does not use to zero.
+    C, nu = getattr(model, "C", None), getattr(model, "nu", None)
+    if not (C or nu):
+        raise ValueError(f"audit needs the model's C or nu, but this {type(model).__name__} has neither.")
+    with np.errstate(over="ignore"):
+        precision = SINGLE if (stored == stored.astype(np.float32)).all() else DOUBLE
+    nu = number("nu", nu, 0, 1, inclusive="high") if nu else None
+    return Claim(coef, sign * intercept, cost(C) if C else None, nu, precision)
+
+
+def _labels(classes: Any, y: Any, n_rows: int) -> Indices:
+    found, labels = encode_labels(y, n_rows)
+    if not np.array_equal(found, classes):
+        raise ValueError(f"y has the classes {found}, but the model's are {classes}. Is y the training data's?")
+    return labels
+
+
+def _class_weights(model: Any) -> Floats:
+    count = len(model.classes_)
+    if hasattr(model, "class_weight_"):
+        return as_vector("class_weight_", model.class_weight_, count)
+    if getattr(model, "class_weight", None) is not None:
+        raise ValueError("audit needs class_weight_, the weight of each class, from a model that has class_weight.")
+    return np.ones(count)
+
+
+def _classifier(claim: Claim, sums: Floats, labels: Indices, weights: Floats) -> tuple[Figures, Floats]:
+    """Each pair's figures, and what its coefficients were multiplied by to undo ν-SVC's division."""
+    figures, scales = np.zeros(len(claim.intercept), FIGURES), np.ones(len(claim.intercept))
+    members = np.flatnonzero((weights > 0) | claim.coef.any(axis=0))
+    if len(np.unique(labels[members])) < 2:
+        raise ValueError("Only one class has any weight: the samples with positive weights need two classes.")
+    for batch in pair_batches(labels[members], len(claim.coef) + 1):
+        rows, b = members[batch.points], claim.intercept[batch.pairs]
+        beta, own_sums = claim.coef[batch.coef_rows, rows], sums[batch.coef_rows, rows]
+        if claim.nu is None:
+            assert claim.C is not None
+            problems = _problems.classification(batch.starts, rows, batch.signs, costs_of(claim.C, weights[rows]))
+            figures[batch.pairs] = claim.measure(problems, beta, own_sums, b)
+            continue
+        problems = _problems.nu_classification(batch.starts, rows, batch.signs, weights[rows], claim.nu)
+        mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
+        scales[batch.pairs] = scale = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
+        by_row, levels = scale.repeat(np.diff(batch.starts)), np.stack([b - 1, b + 1], axis=1) * scale[:, None]
+        figures[batch.pairs] = claim.measure(problems, beta * by_row, own_sums * by_row, levels)
+    return figures, scales
+
+
+def _one_class(claim: Claim, sums: Floats, weights: Floats) -> Figures:
+    assert claim.nu is not None
+    problems = _problems.one_class(np.arange(len(sums)), weights, claim.nu)
+    return claim.measure(problems, claim.coef[0], sums, claim.intercept)
+
+
+def _regressor(claim: Claim, sums: Floats, y: Floats, costs: Floats, epsilon: Any) -> Figures:
+    rows, beta, b = np.arange(len(y)), _problems.split_pull(claim.coef[0]), claim.intercept
+    if claim.nu is None:
+        epsilon = number("epsilon", epsilon, 0, inclusive="low")
+        return claim.measure(_problems.regression(rows, y, costs, epsilon), beta, sums, b)
+    if np.abs(beta).sum() < claim.nu * costs.sum() * (1 - claim.precision.total):
+        # Pulls that cancel within a row are not stored, and they are optimal only if the tube has closed.
+        return claim.measure(_problems.regression(rows, y, costs, 0), beta, sums, b)
+    problems = _problems.nu_regression(rows, y, costs, claim.nu)
+    # ε is not stored. Rows that could pull harder lie within it, and rows that pull lie at least that far out.
+    reach = np.append(y - sums - b, sums + b - y)
+    pulls, limits = np.abs(problems.snap(beta, claim.precision.bound)), np.tile(costs, 2)
+    least = reach[pulls < limits].max(initial=0)
+    tube = (least + reach[pulls > 0].min()) / 2
+    return claim.measure(problems, beta, sums, b + np.array([tube, -tube]))

@@ -1,0 +1,83 @@
+"""check_kkt(): the certificate of any α, from the data alone."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, cost, encode_two_labels, number
+from fastsmo._checks.typing import Floats, Matrix
+from fastsmo._engine._batch import measure_batch
+from fastsmo._functions.recompute import costs_of, recompute, squared_norms
+from fastsmo._kernels.kernels import as_samples, count_rows, resolve_kernel
+from fastsmo._kernels.layout import drop_empty_columns
+from fastsmo._training import problems as _problems
+from fastsmo._training.report import ROUNDING, KKTReport, conditions_of, objectives_of
+
+
+def check_kkt(
+    X: Any,
+    y: Any,
+    alpha: Any,
+    *,
+    C: float,
+    b: float | None = None,
+    w: Any = None,
+    tol: float = 1e-3,
+    kernel: str | Callable[[Any, Any], Any] = "linear",
+    gamma: str | float = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    sample_weight: Any = None,
+) -> KKTReport:
+    """Check a two-class solution against the KKT conditions, in float64, whoever computed it.
+
+    Args:
+        alpha: The dual variables, one for each row, unsigned.
+        b: The intercept to check. By default it is derived from α.
+        w: The weights to check, for the linear kernel. By default they are derived from α.
+
+    The other arguments are those of `solve`.
+    """
+    C, tol, X = cost(C), number("tol", tol, 0), as_samples(X, kernel)
+    n_rows = count_rows(X)
+    signs = 2.0 * encode_two_labels(y, n_rows)[1] - 1
+    beta, weights = as_vector("alpha", alpha, n_rows) * signs, as_weights(sample_weight, n_rows)
+    resolved = resolve_kernel(X, kernel, gamma, degree, coef0)
+    if w is not None and resolved.name != "linear":
+        raise ValueError("w exists only for the linear kernel.")
+
+    (sums,), derived_w = recompute(X, resolved, beta[None])
+    rows, costs = np.arange(n_rows), costs_of(C, weights)
+    problems = _problems.classification(_problems.whole(rows), rows, signs, costs)
+    level = math.nan if b is None else number("b", b)
+    figures = measure_batch(problems, problems.snap(beta), sums, np.array([[level]]))
+    conditions = conditions_of(figures, tol)
+    quadratic = np.array([beta @ sums]) if derived_w is None else squared_norms(derived_w)
+    objectives = objectives_of(figures, quadratic)
+
+    if w is not None:
+        error, size, sums, quadratic[0] = _compare_w(w, derived_w, X, beta)
+        conditions["stationarity"] = np.maximum(conditions["stationarity"], error)
+        conditions["ok"] &= error <= ROUNDING * size
+    margins = (signs * (sums + figures["level"][0, 0]))[costs > 0]
+    if math.isinf(C):
+        primal = quadratic / 2 / margins.min() ** 2 if margins.min() > 0 else np.array([math.inf])
+    else:
+        primal = quadratic / 2 + costs[costs > 0] @ np.maximum(1 - margins, 0)
+    objectives |= {"primal_objective": primal, "duality_gap": primal - objectives["dual_objective"]}
+    return KKTReport(tol, conditions, objectives)
+
+
+def _compare_w(given: Any, derived: Matrix, X: Matrix, beta: Floats) -> tuple[float, float, Floats, float]:
+    """A given w's largest error, the size of the terms that it is a sum of, X @ w, and ‖w‖²."""
+    given = as_matrix(given.reshape(1, -1) if sp.issparse(given) else np.reshape(given, (1, -1)), "w")
+    if given.shape != derived.shape:
+        raise ValueError(f"w must have one value for each of the {X.shape[1]} features; it has {given.shape[1]}.")
+    if sp.issparse(X):  # on the used columns alone, since X may have billions
+        stacked = drop_empty_columns(sp.vstack([sp.csr_matrix(given), derived, X], format="csr"))[0]
+        given, derived, X = stacked[:1], stacked[1:2].toarray(), stacked[2:]
+    given = (given.toarray() if sp.issparse(given) else given)[0]
+    return np.abs(given - derived[0]).max(), (abs(X).T @ np.abs(beta)).max(), X @ given, given @ given

@@ -1,0 +1,152 @@
+"""solve_qp(): the general problem that SMO solves, for models that the package does not have."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastsmo._checks.inputs import as_floats, as_vector, number
+from fastsmo._checks.settings import Progress, Settings, make_settings
+from fastsmo._checks.typing import Figures, Floats
+from fastsmo._engine._batch import solve_batch
+from fastsmo._engine._gram import Gram
+from fastsmo._functions.quadratic import signed_gram
+from fastsmo._pickling import PlainPickle
+from fastsmo._training.endings import UNBOUNDED, status_of, warn_if_short
+from fastsmo._training.problems import Problems, whole
+from fastsmo._training.progress import progress_bar
+
+ROUNDING = 1e-14  # of the bounds' total size: how far delta may lie past their sum
+
+
+@dataclass(frozen=True, eq=False)
+class QPResult(PlainPickle):
+    """The result of `solve_qp`.
+
+    Attributes:
+        alpha: The minimiser. It is feasible even if the search stopped short.
+        b: The equality's multiplier: (Qα + p)_i + b·y_i = 0 wherever α_i is between its bounds.
+        objective: ½αᵀQα + pᵀα.
+        violation: The float64 KKT violation, which is at most 0 at the exact optimum.
+        status: "optimal", "max_iter", "max_time", "stopped" or "stalled".
+        n_iter: The number of steps taken.
+    """
+
+    alpha: Floats
+    b: float
+    objective: float
+    violation: float
+    status: str
+    n_iter: int
+
+    @property
+    def converged(self) -> bool:
+        """Whether the violation is at most tol."""
+        return self.status == "optimal"
+
+
+def solve_qp(
+    Q: Any,
+    p: Any,
+    y: Any,
+    lower: Any,
+    upper: Any,
+    *,
+    delta: float = 0.0,
+    tol: float = 1e-3,
+    cache_size: float = 200,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    n_jobs: int | None = None,
+    alpha0: Any = None,
+    callback: Callable[[Progress], Any] | None = None,
+    verbose: bool = False,
+) -> QPResult:
+    """Minimise ½αᵀQα + pᵀα, subject to yᵀα = delta and lower ≤ α ≤ upper.
+
+    Args:
+        Q: A symmetric, positive semidefinite matrix, dense or sparse; or a function that takes an array
+            of row indices and returns those rows. With an indefinite Q, the answer is only a KKT point.
+        p: One number for each variable.
+        y: +1 or −1 for each variable.
+        lower, upper: One bound for each variable, or one for all. They may be infinite.
+        alpha0: A starting α. It is repaired if it is infeasible.
+        callback: As in `solve`, but its `objective` is the one minimised here.
+
+    The other arguments are those of `solve`.
+
+    Raises:
+        ValueError: If the problem is infeasible or unbounded.
+    """
+    settings = make_settings(
+        tol=tol,
+        cache_size=cache_size,
+        max_iter=max_iter,
+        max_time=max_time,
+        n_jobs=n_jobs,
+        callback=callback,
+        objective_sign=-1,
+    )
+    signs, problem = signed_problem(p, y, lower, upper, delta, alpha0)
+    gram = signed_gram(Q, signs)
+    with progress_bar(settings, verbose) as settings:
+        result, figures = minimise(gram, signs, problem, settings)
+    warn_if_short(figures, settings.tol)
+    return result
+
+
+def signed_problem(p: Any, y: Any, lower: Any, upper: Any, delta: Any, alpha0: Any) -> tuple[Floats, Problems]:
+    """y, and the problem in the variables β = yα, checked and known to be feasible."""
+    p = as_floats("p", p)
+    if p.ndim != 1 or not len(p):
+        raise ValueError(f"p must be a 1D array with one value for each variable; its shape is {p.shape}.")
+    count, delta = len(p), number("delta", delta)
+    p, signs = as_vector("p", p, count), as_vector("y", y, count)
+    if (np.abs(signs) != 1).any():
+        raise ValueError(f"y must hold only +1 and -1, but it holds {signs[np.abs(signs) != 1][0]:g}.")
+    lower, upper = _bounds("lower", lower, count), _bounds("upper", upper, count)
+    for k in np.flatnonzero((lower > upper) | (lower == math.inf) | (upper == -math.inf))[:1]:
+        raise ValueError(f"The problem is infeasible: variable {k} has lower={lower[k]:g} and upper={upper[k]:g}.")
+
+    lower, upper = np.where(signs > 0, lower, -upper), np.where(signs > 0, upper, -lower)
+    with np.errstate(over="ignore"):
+        least, most = lower.sum(), upper.sum()
+    if not least - (ROUNDING * np.abs(lower)).sum() <= delta <= most + (ROUNDING * np.abs(upper)).sum():
+        raise ValueError(
+            f"The problem is infeasible: the bounds keep y'alpha between {least + 0} and {most + 0}, but delta={delta}."
+        )
+    rows = np.arange(count)
+    problem = Problems(whole(rows), rows, -p * signs, lower, upper, np.array([[delta]]))
+    return signs, problem.starting_from(None if alpha0 is None else as_vector("alpha0", alpha0, count) * signs)
+
+
+def _bounds(name: str, given: Any, count: int) -> Floats:
+    bounds = as_floats(name, given)
+    if bounds.shape not in ((), (count,)):
+        raise ValueError(f"{name} must be one number, or one for each of the {count} variables; got {bounds.shape}.")
+    if np.isnan(bounds).any():
+        raise ValueError(f"{name} contains NaN. Use an infinite value where there is no bound.")
+    return np.broadcast_to(bounds, count)
+
+
+def minimise(gram: Gram, signs: Floats, problem: Problems, settings: Settings) -> tuple[QPResult, Figures]:
+    """Solve what signed_problem made, where `gram` is Q·yyᵀ."""
+    beta, _, figures = solve_batch(gram, problem, replace(settings, exact_sums=True), settings.team())
+    found = figures[0]
+    if found["status"] == UNBOUNDED:
+        raise ValueError("The problem is unbounded: the objective falls without limit. Give it finite bounds.")
+    if not np.isfinite([found["violation"], found["mass"], found["linear"]]).all():
+        raise ValueError("The solution overflowed: the problem is unbounded, or its numbers need scaling down.")
+    if settings.tick is not None:
+        settings.tick(1, found["violation"])
+    result = QPResult(
+        alpha=beta * signs + 0.0,
+        b=float(found["level"][0]),
+        objective=float(found["quadratic"] / 2 - found["linear"]),
+        violation=float(found["violation"]),
+        status=status_of(figures),
+        n_iter=int(found["steps"]),
+    )
+    return result, figures

@@ -1,0 +1,1 @@
+"""Each kernel, the layouts of rows, and the back ends that compute kernel products."""

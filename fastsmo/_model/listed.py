@@ -1,0 +1,96 @@
+"""A model that predicts as LIBSVM does: ties go to the label listed first, and rows may have any width."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._engine._runtime import Team
+from fastsmo._model.model import Model
+from fastsmo._model.pairs import class_pairs
+
+LEAST_DENSITY = 0.25  # of a matrix that is worth holding dense
+
+
+@dataclass(frozen=True, eq=False)
+class LibsvmModel(Model):
+    listed: Indices  # the classes in the file's order; [0] if there are none
+
+    def decision(self, X: Any, team: Team) -> Floats:
+        model, X = _same_width(self._sorted, X)
+        return model.decision(X, team)
+
+    def winners(self, X: Any, team: Team) -> Indices:
+        model, X = _same_width(self._as_listed, X)
+        winners = model.winners(X, team)
+        return self.listed[winners] if len(self.listed) > 1 else winners
+
+    @cached_property
+    def _sorted(self) -> Model:
+        return reorder_classes(self, np.arange(len(self.listed)))
+
+    @cached_property
+    def _as_listed(self) -> Model:
+        return reorder_classes(self, self.listed)
+
+
+def _same_width(model: Model, X: Matrix) -> tuple[Model, Matrix]:
+    """A feature that one side lacks is zero there. A missing kernel value is not, and stays an error."""
+    if model.kernel.name == "precomputed":
+        return replace(model, n_features=max(model.n_features, X.shape[1])), X
+    if X.shape[1] < model.n_features:
+        return model, _widen(X, model.n_features)
+    if X.shape[1] > model.n_features:
+        return replace(model, vectors=_widen(model.vectors, X.shape[1]), n_features=X.shape[1]), X
+    return model, X
+
+
+def _widen(X: Matrix, width: int) -> Matrix:
+    X = sp.csr_matrix(X)
+    return dense_if_full(sp.csr_matrix((X.data, X.indices, X.indptr), shape=(X.shape[0], width)))
+
+
+def dense_if_full(X: Matrix) -> Matrix:
+    return X.toarray() if X.nnz >= LEAST_DENSITY * max(X.shape[0], 1) * X.shape[1] else X
+
+
+def _old_pairs(order: Indices) -> tuple[Indices, Floats]:
+    """For each pair of the classes in this order: which pair it was, and −1 if it has turned round."""
+    first, second = class_pairs(len(order))
+    pair = np.empty((len(order), len(order)), np.intp)
+    pair[first, second] = pair[second, first] = np.arange(len(first))
+    return pair[order[first], order[second]], np.where(order[first] < order[second], 1.0, -1.0)
+
+
+def reorder_classes(model: Model, order: Indices) -> Model:
+    """The plain model whose class c is this one's class order[c]."""
+    if (np.diff(order) > 0).all():
+        return Model(
+            model.kernel, model.support, model.vectors, model.counts, model.coef, model.intercept, model.n_features
+        )
+    places = np.split(np.arange(len(model.support)), model.counts.cumsum()[:-1])
+    blocks: list[Floats] = []
+    for own in order:
+        others = order[order != own]
+        turned = (others < own) != (np.arange(len(others)) < len(blocks))
+        blocks.append(model.coef[np.ix_(others - (others > own), places[own])] * np.where(turned, -1, 1)[:, None] + 0.0)
+    moved = np.concatenate([places[own] for own in order])
+    vectors = model.vectors if model.kernel.name == "precomputed" else model.vectors[moved]
+    pairs, signs = _old_pairs(order)
+    coef, intercept = np.ascontiguousarray(np.hstack(blocks)), model.intercept[pairs] * signs
+    return Model(model.kernel, model.support[moved], vectors, model.counts[order], coef, intercept, model.n_features)
+
+
+def reorder_sigmoids(platt: Floats, order: Indices) -> Floats:
+    """Turning a pair round negates both its decision value and its log-odds, so A stays and B changes sign."""
+    pairs, signs = _old_pairs(order)
+    return np.array([platt[0, pairs], platt[1, pairs] * signs])
+
+
+def with_listing(model: Model, listed: Indices) -> LibsvmModel:
+    return LibsvmModel(
+        model.kernel, model.support, model.vectors, model.counts, model.coef, model.intercept, model.n_features, listed
+    )

@@ -1,0 +1,1 @@
+"""Searches, cross-validation and many outputs, with the kernel work shared."""

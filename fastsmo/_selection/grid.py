@@ -1,0 +1,85 @@
+"""The candidates of a search, and the table of their results."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.stats import rankdata
+
+from fastsmo._checks.inputs import number
+from fastsmo._checks.typing import Floats, Matrix
+
+KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
+# For rows whose mean squared length is 1.
+UNIT_CS, UNIT_GAMMAS = np.logspace(-1, 3, 9), np.logspace(-2, 1, 7)
+
+
+def candidates(X: Matrix, weights: Floats, kernel: str, Cs: Any, gammas: Any) -> list[dict[str, Any]]:
+    """Every pair of C and gamma, in GridSearchCV's order. For kernel="precomputed", X is the kernel matrix."""
+    has_gamma = kernel in KERNELS_WITH_GAMMA
+    if Cs is None:
+        Cs = _rounded(UNIT_CS if has_gamma else UNIT_CS / _squared_length(X, weights, kernel))
+    if gammas is None and has_gamma:
+        gammas = _rounded(UNIT_GAMMAS / _squared_length(X, weights, kernel))
+
+    Cs = _listed("Cs", Cs)
+    for C in Cs:
+        number("Each value in Cs", C, 0, inclusive="high")
+    if gammas is None:
+        return [{"C": C} for C in Cs]
+    gammas = _listed("gammas", gammas)
+    for gamma in gammas:
+        if not (isinstance(gamma, str) and gamma in ("scale", "auto")):
+            number("Each value in gammas, unless it is 'scale' or 'auto',", gamma, 0, inclusive="low")
+    return [{"C": C, "gamma": gamma} for C in Cs for gamma in gammas]
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    is_list = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) == 1
+    values = list(given) if is_list else []
+    if not values:
+        raise ValueError(f"{name} must be a list of one or more values to try, or None; got {given!r}.")
+    return values
+
+
+def _rounded(values: Floats) -> list[float]:
+    return [float(f"{value:.3g}") for value in values]
+
+
+def _squared_length(X: Matrix, weights: Floats, kernel: str) -> float:
+    """The rows' mean squared length: from their mean, unless the kernel depends on where the origin is."""
+    shares, centred = weights / weights.sum(), kernel not in ("poly", "sigmoid")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if kernel == "precomputed":
+            whole = shares @ X.diagonal()
+            length = whole - shares @ X @ shares
+        elif sp.issparse(X):
+            weighted = X.data * shares.repeat(np.diff(X.indptr))
+            whole, mean = weighted @ X.data, np.bincount(np.unique(X.indices, return_inverse=True)[1], weighted)
+            length = whole - centred * (mean @ mean)
+        else:
+            rows = X - X[weights.argmax()] if centred else X  # so that an offset does not swamp the spread
+            whole, mean = np.einsum("i,ij,ij", shares, rows, rows), shares @ rows
+            length = whole - centred * (mean @ mean)
+    if not np.isfinite(length) or 0 < whole < 1e-300:
+        raise ValueError("X's values are too large or too small for a default grid: scale the features.")
+    return float(length) if length > 1e-14 * abs(whole) else 1.0
+
+
+def results_table(grid: list[dict[str, Any]], seconds: dict[str, Floats], scores: dict[str, Floats]) -> dict[str, Any]:
+    """GridSearchCV's cv_results_, from tables by [candidate, fold]."""
+    table: dict[str, Any] = {}
+    for name, values in seconds.items():
+        table[f"mean_{name}_time"], table[f"std_{name}_time"] = values.mean(axis=1), values.std(axis=1)
+    for name in grid[0]:
+        column = [candidate[name] for candidate in grid]
+        kind = object if any(isinstance(value, str) for value in column) else None
+        table[f"param_{name}"] = np.ma.MaskedArray(np.array(column, kind), mask=False)
+    table["params"] = grid
+    for name, values in scores.items():
+        table |= {f"split{fold}_test_{name}": column.copy() for fold, column in enumerate(values.T)}
+        means = values.mean(axis=1)
+        table[f"mean_test_{name}"], table[f"std_test_{name}"] = means, values.std(axis=1)
+        table[f"rank_test_{name}"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(np.int32)
+    return table

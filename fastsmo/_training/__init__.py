@@ -1,0 +1,1 @@
+"""Models as problems for the solver, and its answers as models and reports."""

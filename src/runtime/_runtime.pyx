@@ -1,0 +1,132 @@
+"""What compiled code needs from the process: memory, threads, a clock and Ctrl-C.
+
+Code without the GIL never raises. It records a failure in its Team; every loop then winds down,
+and the entry point raises the failure once it holds the GIL again.
+"""
+
+import threading
+
+import numpy as np
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+
+cdef extern from "Python.h" nogil:
+    unsigned long PyThread_get_thread_ident()
+
+cdef extern from "runtime/threads.h" nogil:
+    Index fastsmo_peek(Index *counter)
+    void *fastsmo_scratch(size_t bytes)
+    void fastsmo_allow_core(int core)
+    void fastsmo_spread(Task task, void *context, Index count, int threads,
+                        int (*halted)(void *) noexcept nogil, void *team)
+
+cdef extern from *:
+    """
+    #if defined(__SANITIZE_ADDRESS__)
+    #define ALIGNMENT 1  /* padding would hide a short overrun */
+    #else
+    #define ALIGNMENT 64
+    #endif
+    """
+    const Index ALIGNMENT
+
+# Quick enough for Ctrl-C, and rare enough that waiting for a busy GIL costs little.
+cdef double POLL_SECONDS = 0.05
+
+
+def allow_cores(cores):
+    """Let the threads that start from now on run on these cores, whatever their parent is bound to."""
+    for core in cores:
+        fastsmo_allow_core(core)
+
+
+def clock():
+    """Seconds on the clock that deadlines use."""
+    return now()
+
+
+cdef class Arena:
+    """Uninitialised, aligned memory that lives as long as the arena. Each array is a block of its own.
+
+    The cycle collector may free it before its owner's __dealloc__ runs, so no __dealloc__ may read it.
+    """
+
+    def __cinit__(self):
+        self.blocks = []
+
+    cdef void *take(self, Index count, Index item_size) except NULL:
+        cdef Py_buffer view
+        block = np.empty(<object>count * item_size + ALIGNMENT - 1, np.uint8)
+        self.blocks.append(block)
+        PyObject_GetBuffer(block, &view, PyBUF_SIMPLE)
+        cdef char *start = <char *>view.buf
+        PyBuffer_Release(&view)
+        return start + (-<Index>start & (ALIGNMENT - 1))
+
+    cdef double *doubles(self, Index count) except NULL:
+        return <double *>self.take(count, sizeof(double))
+
+    cdef Index *indices(self, Index count) except NULL:
+        return <Index *>self.take(count, sizeof(Index))
+
+
+cdef int team_halted(void *team) noexcept nogil:
+    return (<Team>team).halted()
+
+
+cdef class Team:
+    """The threads of one call into compiled code."""
+
+    def __init__(self, int threads, tick=None):
+        self.threads, self.tick = threads, tick
+        self.owner = PyThread_get_thread_ident()
+        # Only the main thread runs signal handlers.
+        watching = tick is not None or self.owner == threading.main_thread().ident
+        self.next_poll = now() + POLL_SECONDS if watching else INFINITY
+
+    cdef bint halted(self) noexcept nogil:
+        """Whether to give up. On the calling thread this also runs signal handlers, now and then."""
+        if PyThread_get_thread_ident() == self.owner and now() >= self.next_poll:
+            with gil:
+                self.poll()
+            self.next_poll = now() + POLL_SECONDS
+        return self.failed()
+
+    cdef bint failed(self) noexcept nogil:
+        return fastsmo_peek(&self.failures) != 0
+
+    cdef void poll(self) noexcept:
+        try:
+            PyErr_CheckSignals()
+            if self.tick is not None:
+                self.tick(self.finished, self.violation)
+        except BaseException as error:
+            self.fail(error)
+
+    cdef void fail(self, error) noexcept:
+        if self.error is None:
+            self.error = error
+        count_up(&self.failures)
+
+    cdef void fail_for_memory(self) noexcept nogil:
+        with gil:
+            self.fail(MemoryError)
+
+    cdef void *scratch(self, Index bytes) noexcept nogil:
+        """Memory for the running task, which must not spread tasks of its own. NULL after a failure."""
+        cdef void *memory = fastsmo_scratch(bytes)
+        if not memory:
+            self.fail_for_memory()
+        return memory
+
+    cdef void spread(self, Task task, void *context, Index count) noexcept nogil:
+        fastsmo_spread(task, context, count, self.threads, team_halted, <void *>self)
+
+    cdef int finish(self) except -1:
+        """Raise the first failure, if there was one."""
+        error, self.error = self.error, None
+        if error is not None:
+            raise error
+        return 0
