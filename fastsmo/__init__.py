@@ -3,69 +3,80 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastsmo._functions.audit import audit
-from fastsmo._functions.config import show_config
-from fastsmo._functions.kkt import check_kkt
-from fastsmo._functions.qp import QPResult, solve_qp
-from fastsmo._functions.solve import Fit, solve
-from fastsmo._training.hard_margin import NotSeparableError
-from fastsmo._training.report import KKTReport
+from fastsmo import _old_names  # noqa: F401  (old pickles need it)
+from fastsmo._checks import threads  # noqa: F401  (threadpoolctl must know of us before it is asked for a limit)
 
 if TYPE_CHECKING:
-    from fastsmo import plot
-    from fastsmo._estimators.classifiers import SVC, NuSVC
-    from fastsmo._estimators.one_class import OneClassSVM
-    from fastsmo._estimators.regressors import SVR, NuSVR
-    from fastsmo._files.libsvm_model import load_libsvm, save_libsvm
-    from fastsmo._files.storage import load, save
-    from fastsmo._selection.svccv import SVCCV
+    from fastsmo import plot as plot
+    from fastsmo._estimators.classifiers import SVC as SVC
+    from fastsmo._estimators.classifiers import NuSVC as NuSVC
+    from fastsmo._estimators.libsvm import load_libsvm as load_libsvm
+    from fastsmo._estimators.linear import LinearSVC as LinearSVC
+    from fastsmo._estimators.linear import LinearSVR as LinearSVR
+    from fastsmo._estimators.one_class import OneClassSVM as OneClassSVM
+    from fastsmo._estimators.regressors import SVR as SVR
+    from fastsmo._estimators.regressors import NuSVR as NuSVR
+    from fastsmo._files.libsvm_model import save_libsvm as save_libsvm
+    from fastsmo._files.storage import load as load
+    from fastsmo._files.storage import save as save
+    from fastsmo._functions.audit import audit as audit
+    from fastsmo._functions.config import show_config as show_config
+    from fastsmo._functions.kkt import check_kkt as check_kkt
+    from fastsmo._functions.many import solve_many as solve_many
+    from fastsmo._functions.qp import QPResult as QPResult
+    from fastsmo._functions.qp import solve_qp as solve_qp
+    from fastsmo._functions.solve import Fit as Fit
+    from fastsmo._functions.solve import solve as solve
+    from fastsmo._selection.convert import to_sklearn as to_sklearn
+    from fastsmo._selection.outputs import MultiOutputRegressor as MultiOutputRegressor
+    from fastsmo._selection.outputs import OneVsRestClassifier as OneVsRestClassifier
+    from fastsmo._selection.searches import GridSearchCV as GridSearchCV
+    from fastsmo._selection.searches import RandomizedSearchCV as RandomizedSearchCV
+    from fastsmo._selection.svccv import SVCCV as SVCCV
+    from fastsmo._selection.validation import cross_val_predict as cross_val_predict
+    from fastsmo._selection.validation import cross_val_score as cross_val_score
+    from fastsmo._selection.validation import cross_validate as cross_validate
+    from fastsmo._selection.validation import permutation_test_score as permutation_test_score
+    from fastsmo._training.hard_margin import NotSeparableError as NotSeparableError
+    from fastsmo._training.report import KKTReport as KKTReport
 
 __version__ = "0.1.0"
 
-# These load scikit-learn, which takes a second, so they are imported when first used.
-_LAZY = {
-    "SVC": "_estimators.classifiers",
-    "SVCCV": "_selection.svccv",
-    "NuSVC": "_estimators.classifiers",
-    "SVR": "_estimators.regressors",
-    "NuSVR": "_estimators.regressors",
-    "OneClassSVM": "_estimators.one_class",
-    "load": "_files.storage",
-    "save": "_files.storage",
-    "load_libsvm": "_files.libsvm_model",
-    "save_libsvm": "_files.libsvm_model",
+# Each name is imported when it is first used. The estimators load scikit-learn, which takes a second.
+_NAMES = {
+    "_estimators.classifiers": ("SVC", "NuSVC"),
+    "_estimators.libsvm": ("load_libsvm",),
+    "_estimators.linear": ("LinearSVC", "LinearSVR"),
+    "_estimators.one_class": ("OneClassSVM",),
+    "_estimators.regressors": ("SVR", "NuSVR"),
+    "_files.libsvm_model": ("save_libsvm",),
+    "_files.storage": ("load", "save"),
+    "_functions.audit": ("audit",),
+    "_functions.config": ("show_config",),
+    "_functions.kkt": ("check_kkt",),
+    "_functions.many": ("solve_many",),
+    "_functions.qp": ("QPResult", "solve_qp"),
+    "_functions.solve": ("Fit", "solve"),
+    "_selection.convert": ("to_sklearn",),
+    "_selection.outputs": ("MultiOutputRegressor", "OneVsRestClassifier"),
+    "_selection.searches": ("GridSearchCV", "RandomizedSearchCV"),
+    "_selection.svccv": ("SVCCV",),
+    "_selection.validation": ("cross_val_predict", "cross_val_score", "cross_validate", "permutation_test_score"),
+    "_training.hard_margin": ("NotSeparableError",),
+    "_training.report": ("KKTReport",),
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
-__all__ = [
-    "SVC",
-    "SVCCV",
-    "SVR",
-    "Fit",
-    "KKTReport",
-    "NotSeparableError",
-    "NuSVC",
-    "NuSVR",
-    "OneClassSVM",
-    "QPResult",
-    "audit",
-    "check_kkt",
-    "load",
-    "load_libsvm",
-    "plot",
-    "save",
-    "save_libsvm",
-    "show_config",
-    "solve",
-    "solve_qp",
-]
+__all__ = sorted([*_HOMES, "plot"])
 
 
 def __getattr__(name: str) -> Any:
     if name == "plot":
         return import_module("fastsmo.plot")
-    if name not in _LAZY:
+    if name not in _HOMES:
         raise AttributeError(f"module 'fastsmo' has no attribute {name!r}")
-    return getattr(import_module(f"fastsmo.{_LAZY[name]}"), name)
+    value = globals()[name] = getattr(import_module(f"fastsmo.{_HOMES[name]}"), name)
+    return value
 
 
 def __dir__() -> list[str]:

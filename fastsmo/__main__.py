@@ -2,7 +2,7 @@
 
 import sys
 
-from fastsmo._cli.arguments import main
+from fastsmo._cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from fastsmo._kernels.data import LARGEST_KERNEL_VALUE
+from fastsmo._kernels.kernels import LARGEST_VALUE
 from fastsmo._functions.qp import minimise, signed_problem
 from fastsmo._checks.settings import make_settings
 
 from libc.math cimport INFINITY, fabs
 
-from fastsmo._engine._gram cimport SuppliedGram
+from fastsmo._engine._supplied cimport SuppliedGram
 from fastsmo._engine._simd cimport Index
 
-cdef double LARGEST = LARGEST_KERNEL_VALUE
+cdef double LARGEST = LARGEST_VALUE
 
 cdef struct Source:
     const Problem *problem

@@ -8,11 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._engine._passes import moments
+from fastsmo._engine._runtime import Team
 
 MOST_ROWS = 2**30
 MOST_COLUMNS = 2**31 - 1
 MOST_CLASSES = 2000
 BLOCK_VALUES = 1 << 20
+FLOAT_TYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def number(
@@ -49,27 +52,46 @@ def _blocks(array: np.ndarray) -> list[slice]:
     return [slice(first, first + rows) for first in range(0, len(array), rows)]
 
 
-def require_finite(name: str, values: np.ndarray) -> None:
-    for block in _blocks(values):
+def require_finite(name: str, values: Any, team: Team | None = None) -> None:
+    values = values.data if sp.issparse(values) else values
+    if values.dtype in FLOAT_TYPES and values.flags.c_contiguous and math.isfinite(moments(values, team or Team(1))[1]):
+        return
+    for block in _blocks(values):  # huge values can make their moments overflow
         if not np.isfinite(values[block]).all():
             raise ValueError(f"Input {name} contains {'NaN' if np.isnan(values[block]).any() else 'infinity'}.")
 
 
-def _converted(array: np.ndarray) -> Floats:
-    if array.size <= BLOCK_VALUES or (array.dtype == np.float64 and array.flags.c_contiguous):
-        return np.asarray(array, dtype=np.float64, order="C")
-    result = np.empty(array.shape)
+def _converted(array: np.ndarray, dtype: Any) -> Floats:
+    if array.size <= BLOCK_VALUES or (array.dtype == dtype and array.flags.c_contiguous):
+        return np.asarray(array, dtype=dtype, order="C")
+    result = np.empty(array.shape, dtype)
     for block in _blocks(array):
         result[block] = array[block]
     return result
 
 
-def as_floats(name: str, values: Any) -> Floats:
-    """A C-ordered float64 array, of any shape. It may be the caller's own."""
+def on_host(values: Any) -> Any:
+    """A PyTorch tensor as an array, wherever it lives. Anything else as it is."""
+    if type(values).__module__ != "torch":
+        return values
+    tensor = values.detach().cpu()
+    tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
+    if str(tensor.layout) == "torch.strided":
+        return tensor.numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sp.coo_matrix((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
+
+
+def as_floats(name: str, values: Any, *, keep_single: bool = False) -> Floats:
+    """A C-ordered float64 array, of any shape. It may be the caller's own.
+
+    With `keep_single`, it is float32 if that holds every value of the given type exactly.
+    """
     try:
-        array = np.asarray(values)
+        array = np.asarray(on_host(values))
         if array.dtype.kind != "c":
-            return _converted(array)
+            single = keep_single and array.dtype.kind in "biuf" and np.can_cast(array.dtype, np.float32)
+            return _converted(array, np.float32 if single else np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
     raise ValueError(f"Complex data not supported: {name} must be real.")
@@ -84,27 +106,30 @@ def as_vector(name: str, values: Any, length: int) -> Floats:
     return vector
 
 
-def as_matrix(X: Any, name: str = "X") -> Matrix:
-    """A finite float64 matrix: a C-ordered array, or CSR with sorted, distinct, nonzero entries.
+def as_matrix(X: Any, name: str = "X", *, finite: bool = True, team: Team | None = None) -> Matrix:
+    """A matrix of float32 or float64: a C-ordered array, or CSR with sorted, distinct, nonzero entries.
 
     The caller's object is never changed, but it is returned itself if it is already in that form.
+    `finite=False` leaves that check to a later pass that reads every value anyway.
     """
-    if not sp.issparse(X):
-        X = X if isinstance(X, np.ndarray) and X.ndim == 2 else as_floats(name, X)
+    X = on_host(X)
+    if not (isinstance(X, np.ndarray) and X.ndim == 2) and not sp.issparse(X):
+        X = as_floats(name, X, keep_single=True)
     if X.ndim != 2:
         raise ValueError(f"{name} must be a 2D array, with one row a sample; its shape is {X.shape}.")
     if 0 in X.shape:
         raise ValueError(f"{name} has no {'rows' if X.shape[0] == 0 else 'columns'}: its shape is {X.shape}.")
     if X.shape[0] > MOST_ROWS or X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"{name} has shape {X.shape}; the limit is {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns.")
-    X = as_floats(name, X) if isinstance(X, np.ndarray) else _canonical_csr(X, name)
-    require_finite(name, X if isinstance(X, np.ndarray) else X.data)
+    X = as_floats(name, X, keep_single=True) if isinstance(X, np.ndarray) else _canonical_csr(X, name)
+    if finite:
+        require_finite(name, X, team)
     return X
 
 
 def _canonical_csr(X: Any, name: str) -> Matrix:
     X = X.tocsr()
-    parts = as_floats(name, X.data), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
+    parts = as_floats(name, X.data, keep_single=True), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
     try:
         # A new object, so that nothing is recorded on the caller's, and its flags are not trusted.
         X = sp.csr_matrix(parts, shape=X.shape)
@@ -114,8 +139,10 @@ def _canonical_csr(X: Any, name: str) -> Matrix:
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
     if not (X.has_canonical_format and X.data.all()):
-        X = X.copy()
+        given = X.data
+        X = sp.csr_matrix((given.astype(np.float64), X.indices.copy(), X.indptr.copy()), shape=X.shape)
         X.sum_duplicates()
+        X.data = X.data.astype(given.dtype, copy=False) if X.nnz == len(given) else X.data  # sums need the digits
         X.eliminate_zeros()
     return X
 
@@ -137,7 +164,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     """The sorted classes, and each row's index among them."""
-    y = np.asarray(y)
+    y = np.asarray(on_host(y))
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     if y.shape != (n_rows,):
@@ -162,3 +189,16 @@ def encode_two_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if len(classes) != 2:
         raise ValueError(f"y must have exactly two classes, but has {len(classes)}. SVC takes more.")
     return classes, labels
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: Indices) -> Any:
+    """These rows of anything that a kernel function may be given."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if hasattr(X, "tocsr"):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]

@@ -27,10 +27,8 @@ def thread_count(n_jobs: Any) -> int:
 
 def _share_of(cores: int) -> int:
     """joblib and Dask give a worker process its share through OMP_NUM_THREADS, but not a worker thread."""
-    from joblib.parallel import get_active_backend
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if get_active_backend()[0].nesting_level and not (in_main_thread and _exported_limit()):
+    in_main_thread, joblib = threading.current_thread() is threading.main_thread(), sys.modules.get("joblib.parallel")
+    if joblib and joblib.get_active_backend()[0].nesting_level and not (in_main_thread and _exported_limit()):
         return 1
     if in_main_thread or "distributed" not in sys.modules:
         return cores

@@ -1,6 +1,5 @@
 """SVC and NuSVC."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,17 +8,22 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from fastsmo._checks.inputs import cost, encode_labels, flag, number, require_finite
+from fastsmo._checks.inputs import flag, number
 from fastsmo._checks.settings import Settings
+from fastsmo._checks.state import State, floats, restore_classes
 from fastsmo._checks.typing import Floats, Indices
-from fastsmo._estimators.base import BaseSVM
+from fastsmo._estimators.base import class_weights
+from fastsmo._estimators.kernel_svm import KernelSVM
 from fastsmo._kernels.data import Data
-from fastsmo._model.pairs import class_pairs
-from fastsmo._training.probability import calibrate, probabilities
-from fastsmo._training.training import Classifier, Trained
+from fastsmo._model.pairs import class_scores
+from fastsmo._model.probabilities import probabilities
+from fastsmo._model.record import Record
+from fastsmo._training.formulations import CSvc, Formulation, NuSvc
+from fastsmo._training.probability import FITS, calibrate
+from fastsmo._training.samples import Samples
+from fastsmo._training.solutions import Solutions
 
 
 def _wants_probabilities(probability: Any) -> bool:
@@ -33,53 +37,50 @@ def _offers_probabilities(estimator: Any) -> bool:
     return True
 
 
-class BaseSVC(ClassifierMixin, BaseSVM):
+class BaseSVC(ClassifierMixin, KernelSVM):
     probability: Any
     class_weight: Any
     decision_function_shape: Any
     break_ties: Any
     random_state: Any
 
-    _platt: Floats | None = None  # [A or B, pair]; see _probability.py
+    _platt: Floats | None = None  # [A or B, pair]; see _model/probabilities.py
+    _fitted_attributes = (*KernelSVM._fitted_attributes, "classes_", "class_weight_", "_platt")
 
-    @abstractmethod
-    def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained: ...
+    @property
+    def _calibrates(self) -> bool:
+        return _wants_probabilities(self.probability)
 
     def _read_targets(self, y: Any, n_rows: int) -> Indices:
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {self.decision_function_shape!r}.")
         flag("break_ties", self.break_ties)
-        y = self._column(y)
-        _refuse_continuous(y)
-        self.classes_, labels = encode_labels(y, n_rows)
-        self.class_weight_ = self._class_weights(y)
+        self.classes_, labels = self._read_labels(y, n_rows)
+        self.class_weight_, self._platt = class_weights(self.class_weight, self.classes_, labels), None
         return labels
 
-    def _class_weights(self, y: np.ndarray) -> Floats:
-        if self.class_weight is None:
-            return np.ones(len(self.classes_))
-        weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"class_weight must be finite and not negative; got {self.class_weight!r}.")
-        return weights
+    def _samples_of(self, targets: Indices, weights: Floats) -> Samples:
+        return Samples.single(weights * self.class_weight_[targets], targets, len(self.classes_))
 
-    def _train(self, data: Data, y: Indices, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
-        n_classes = len(self.classes_)
-        start = start if start is not None and len(start) == n_classes - 1 else None
-        random = check_random_state(self.random_state) if _wants_probabilities(self.probability) else None
-        whole = Classifier(data, y, n_classes, weights * self.class_weight_[y], settings)
-        trained, self._platt = self._fit_pairs(whole, start), None
-        if random is not None:
-            fit = partial(self._fit_pairs, start=None)
-            self._platt = calibrate(whole, trained, fit, weights, self.class_weight_, random)
-        return trained
+    def _train(self, data: Data, formulation: Formulation, samples: Samples, settings: Settings) -> Solutions:
+        if not self._calibrates:
+            return super()._train(data, formulation, samples, settings)
+        random = check_random_state(self.random_state)
+        formulation.check(samples)
+        data.expect(samples.rows, FITS)
+        solutions = super()._train(data, formulation, samples, settings)
+        self._platt = calibrate(solutions, self.class_weight_, random)
+        return solutions
+
+    def _decisions_of(self, outputs: Floats) -> Floats:
+        """decision_function, from a Model's [output, row]."""
+        if len(self.classes_) == 2:
+            return 0.0 - outputs[0]
+        return outputs.T if self.decision_function_shape == "ovo" else class_scores(outputs, len(self.classes_))
 
     def decision_function(self, X: Any) -> Floats:
         """Float64 decision values: one a row for two classes; otherwise one a class ("ovr") or a pair ("ovo")."""
-        decisions = self._decision(X)
-        if len(self.classes_) == 2:
-            return 0.0 - decisions[:, 0]
-        return decisions if self.decision_function_shape == "ovo" else _class_scores(decisions, len(self.classes_))
+        return self._decision(X, self._decisions_of)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that wins the most pairs."""
@@ -93,11 +94,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, in the order of `classes_`. The likeliest class need not be `predict`'s."""
-        decisions = self._decision(X)
+        self._require_fitted()
         if self._platt is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         # Coupling stops at a tolerance, so a model from a LIBSVM file sweeps its classes in the file's order.
-        return probabilities(decisions, self._platt, len(self._model.counts), getattr(self._model, "listed", None))
+        n_classes, sweep = len(self._model.counts), getattr(self._model, "listed", None)
+        return self._decision(X, partial(probabilities, sigmoids=self._platt, n_classes=n_classes, sweep=sweep))
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
@@ -116,42 +118,38 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self._require_fitted()
         return np.empty(0) if self._platt is None else self._platt[1]
 
+    def _adopt_record(self, record: Record) -> None:
+        assert record.classes is not None
+        self.classes_, self.class_weight_, self._platt = record.classes, np.ones(len(record.classes)), record.sigmoids
+        self.probability = record.sigmoids is not None
+        super()._adopt_record(record)
 
-def _refuse_continuous(y: np.ndarray) -> None:
-    """Labels may be of any type, but fractions mean that a regressor was wanted."""
-    if y.dtype.kind == "O":
-        y = np.array([label for label in y if isinstance(label, (float, np.floating))])
-    if y.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must be real.")
-    if y.dtype.kind == "f" and (np.rint(y) != y).any():
-        require_finite("y", y)
-        raise ValueError("Unknown label type: continuous. y has fractions, so use SVR, or turn the labels into text.")
+    def _record(self) -> Record:
+        self._require_fitted()
+        if self.break_ties and len(self.classes_) > 2:
+            raise ValueError("A LIBSVM file cannot hold break_ties=True, as LIBSVM gives ties to the first label.")
+        return Record(self._svm_type, self._model, self.classes_, self._platt)
 
+    def _describe(self, *, sharing: bool = False) -> State:
+        own = {"classes": self.classes_, "class_weight": self.class_weight_, "sigmoids": self._platt}
+        return super()._describe(sharing=sharing) | own
 
-def _class_scores(decisions: Floats, n_classes: int) -> Floats:
-    """Each class's votes, plus its summed decision values squeezed into (−1/3, 1/3) to break ties."""
-    first = class_pairs(n_classes)[0]
-    votes, confidence = np.zeros((2, len(decisions), n_classes))
-    for a in range(n_classes - 1):
-        begin = np.searchsorted(first, a)
-        against_later = decisions[:, begin : begin + n_classes - 1 - a]
-        wins = against_later >= 0
-        votes[:, a] += wins.sum(axis=1)
-        votes[:, a + 1 :] += ~wins
-        confidence[:, a] += against_later.sum(axis=1)
-        confidence[:, a + 1 :] -= against_later
-    return votes + confidence / (3 * (np.abs(confidence) + 1))
+    def _restore(self, state: State) -> None:
+        self.classes_ = restore_classes(state)
+        self.class_weight_ = floats(state, "class_weight", (len(self.classes_),))
+        super()._restore(state)
+        self._platt = None if state["sigmoids"] is None else floats(state, "sigmoids", (2, len(self._model.intercept)))
 
 
 class SVC(BaseSVC):
     """C-support vector classification: a drop-in for sklearn.svm.SVC.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `C=inf` asks
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. `C=inf` asks
     for the hard margin. The fitted `kkt_` is the float64 certificate.
     """
 
     C: Any
-    _sklearn_name = "SVC"
+    _is_public, _sklearn_name, _svm_type = True, "SVC", CSvc.svm_type
 
     def __init__(
         self,
@@ -174,26 +172,23 @@ class SVC(BaseSVC):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
-    def _read_targets(self, y: Any, n_rows: int) -> Indices:
-        cost(self.C)
-        return super()._read_targets(y, n_rows)
-
-    def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained:
-        return classifier.fit_c(float(self.C), start)
+    def _formulation(self) -> CSvc:
+        return CSvc()
 
 
 class NuSVC(BaseSVC):
     """ν-support vector classification: a drop-in for sklearn.svm.NuSVC.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. The fitted
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. The fitted
     `kkt_` is the float64 certificate, of the solution before it is divided by its margin.
     """
 
     nu: Any
-    _sklearn_name = "NuSVC"
+    _is_public, _sklearn_name, _svm_type = True, "NuSVC", NuSvc.svm_type
 
     def __init__(
         self,
@@ -216,12 +211,9 @@ class NuSVC(BaseSVC):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
-    def _read_targets(self, y: Any, n_rows: int) -> Indices:
-        number("nu", self.nu, 0, 1, inclusive="high")
-        return super()._read_targets(y, n_rows)
-
-    def _fit_pairs(self, classifier: Classifier, start: Floats | None) -> Trained:
-        return classifier.fit_nu(float(self.nu), start)
+    def _formulation(self) -> NuSvc:
+        return NuSvc(number("nu", self.nu, 0, 1, inclusive="high"))

@@ -1,7 +1,6 @@
 """Builds a fitted scikit-learn estimator from one of ours. Only this module uses scikit-learn's private names."""
 
 import copy
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,11 @@ import scipy.sparse as sp
 from sklearn import svm
 
 from fastsmo._checks.typing import Floats, Matrix
+from fastsmo._checks.warn import warn
+from fastsmo._estimators.pairwise import equivalent_function
+from fastsmo._kernels.kernels import Function
+from fastsmo._model.model import Model
+from fastsmo._model.record import warn_if_others_lose_digits
 
 SHARED_ATTRIBUTES = (
     "classes_",
@@ -25,8 +29,9 @@ SHARED_ATTRIBUTES = (
 )
 
 
-def to_sklearn(ours: Any, class_name: str) -> Any:
-    model, theirs = ours._model, getattr(svm, class_name)()
+def export_kernel_svm(ours: Any) -> Any:
+    model, theirs = ours._model, getattr(svm, ours._sklearn_name)()
+    warn_if_others_lose_digits(model, "scikit-learn")
     _copy_parameters(ours, theirs)
     for name in SHARED_ATTRIBUTES:
         if hasattr(ours, name):
@@ -42,10 +47,32 @@ def to_sklearn(ours: Any, class_name: str) -> Any:
     theirs.dual_coef_ = -theirs._dual_coef_ if len(model.counts) == 2 else theirs._dual_coef_
     theirs._n_support = np.resize(model.counts, max(len(model.counts), 2)).astype(np.int32)  # LIBSVM keeps two
     theirs._num_iter = np.array(ours.n_iter_, np.int32, ndmin=1)
-    if model.kernel.function is not None:
+    if isinstance(model.kernel, Function):
         theirs._BaseLibSVM__Xfit = model.vectors
+    elif model.kernel.libsvm_name is None:
+        _hold_as_function(model, theirs)
     _copy_probabilities(ours, theirs)
     return theirs
+
+
+def export_linear_svm(ours: Any) -> Any:
+    theirs = getattr(svm, ours._sklearn_name)()
+    theirs.set_params(**{name: copy.deepcopy(getattr(ours, name)) for name in theirs.get_params()})
+    if theirs.max_iter in (None, -1):
+        theirs.max_iter = 2**31 - 1
+    for name in ("classes_", "coef_", "intercept_", "n_iter_", "n_features_in_", "feature_names_in_"):
+        if hasattr(ours, name):
+            setattr(theirs, name, copy.deepcopy(getattr(ours, name)))
+    return theirs
+
+
+def _hold_as_function(model: Model, theirs: Any) -> None:
+    """scikit-learn calls a function on its training rows, so the support vectors stand for those."""
+    theirs.kernel = equivalent_function(model.kernel, sparse=sp.issparse(model.vectors))
+    theirs._BaseLibSVM__Xfit = model.vectors.astype(np.float64)
+    theirs.support_, theirs.support_vectors_ = np.arange(len(model.support), dtype=np.int32), np.empty((0, 0))
+    theirs.shape_fit_, theirs._sparse, theirs._dual_coef_ = model.vectors.shape, False, np.array(model.coef, order="C")
+    theirs.dual_coef_ = -theirs._dual_coef_ if len(model.counts) == 2 else theirs._dual_coef_
 
 
 def _copy_parameters(ours: Any, theirs: Any) -> None:
@@ -53,7 +80,7 @@ def _copy_parameters(ours: Any, theirs: Any) -> None:
     theirs.set_params(**{name: copy.copy(getattr(ours, name)) for name in names - {"kernel"}})
     # scikit-learn predicts from these parameters, which may have been set anew since our fit.
     kernel = ours._model.kernel
-    theirs.set_params(kernel=kernel.function or kernel.name, degree=kernel.degree, coef0=kernel.coef0)
+    theirs.set_params(kernel=kernel.argument, degree=kernel.degree, coef0=kernel.coef0)
     if theirs.max_iter is None:
         theirs.max_iter = -1
 
@@ -62,10 +89,7 @@ def _copy_probabilities(ours: Any, theirs: Any) -> None:
     wanted = hasattr(ours, "predict_proba") and ours._platt is not None
     held = wanted and "probability" in theirs.get_params()
     if wanted and not held:
-        warnings.warn(
-            "This scikit-learn's SVMs cannot hold probabilities, so the exported model has no predict_proba.",
-            stacklevel=4,
-        )
+        warn("This scikit-learn's SVMs cannot hold probabilities, so the exported model has no predict_proba.")
     if held:
         theirs.probability = True
     theirs._effective_probability = held

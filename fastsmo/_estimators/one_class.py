@@ -7,23 +7,20 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from fastsmo._checks.inputs import number
-from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Floats
-from fastsmo._estimators.base import BaseSVM
-from fastsmo._kernels.data import Data
-from fastsmo._training.training import Trained, train_one_class
+from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._training.formulations import OneClass
 
 
-class OneClassSVM(OutlierMixin, BaseSVM):
+class OneClassSVM(OutlierMixin, KernelSVM):
     """Outlier detection: a drop-in for sklearn.svm.OneClassSVM.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. The fitted
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. The fitted
     `kkt_` is the float64 certificate.
     """
 
     nu: Any
-    _sklearn_name = "OneClassSVM"
-    _balanced = False
+    _is_public, _sklearn_name, _svm_type = True, "OneClassSVM", OneClass.svm_type
 
     def __init__(
         self,
@@ -41,6 +38,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -48,11 +46,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """Find a region that holds all but about a share `nu` of X. `y` is ignored."""
         return super().fit(X, y, sample_weight)
 
-    def _read_targets(self, y: Any, n_rows: int) -> None:
-        number("nu", self.nu, 0, 1, inclusive="high")
+    def _formulation(self) -> OneClass:
+        return OneClass(number("nu", self.nu, 0, 1, inclusive="high"))
 
-    def _train(self, data: Data, y: None, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
-        return train_one_class(data, weights, settings, nu=float(self.nu), start=start)
+    def _read_targets(self, y: Any, n_rows: int) -> None:
+        return None
 
     @property
     def offset_(self) -> Floats:
@@ -62,7 +60,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
 
     def decision_function(self, X: Any) -> Floats:
         """Positive inside the region and negative outside, in float64."""
-        return self._decision(X)[:, 0]
+        return self._decision(X, lambda outputs: outputs[0])
 
     def score_samples(self, X: Any) -> Floats:
         """The decision function without its offset."""

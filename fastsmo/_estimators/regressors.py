@@ -5,15 +5,13 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from fastsmo._checks.inputs import as_vector, cost, number
-from fastsmo._checks.settings import Settings
+from fastsmo._checks.inputs import as_vector, number
 from fastsmo._checks.typing import Floats
-from fastsmo._estimators.base import BaseSVM
-from fastsmo._kernels.data import Data
-from fastsmo._training.training import Trained, train_regressor
+from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._training.formulations import EpsilonSvr, NuSvr
 
 
-class BaseSVR(RegressorMixin, BaseSVM):
+class BaseSVR(RegressorMixin, KernelSVM):
     C: Any
 
     def _read_targets(self, y: Any, n_rows: int) -> Floats:
@@ -21,18 +19,18 @@ class BaseSVR(RegressorMixin, BaseSVM):
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at each row, in float64."""
-        return self._decision(X)[:, 0]
+        return self._decision(X, lambda outputs: outputs[0])
 
 
 class SVR(BaseSVR):
     """ε-support vector regression: a drop-in for sklearn.svm.SVR.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `C=inf` asks
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. `C=inf` asks
     for a tube that holds every point. The fitted `kkt_` is the float64 certificate.
     """
 
     epsilon: Any
-    _sklearn_name = "SVR"
+    _is_public, _sklearn_name, _svm_type = True, "SVR", EpsilonSvr.svm_type
 
     def __init__(
         self,
@@ -51,27 +49,23 @@ class SVR(BaseSVR):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
-    def _read_targets(self, y: Any, n_rows: int) -> Floats:
-        cost(self.C)
-        number("epsilon", self.epsilon, 0, inclusive="low")
-        return super()._read_targets(y, n_rows)
-
-    def _train(self, data: Data, y: Floats, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
-        return train_regressor(data, y, weights, settings, C=float(self.C), epsilon=float(self.epsilon), start=start)
+    def _formulation(self) -> EpsilonSvr:
+        return EpsilonSvr(number("epsilon", self.epsilon, 0, inclusive="low"))
 
 
 class NuSVR(BaseSVR):
     """ν-support vector regression: a drop-in for sklearn.svm.NuSVR.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. The fitted
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. The fitted
     `kkt_` is the float64 certificate.
     """
 
     nu: Any
-    _sklearn_name = "NuSVR"
+    _is_public, _sklearn_name, _svm_type = True, "NuSVR", NuSvr.svm_type
 
     def __init__(
         self,
@@ -90,13 +84,12 @@ class NuSVR(BaseSVR):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
-    def _read_targets(self, y: Any, n_rows: int) -> Floats:
-        number("C", self.C, 0)
-        number("nu", self.nu, 0, 1, inclusive="high")
-        return super()._read_targets(y, n_rows)
+    def _formulation(self) -> NuSvr:
+        return NuSvr(number("nu", self.nu, 0, 1, inclusive="high"))
 
-    def _train(self, data: Data, y: Floats, weights: Floats, settings: Settings, start: Floats | None) -> Trained:
-        return train_regressor(data, y, weights, settings, C=float(self.C), nu=float(self.nu), start=start)
+    def _cost(self) -> float:
+        return number("C", self.C, 0)

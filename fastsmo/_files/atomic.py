@@ -2,12 +2,14 @@
 
 import errno
 import os
-import secrets
+import re
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 FilePath = str | os.PathLike[str]
 
@@ -33,11 +35,16 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block succeeds."""
     require_writable(path)
     if _is_stream(path):
-        with open(path, "ab") as stream:
-            yield stream
+        # A file that is open for appending ignores the seeks that a .zip is written with, so it is made here first.
+        with tempfile.SpooledTemporaryFile(1 << 24) as spool:
+            yield cast(BinaryIO, spool)
+            spool.seek(0)
+            sys.stdout.flush()
+            with _open_stream(path) as stream:
+                shutil.copyfileobj(spool, stream)
         return
     target = Path(path).resolve()  # so that a symbolic link stays one
-    draft = target.with_name(f".fastsmo-{secrets.token_hex(8)}.tmp")
+    draft = target.with_name(f".fastsmo-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             if target.exists():
@@ -56,5 +63,16 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
 
 def _is_stream(path: FilePath) -> bool:
     """Pipes, devices and open descriptors cannot be replaced, so they are written in place."""
-    is_descriptor = os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
-    return is_descriptor or (os.path.exists(path) and not os.path.isfile(path))
+    return _descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def _descriptor(path: FilePath) -> int | None:
+    name = os.path.abspath(path)
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]+)", name)
+    return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
+
+
+def _open_stream(path: FilePath) -> BinaryIO:
+    """Opening a descriptor's name would give it a position of its own, and later output would overwrite ours."""
+    descriptor = _descriptor(path)
+    return open(path, "ab") if descriptor is None else open(descriptor, "wb", closefd=False)

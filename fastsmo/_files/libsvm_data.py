@@ -1,37 +1,61 @@
-"""Reads rows in LIBSVM's text form through scikit-learn's reader, and says where a bad file goes wrong."""
+"""Reads rows in LIBSVM's text form, and says where a bad file goes wrong."""
 
-import io
-from collections.abc import Iterable, Iterator
+import codecs
+import os
+from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_svmlight_file
 
 from fastsmo._checks.inputs import MOST_COLUMNS
-from fastsmo._checks.typing import Floats, Matrix
+from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._engine._parser import RowError, parse_rows
 from fastsmo._files.atomic import FilePath
 
-Lines = Iterator[tuple[int, str]]  # each with its number in the file
+DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
 class Table(NamedTuple):
     X: Matrix  # CSR; column j holds index j, as LIBSVM allows an index 0
-    y: Floats
-    line_numbers: list[int]  # by row
+    leading: Floats  # [row, place]: a label, or a support vector's coefficients
+    line_numbers: Indices  # by row
+
+    @property
+    def y(self) -> Floats:
+        """NaN if the rows have no labels."""
+        return self.leading[:, 0]
 
 
 @contextmanager
-def text_lines(path: FilePath) -> Iterator[Lines]:
-    """The lines that hold more than a comment. A ValueError in the block is given the file's name."""
+def blaming(path: FilePath) -> Iterator[None]:
+    """A ValueError in the block is given the file's name."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            yield ((number, line) for number, line in enumerate(file, 1) if line.lstrip()[:1] not in ("", "#"))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path}: not UTF-8 text. Is it compressed, binary or in another encoding?") from None
+        yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def read_text(path: FilePath) -> bytes:
+    """A file's UTF-8 text, decompressed if its name says so."""
+    with open(path, "rb") as file:
+        text = file.read()
+    if (suffix := os.path.splitext(path)[1].lower()) in DECOMPRESSORS:
+        try:
+            text = import_module(DECOMPRESSORS[suffix]).decompress(text)
+        except MemoryError:
+            raise
+        except Exception as error:  # each module has its own kinds
+            raise ValueError(f"it is cut short, or is not a {suffix} file ({error}).") from None
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        raise ValueError(
+            "not UTF-8 text. Is it binary, in another encoding, or compressed under another name?"
+        ) from None
+    return text.removeprefix(codecs.BOM_UTF8)
 
 
 def excerpt(text: str) -> str:
@@ -39,54 +63,56 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "...")
 
 
-def read_data(path: FilePath) -> Table:
-    with text_lines(path) as lines:
-        table = parse_rows(lines)
+def read_data(path: FilePath, *, labelled: bool = True) -> Table:
+    """Unless `labelled`, the rows may all go without labels."""
+    with blaming(path):
+        table = parse_table(read_text(path))
         if not len(table.y):
             raise ValueError("the file has no rows.")
+        missing = np.isnan(table.y)
+        if missing.any() and (labelled or not missing.all()):
+            others = "" if labelled else ", though other rows have one"
+            raise ValueError(f"line {table.line_numbers[missing.argmax()]}: the row has no label{others}.")
     return table
 
 
-class _Feed(io.BufferedIOBase):
-    """A file for scikit-learn's reader, which remembers how far the reader got. The reader only iterates."""
-
-    def __init__(self, lines: Iterable[tuple[int, str]]) -> None:
-        self.lines = lines
-        self.numbers: list[int] = []
-        self.unfinished: str | None = None
-
-    def __iter__(self) -> Iterator[bytes]:
-        for number, line in self.lines:
-            self.numbers.append(number)
-            self.unfinished = line
-            yield line.encode()
-            self.unfinished = None
-
-
-def parse_rows(lines: Iterable[tuple[int, str]]) -> Table:
-    feed = _Feed(lines)
+def parse_table(text: bytes, n_leading: int = 1, first_line: int = 1, *, any_order: bool = False) -> Table:
     try:
-        X, y = load_svmlight_file(feed, zero_based=True)
-    except (ValueError, OverflowError) as error:
-        if feed.unfinished is None:
-            raise
-        raise ValueError(f"line {feed.numbers[-1]}: {_cause(error, feed.unfinished)}") from None
-    if X.shape[1] > MOST_COLUMNS:
-        raise ValueError(f"indices must be below {MOST_COLUMNS:,}.")
-    rows_of_bad_values = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), side="right") - 1
-    bad_rows = np.append(rows_of_bad_values, np.flatnonzero(~np.isfinite(y)))
-    if len(bad_rows):
-        raise ValueError(f"line {feed.numbers[bad_rows.min()]}: a number is NaN or infinite.")
-    return Table(sp.csr_matrix(X), y, feed.numbers)
+        leading, (values, columns, starts), lines = parse_rows(text, n_leading, first_line)
+    except RowError as error:
+        cause, number, line = error.args
+        raise ValueError(f"line {number}{_explain(cause, line, n_leading)}") from None
+    X = sp.csr_matrix((values, columns, starts), shape=(len(lines), int(columns.max(initial=0)) + 1))
+    if any_order:
+        X.sort_indices()
+    if not X.has_canonical_format:
+        rows = np.arange(len(lines)).repeat(np.diff(starts))
+        row = rows[1:][(np.diff(X.indices) <= 0) & (np.diff(rows) == 0)][0]
+        rule = "an index is repeated." if any_order else "indices must rise along a row, with none repeated."
+        raise ValueError(f"line {lines[row]}: {rule}")
+    return Table(X, leading, lines)
 
 
-def _cause(error: Exception, line: str) -> str:
-    if isinstance(error, OverflowError):
-        return f"indices must be below {MOST_COLUMNS:,}."
-    if "sorted and unique" in str(error):
-        return "indices must rise along a row, with none repeated."
-    if "Invalid index" in str(error):
-        return "an index is negative."
-    if ":" not in line:
-        return f"expected 'label index:value ...', but found {excerpt(line)}. A CSV or other table must be converted."
-    return f"expected 'label index:value ...' in plain numbers, but found {excerpt(line)} ({str(error)[:80]})."
+def _explain(cause: str, line: str, n_leading: int) -> str:
+    form = f": expected '{'label' if n_leading == 1 else 'coefficients'} index:value ...'"
+    if cause == "form" and ":" not in line:
+        return f"{form}, but found {excerpt(line)}. A CSV or other table must be converted."
+    return {
+        "form": f"{form} in plain numbers, but found {excerpt(line)}.",
+        "leading": f" does not begin with {n_leading} finite coefficients.",
+        "negative": ": an index is negative.",
+        "large": f": indices must be below {MOST_COLUMNS:,}.",
+        "finite": ": a number is NaN or infinite.",
+    }[cause]
+
+
+def serial_numbers(table: Table, most: int) -> Indices:
+    """With a precomputed kernel, index 0 says which training row this is, counting from 1."""
+    serials = table.X[:, :1].toarray()[:, 0]
+    bad = np.flatnonzero((serials < 1) | (serials > most) | (serials != np.rint(serials)))
+    if len(bad):
+        raise ValueError(
+            f"line {table.line_numbers[bad[0]]}: with a precomputed kernel, a row's first entry must be "
+            f"0:n, where n is its serial number, from 1 to {most}."
+        )
+    return serials.astype(np.intp)

@@ -5,14 +5,14 @@ import json
 import math
 import struct
 import zipfile
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from fastsmo._checks.stored import VERSION, blank, public_base, public_class, require_known_version
 from fastsmo._files.archive import Archive, write_arrays
 from fastsmo._files.atomic import FilePath, atomic_write
-from fastsmo._files.fitted_state import FORMS, RESULTS, VERSION, public_base, public_class, require_known_version
-from fastsmo._pickling import blank
 
 SPLITTERS = (
     "GroupKFold",
@@ -46,12 +46,10 @@ def save(model: Any, path: FilePath) -> None:
     if public_base(kind) is not kind:
         raise TypeError(
             f"save takes fastsmo's own estimators and results of solve, not {kind.__module__}.{kind.__name__}. "
-            "Pickle a subclass or a pipeline."
+            "Pickle a subclass, a pipeline or a wrapper."
         )
-    if FORMS[kind.__name__].witness not in vars(model):
-        from sklearn.exceptions import NotFittedError
-
-        raise NotFittedError(f"This {kind.__name__} instance is not fitted yet. Call 'fit' before saving it.")
+    if not model._has_state():
+        model._require_fitted()
     arrays: dict[str, np.ndarray] = {}
     header = json.dumps(_encode(model, "", arrays), allow_nan=False).encode()
     with atomic_write(path) as file:
@@ -92,6 +90,8 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"float": str(value)}
     if value is None or kind in (bool, int, float, str):
         return value
+    if kind.__module__ == "torch" and kind.__name__ == "device":
+        return str(value)
     if kind is list:
         return items(value)
     if kind is tuple:
@@ -118,12 +118,9 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
         arguments = {name: known[name] for name in inspect.signature(kind).parameters}
         return {"splitter": {"type": kind.__name__, "parameters": fields(arguments)}}
     if public_base(kind) is kind:
-        parameters = {} if kind.__name__ in RESULTS else value.get_params(deep=False)
+        parameters = value.get_params(deep=False) if hasattr(value, "get_params") else {}
         record = {"type": kind.__name__, "parameters": fields(parameters)}
-        return {
-            "model": record
-            | {"fitted": _encode(FORMS[kind.__name__].describe(value), f"{place}.fitted".lstrip("."), arrays)}
-        }
+        return {"model": record | {"fitted": _encode(value._describe(), f"{place}.fitted".lstrip("."), arrays)}}
     what = "a callable" if callable(value) else f"of type {kind.__name__}"
     name = place.removeprefix("fitted.").removeprefix("model.")
     raise ValueError(
@@ -160,9 +157,8 @@ def _decode(value: Any, archive: Archive) -> Any:
             random.set_state(("MT19937", archive[key], position, has_gauss, gauss))
             return random
         case [("splitter", {"type": str(name), "parameters": dict(fields)})] if name in SPLITTERS:
-            from sklearn import model_selection
-
-            return getattr(model_selection, name)(**_decode_fields(fields, archive))
+            # Only an SVCCV has one, and scikit-learn comes with that.
+            return getattr(import_module("sklearn.model_selection"), name)(**_decode_fields(fields, archive))
         case [("model", dict(record))]:
             return _decode_model(record, archive)
     raise ValueError(f"its header has an entry of no known kind: {json.dumps(value)[:60]}")
@@ -173,7 +169,8 @@ def _decode_fields(fields: dict[str, Any], archive: Archive) -> dict[str, Any]:
 
 
 def _decode_model(record: dict[str, Any], archive: Archive) -> Any:
-    name = record["type"]
-    model = blank(name) if name in RESULTS else public_class(name)(**_decode_fields(record["parameters"], archive))
-    FORMS[name].restore(model, _decode(record["fitted"], archive))
+    kind = public_class(record["type"])
+    has_parameters = hasattr(kind, "get_params")
+    model = kind(**_decode_fields(record["parameters"], archive)) if has_parameters else blank(record["type"])
+    model._restore(_decode(record["fitted"], archive))
     return model

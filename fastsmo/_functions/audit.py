@@ -1,7 +1,8 @@
 """audit(): the certificate of any library's fitted SVM, from its public attributes and the data."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,22 @@ from fastsmo._checks.inputs import (
     as_vector,
     as_weights,
     cost,
+    count_rows,
     encode_labels,
     number,
     require_finite,
 )
 from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
-from fastsmo._engine._batch import FIGURES, measure_batch
-from fastsmo._functions.recompute import costs_of, recompute, squared_norms
-from fastsmo._kernels.kernels import as_samples, count_rows, resolve_kernel
-from fastsmo._model.pairs import pair_batches
-from fastsmo._training import problems as _problems
-from fastsmo._training.problems import Problems
-from fastsmo._training.report import ROUNDING, KKTReport, conditions_of, objectives_of
+from fastsmo._engine._batch import FIGURES
+from fastsmo._engine._gram import centring_shift, multiply
+from fastsmo._functions.judging import judge, judging_settings, sums_to_zero
+from fastsmo._functions.linear_audit import audit_linear, is_linear_model
+from fastsmo._kernels.data import Data, prepare
+from fastsmo._kernels.kernels import as_samples, resolve_kernel
+from fastsmo._training.formulations import CSvc, EpsilonSvr, Formulation, NuSvc, NuSvr, OneClass
+from fastsmo._training.problems import FOREIGN_BALANCE, Problems
+from fastsmo._training.report import KKTReport, conditions_of, objectives_of
+from fastsmo._training.samples import Batch, Samples
 
 REQUIRED = ("support_", "dual_coef_", "intercept_", "kernel")
 
@@ -37,7 +42,7 @@ class Precision:
     total: float  # of their total size: what an equality may miss by
 
 
-DOUBLE, SINGLE = Precision(1e-12, ROUNDING), Precision(1e-6, 1e-5)
+DOUBLE, SINGLE = Precision(1e-12, FOREIGN_BALANCE), Precision(1e-6, 1e-5)
 
 
 @dataclass(frozen=True)
@@ -50,17 +55,27 @@ class Claim:
     nu: float | None
     precision: Precision
 
-    def measure(self, problems: Problems, beta: Floats, sums: Floats, levels: Any) -> Figures:
-        snapped = problems.snap(beta, self.precision.bound)
-        return measure_batch(problems, snapped, sums, np.reshape(levels, problems.totals.shape))
+    def batches(self, weights: Floats, targets: np.ndarray | None, n_classes: int | None = None) -> Iterator[Batch]:
+        """Of the rows that have a weight or, wrongly, a coefficient."""
+        samples = Samples.single(1.0 * ((weights > 0) | self.coef.any(axis=0)), targets, n_classes)
+        if n_classes is not None and np.count_nonzero(samples.counts) < 2:
+            raise ValueError("Only one class has any weight: the samples with positive weights need two classes.")
+        return replace(samples, weights=weights[samples.rows]).batches()
+
+    def problems(self, formulation: Formulation, batch: Batch) -> Problems:
+        Cs = np.full((len(batch.fits), 1), self.C if formulation.has_cost else 1.0)
+        return replace(formulation.problems(batch), Cs=Cs)
+
+    def judge(self, data: Data, problems: Problems, net: Floats, levels: Any) -> Figures:
+        return judge(data, problems.claiming(problems.split(net), levels, self.precision.bound, self.precision.total))
 
 
 def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: float = 1e-3) -> KKTReport:
     """Check a fitted SVM against the KKT conditions, in float64, whichever library fitted it.
 
     Args:
-        model: An SVC, NuSVC, SVR, NuSVR or OneClassSVM with scikit-learn's public attributes, or a
-            search that has one as its `best_estimator_`. Nothing that it says of its own accuracy is used.
+        model: An SVC, NuSVC, SVR, NuSVR or OneClassSVM, or a LinearSVC or LinearSVR, with scikit-learn's
+            public attributes; or a search that has one as its `best_estimator_`. Nothing that it says of its own accuracy is used.
         X, y, sample_weight: What it was fitted on. A one-class model needs no y.
         tol: The largest violation that counts as optimal, whatever the model's own `tol`.
 
@@ -68,6 +83,8 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     `stationarity` includes their largest difference.
     """
     model, tol = getattr(model, "best_estimator_", model), number("tol", tol, 0)
+    if is_linear_model(model):
+        return audit_linear(model, X, y, sample_weight, tol)
     missing = [name for name in REQUIRED if not hasattr(model, name)]
     if missing:
         raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no {', '.join(missing)}.")
@@ -75,28 +92,25 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     options = getattr(model, "gamma", "scale"), getattr(model, "degree", 3), getattr(model, "coef0", 0.0)
     kernel, n_rows = resolve_kernel(X, model.kernel, *options), count_rows(X)
     weights, classes = as_weights(sample_weight, n_rows), getattr(model, "classes_", None)
-    support, misplaced = _find_support(model, None if kernel.name == "precomputed" else X, weights)
+    support, misplaced = _find_support(model, X if kernel.has_features else None, weights)
     claim = _read_claim(model, support, n_rows, classes)
     if y is None and (classes is not None or claim.C is not None):
         raise ValueError("audit needs y for a classifier or a regressor.")
 
     labels = None if classes is None else _labels(classes, y, n_rows)
-    sums, w = recompute(X, kernel, claim.coef, labels)
-    scales: Floats | float = 1.0
+    data = prepare(X, kernel, judging_settings(tol), zero_sum=sums_to_zero(claim.coef, claim.precision.total))
     if labels is not None:
-        figures, scales = _classifier(claim, sums, labels, weights * _class_weights(model)[labels])
+        figures = _classifier(claim, data, labels, weights * _class_weights(model)[labels])
     elif claim.C is None:
-        figures = _one_class(claim, sums[0], weights)
+        figures = _one_class(claim, data, weights)
     else:
-        y = as_vector("y", np.ravel(y), n_rows)
-        figures = _regressor(claim, sums[0], y, costs_of(claim.C, weights), getattr(model, "epsilon", None))
+        figures = _regressor(claim, data, as_vector("y", np.ravel(y), n_rows), weights, getattr(model, "epsilon", None))
 
-    conditions = conditions_of(figures, tol, claim.precision.total)
+    conditions = conditions_of(figures)
     conditions["ok"] &= not misplaced
     conditions["stationarity"] = np.maximum(conditions["stationarity"], misplaced)
-    quadratic = figures["quadratic"] if w is None else squared_norms(w) * scales**2
     least_margin = 1 - figures["outward"] if labels is not None and math.inf == claim.C else None
-    return KKTReport(tol, conditions, objectives_of(figures, quadratic, least_margin), classes)
+    return KKTReport(tol, conditions, objectives_of(figures, figures["quadratic"], least_margin), classes)
 
 
 def _find_support(model: Any, X: Matrix | None, weights: Floats) -> tuple[Indices, float]:
@@ -165,46 +179,45 @@ def _class_weights(model: Any) -> Floats:
     return np.ones(count)
 
 
-def _classifier(claim: Claim, sums: Floats, labels: Indices, weights: Floats) -> tuple[Figures, Floats]:
-    """Each pair's figures, and what its coefficients were multiplied by to undo ν-SVC's division."""
-    figures, scales = np.zeros(len(claim.intercept), FIGURES), np.ones(len(claim.intercept))
-    members = np.flatnonzero((weights > 0) | claim.coef.any(axis=0))
-    if len(np.unique(labels[members])) < 2:
-        raise ValueError("Only one class has any weight: the samples with positive weights need two classes.")
-    for batch in pair_batches(labels[members], len(claim.coef) + 1):
-        rows, b = members[batch.points], claim.intercept[batch.pairs]
-        beta, own_sums = claim.coef[batch.coef_rows, rows], sums[batch.coef_rows, rows]
-        if claim.nu is None:
-            assert claim.C is not None
-            problems = _problems.classification(batch.starts, rows, batch.signs, costs_of(claim.C, weights[rows]))
-            figures[batch.pairs] = claim.measure(problems, beta, own_sums, b)
-            continue
-        problems = _problems.nu_classification(batch.starts, rows, batch.signs, weights[rows], claim.nu)
-        mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
-        scales[batch.pairs] = scale = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
-        by_row, levels = scale.repeat(np.diff(batch.starts)), np.stack([b - 1, b + 1], axis=1) * scale[:, None]
-        figures[batch.pairs] = claim.measure(problems, beta * by_row, own_sums * by_row, levels)
-    return figures, scales
+def _classifier(claim: Claim, data: Data, labels: Indices, weights: Floats) -> Figures:
+    figures = np.zeros(len(claim.intercept), FIGURES)
+    for batch in claim.batches(weights, labels, len(claim.coef) + 1):
+        beta, b = claim.coef[batch.coef_rows, batch.rows], claim.intercept[batch.outputs]
+        problems = claim.problems(CSvc() if claim.nu is None else NuSvc(claim.nu), batch)
+        if claim.nu is not None:  # undo the division by the margin
+            mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
+            scale = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
+            beta, b = beta * scale.repeat(np.diff(batch.starts)), np.stack([b - 1, b + 1], axis=1) * scale[:, None]
+        figures[batch.outputs] = claim.judge(data, problems, beta, b)
+    return figures
 
 
-def _one_class(claim: Claim, sums: Floats, weights: Floats) -> Figures:
+def _one_class(claim: Claim, data: Data, weights: Floats) -> Figures:
     assert claim.nu is not None
-    problems = _problems.one_class(np.arange(len(sums)), weights, claim.nu)
-    return claim.measure(problems, claim.coef[0], sums, claim.intercept)
+    (batch,) = claim.batches(weights, None)
+    return claim.judge(data, claim.problems(OneClass(claim.nu), batch), claim.coef[0, batch.rows], claim.intercept)
 
 
-def _regressor(claim: Claim, sums: Floats, y: Floats, costs: Floats, epsilon: Any) -> Figures:
-    rows, beta, b = np.arange(len(y)), _problems.split_pull(claim.coef[0]), claim.intercept
+def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: Any) -> Figures:
+    assert claim.C is not None
+    (batch,) = claim.batches(weights, y)
+    net, b = claim.coef[0, batch.rows], claim.intercept
     if claim.nu is None:
-        epsilon = number("epsilon", epsilon, 0, inclusive="low")
-        return claim.measure(_problems.regression(rows, y, costs, epsilon), beta, sums, b)
-    if np.abs(beta).sum() < claim.nu * costs.sum() * (1 - claim.precision.total):
+        return claim.judge(
+            data, claim.problems(EpsilonSvr(number("epsilon", epsilon, 0, inclusive="low")), batch), net, b
+        )
+    if np.abs(net).sum() < claim.nu * claim.C * weights.sum() * (1 - claim.precision.total):
         # Pulls that cancel within a row are not stored, and they are optimal only if the tube has closed.
-        return claim.measure(_problems.regression(rows, y, costs, 0), beta, sums, b)
-    problems = _problems.nu_regression(rows, y, costs, claim.nu)
+        return claim.judge(data, claim.problems(EpsilonSvr(0), batch), net, b)
+
     # ε is not stored. Rows that could pull harder lie within it, and rows that pull lie at least that far out.
-    reach = np.append(y - sums - b, sums + b - y)
-    pulls, limits = np.abs(problems.snap(beta, claim.precision.bound)), np.tile(costs, 2)
-    least = reach[pulls < limits].max(initial=0)
-    tube = (least + reach[pulls > 0].min()) / 2
-    return claim.measure(problems, beta, sums, b + np.array([tube, -tube]))
+    problems, terms = (
+        claim.problems(NuSvr(claim.nu), batch),
+        (batch.rows[net != 0], net[net != 0], data.settings.team()),
+    )
+    errors = batch.targets - multiply(data.gram(), batch.rows, *terms)[0] - centring_shift(data.gram(), *terms) - b
+    reach, pulls = np.append(errors, -errors), np.abs(problems.split(net))
+    rounding = claim.precision.bound * pulls.max()
+    least = reach[pulls < claim.C * np.tile(batch.weights, 2) - rounding].max(initial=0)
+    tube = (least + reach[pulls > rounding].min()) / 2
+    return claim.judge(data, problems, net, b + np.array([tube, -tube]))

@@ -1,7 +1,5 @@
 """Describes this build and this process."""
 
-from importlib.metadata import version
-
 import fastsmo
 from fastsmo._checks.threads import thread_count
 from fastsmo._engine import _simd
@@ -9,6 +7,8 @@ from fastsmo._engine import _simd
 
 def show_config() -> None:
     """Print the versions, the instruction set and the number of threads in use."""
+    from importlib.metadata import version  # slow to load
+
     print(f"fastsmo {fastsmo.__version__}")
     print(f"SIMD: {_simd.in_use()} (this CPU runs {', '.join(_simd.available())})")
     print("OpenMP: not needed")

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, cost, encode_two_labels, number
+from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, cost, count_rows, encode_two_labels, number
 from fastsmo._checks.typing import Floats, Matrix
-from fastsmo._engine._batch import measure_batch
-from fastsmo._functions.recompute import costs_of, recompute, squared_norms
-from fastsmo._kernels.kernels import as_samples, count_rows, resolve_kernel
+from fastsmo._functions.judging import judge, judging_settings, sums_to_zero
+from fastsmo._kernels.data import prepare
+from fastsmo._kernels.kernels import as_samples, resolve_kernel
 from fastsmo._kernels.layout import drop_empty_columns
-from fastsmo._training import problems as _problems
-from fastsmo._training.report import ROUNDING, KKTReport, conditions_of, objectives_of
+from fastsmo._model.model import Model
+from fastsmo._training.problems import FOREIGN_BALANCE, Problems, whole
+from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 
 
 def check_kkt(
@@ -46,28 +47,29 @@ def check_kkt(
     signs = 2.0 * encode_two_labels(y, n_rows)[1] - 1
     beta, weights = as_vector("alpha", alpha, n_rows) * signs, as_weights(sample_weight, n_rows)
     resolved = resolve_kernel(X, kernel, gamma, degree, coef0)
-    if w is not None and resolved.name != "linear":
+    if w is not None and not resolved.is_linear:
         raise ValueError("w exists only for the linear kernel.")
 
-    (sums,), derived_w = recompute(X, resolved, beta[None])
-    rows, costs = np.arange(n_rows), costs_of(C, weights)
-    problems = _problems.classification(_problems.whole(rows), rows, signs, costs)
-    level = math.nan if b is None else number("b", b)
-    figures = measure_batch(problems, problems.snap(beta), sums, np.array([[level]]))
-    conditions = conditions_of(figures, tol)
-    quadratic = np.array([beta @ sums]) if derived_w is None else squared_norms(derived_w)
-    objectives = objectives_of(figures, quadratic)
+    rows, reach, settings = np.arange(n_rows), signs * weights, judging_settings(tol)
+    problem = Problems(whole(rows), rows, signs, reach.clip(max=0), reach.clip(0), np.zeros((1, 1)), Cs=np.array([[C]]))
+    level = np.array([math.nan if b is None else number("b", b)])
+    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, level))
+    conditions = conditions_of(figures)
+    objectives = objectives_of(figures, figures["quadratic"], 1 - figures["outward"] if math.isinf(C) else None)
+    if w is None:
+        return KKTReport(tol, conditions, objectives)
 
-    if w is not None:
-        error, size, sums, quadratic[0] = _compare_w(w, derived_w, X, beta)
-        conditions["stationarity"] = np.maximum(conditions["stationarity"], error)
-        conditions["ok"] &= error <= ROUNDING * size
-    margins = (signs * (sums + figures["level"][0, 0]))[costs > 0]
+    used = np.flatnonzero(beta)
+    derived = Model(resolved, used, X[used], np.array([len(used)]), beta[None, used], np.zeros(1), X.shape[1]).w
+    error, size, sums, quadratic = _compare_w(w, derived, X, beta)
+    conditions["stationarity"] = np.maximum(conditions["stationarity"], error)
+    conditions["ok"] &= error <= FOREIGN_BALANCE * size
+    margins = (signs * (sums + figures["level"][0, 0]))[weights > 0]
     if math.isinf(C):
-        primal = quadratic / 2 / margins.min() ** 2 if margins.min() > 0 else np.array([math.inf])
+        primal = quadratic / 2 / margins.min() ** 2 if margins.min() > 0 else math.inf
     else:
-        primal = quadratic / 2 + costs[costs > 0] @ np.maximum(1 - margins, 0)
-    objectives |= {"primal_objective": primal, "duality_gap": primal - objectives["dual_objective"]}
+        primal = quadratic / 2 + C * weights[weights > 0] @ np.maximum(1 - margins, 0)
+    objectives |= {"primal_objective": np.array([primal]), "duality_gap": primal - objectives["dual_objective"]}
     return KKTReport(tol, conditions, objectives)
 
 
@@ -79,5 +81,5 @@ def _compare_w(given: Any, derived: Matrix, X: Matrix, beta: Floats) -> tuple[fl
     if sp.issparse(X):  # on the used columns alone, since X may have billions
         stacked = drop_empty_columns(sp.vstack([sp.csr_matrix(given), derived, X], format="csr"))[0]
         given, derived, X = stacked[:1], stacked[1:2].toarray(), stacked[2:]
-    given = (given.toarray() if sp.issparse(given) else given)[0]
+    given = (given.toarray() if sp.issparse(given) else given)[0].astype(np.float64)
     return np.abs(given - derived[0]).max(), (abs(X).T @ np.abs(beta)).max(), X @ given, given @ given

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from fastsmo._checks.inputs import as_floats, as_vector, number
+from fastsmo._checks.inputs import as_floats, as_vector, integer, number
 from fastsmo._checks.settings import Progress, Settings, make_settings
+from fastsmo._checks.state import State, floats
+from fastsmo._checks.stored import Stored
 from fastsmo._checks.typing import Figures, Floats
-from fastsmo._engine._batch import solve_batch
+from fastsmo._engine._batch import STATUSES, solve_batch
 from fastsmo._engine._gram import Gram
+from fastsmo._functions.interior import interior_start
 from fastsmo._functions.quadratic import signed_gram
-from fastsmo._pickling import PlainPickle
 from fastsmo._training.endings import UNBOUNDED, status_of, warn_if_short
 from fastsmo._training.problems import Problems, whole
 from fastsmo._training.progress import progress_bar
@@ -22,7 +24,7 @@ ROUNDING = 1e-14  # of the bounds' total size: how far delta may lie past their 
 
 
 @dataclass(frozen=True, eq=False)
-class QPResult(PlainPickle):
+class QPResult(Stored):
     """The result of `solve_qp`.
 
     Attributes:
@@ -41,10 +43,23 @@ class QPResult(PlainPickle):
     status: str
     n_iter: int
 
+    _is_public = True
+    _fitted_attributes = ("alpha", "b", "objective", "violation", "status", "n_iter")
+
     @property
     def converged(self) -> bool:
-        """Whether the violation is at most tol."""
+        """Whether the violation is proven to be at most tol."""
         return self.status == "optimal"
+
+    def _describe(self, *, sharing: bool = False) -> State:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _restore(self, state: State) -> None:
+        if state["status"] not in STATUSES:
+            raise ValueError("a result of solve_qp needs a known status.")
+        figures = (float(state[key]) for key in ("b", "objective", "violation"))
+        alpha, n_iter = floats(state, "alpha", (None,)), integer("n_iter", state["n_iter"], 0)
+        self.__init__(alpha, *figures, state["status"], n_iter)  # type: ignore[misc]
 
 
 def solve_qp(
@@ -90,7 +105,9 @@ def solve_qp(
         objective_sign=-1,
     )
     signs, problem = signed_problem(p, y, lower, upper, delta, alpha0)
-    gram = signed_gram(Q, signs)
+    gram, sparse = signed_gram(Q, signs, settings.team())
+    if sparse is not None and alpha0 is None:
+        problem = problem.starting_from(interior_start(sparse, problem, settings))
     with progress_bar(settings, verbose) as settings:
         result, figures = minimise(gram, signs, problem, settings)
     warn_if_short(figures, settings.tol)
@@ -133,11 +150,11 @@ def _bounds(name: str, given: Any, count: int) -> Floats:
 
 def minimise(gram: Gram, signs: Floats, problem: Problems, settings: Settings) -> tuple[QPResult, Figures]:
     """Solve what signed_problem made, where `gram` is Q·yyᵀ."""
-    beta, _, figures = solve_batch(gram, problem, replace(settings, exact_sums=True), settings.team())
+    (beta,), (figures,), _ = solve_batch(gram, replace(problem, exact_support=True), settings, settings.team())
     found = figures[0]
     if found["status"] == UNBOUNDED:
         raise ValueError("The problem is unbounded: the objective falls without limit. Give it finite bounds.")
-    if not np.isfinite([found["violation"], found["mass"], found["linear"]]).all():
+    if not np.isfinite([found["mass"], found["linear"]]).all() or found["violation"] == np.inf:
         raise ValueError("The solution overflowed: the problem is unbounded, or its numbers need scaling down.")
     if settings.tick is not None:
         settings.tick(1, found["violation"])

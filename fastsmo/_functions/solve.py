@@ -9,23 +9,32 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.inputs import as_vector, as_weights, cost, encode_two_labels
-from fastsmo._checks.settings import Progress, make_settings
+from fastsmo._checks.columns import column_names, require_columns
+from fastsmo._checks.inputs import as_vector, as_weights, cost, count_rows, encode_two_labels, integer
+from fastsmo._checks.settings import Progress, device_name, make_settings
+from fastsmo._checks.state import State, array, floats, restore_classes
+from fastsmo._checks.stored import Stored
 from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Floats, Indices
+from fastsmo._engine._batch import STATUSES
 from fastsmo._engine._runtime import Team
-from fastsmo._kernels.data import Data
-from fastsmo._kernels.kernels import as_samples, count_rows, resolve_kernel
+from fastsmo._kernels.data import prepare
+from fastsmo._kernels.kernels import Function, as_samples, resolve_kernel
+from fastsmo._model.listed import restore_model
 from fastsmo._model.model import Model
-from fastsmo._pickling import PlainPickle
+from fastsmo._model.predictors import Hardware
+from fastsmo._model.record import Record
 from fastsmo._training.endings import status_of, warn_if_short
+from fastsmo._training.formulations import CSvc
 from fastsmo._training.progress import progress_bar
-from fastsmo._training.report import KKTReport
-from fastsmo._training.training import Classifier
+from fastsmo._training.report import KKTReport, restore_report
+from fastsmo._training.samples import Samples
+from fastsmo._training.solutions import Trained
+from fastsmo._training.training import train
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(PlainPickle):
+class Fit(Stored):
     """The result of `solve`. Its decision function is f(x) = Σ α_i y_i K(x_i, x) + b.
 
     Attributes:
@@ -42,10 +51,18 @@ class Fit(PlainPickle):
     _model: Model  # positive for the first class, as every Model is
     _n_rows: int
     _n_jobs: int | None
+    _device: str = "cpu"
+    _feature_names: np.ndarray | None = None
+
+    _is_public = True
+    _fitted_attributes = (
+        *("_model", "classes", "kkt", "status", "n_iter", "alpha"),
+        *("_n_rows", "_n_jobs", "_device", "_feature_names"),
+    )
 
     @property
     def converged(self) -> bool:
-        """Whether the float64 violation is at most tol."""
+        """Whether the violation is proven to be at most tol."""
         return self.status == "optimal"
 
     @cached_property
@@ -62,7 +79,7 @@ class Fit(PlainPickle):
     @property
     def w(self) -> Any:
         """Σ α_i y_i x_i, or None unless the kernel is linear. Sparse X gives a sparse row."""
-        if self._model.kernel.name != "linear":
+        if not self._model.kernel.is_linear:
             return None
         return -self._model.w if sp.issparse(self._model.w) else 0.0 - self._model.w[0]
 
@@ -82,20 +99,59 @@ class Fit(PlainPickle):
     @property
     def support_vectors(self) -> Any:
         """Those rows of X. Empty for a precomputed kernel or a kernel function."""
-        if self._model.kernel.name == "precomputed":
+        if not self._model.kernel.has_features:
             return np.empty((0, 0))
-        return self._model.vectors[np.argsort(self._model.support)]
+        return self._model.vectors[np.argsort(self._model.support)].astype(np.float64, copy=False)
 
     def decision_function(self, X: Any) -> Floats:
         """f(x) for each row, in float64."""
-        return 0.0 - self._model.decision(self._samples(X), Team(thread_count(self._n_jobs)))[:, 0]
+        return 0.0 - self._model.decision(self._samples(X), self._hardware())[:, 0]
 
     def predict(self, X: Any) -> np.ndarray:
         """The larger label where f(x) ≥ 0, and the smaller elsewhere."""
-        return self.classes[self._model.winners(self._samples(X), Team(thread_count(self._n_jobs)))]
+        return self.classes[self._model.winners(self._samples(X), self._hardware())]
 
     def _samples(self, X: Any) -> Any:
-        return as_samples(X, self._model.kernel.function or self._model.kernel.name)
+        if not isinstance(self._model.kernel, Function):
+            require_columns(X, self._feature_names)
+        return as_samples(X, self._model.kernel.argument, finite=False)
+
+    def _hardware(self) -> Hardware:
+        return Hardware(Team(thread_count(self._n_jobs)), self._device)
+
+    def _record(self) -> Record:
+        return Record(CSvc.svm_type, self._model, self.classes)
+
+    def _describe(self, *, sharing: bool = False) -> State:
+        return {
+            "model": self._model.describe(sharing=sharing),
+            "certificate": self.kkt._describe(),
+            "classes": self.classes,
+            "alpha": self.alpha,
+            "status": self.status,
+            "n_iter": self.n_iter,
+            "n_jobs": self._n_jobs,
+            "device": self._device,
+            "feature_names_in": self._feature_names,
+        }
+
+    def _restore(self, state: State) -> None:
+        # The length of alpha, unlike a bare count of rows, cannot claim more memory than the file takes.
+        classes, n_rows = restore_classes(state), len(floats(state, "alpha", (None,)))
+        if len(classes) != 2 or state["status"] not in STATUSES:
+            raise ValueError("a result of solve needs two classes and a known status.")
+        model, names = restore_model(state["model"], 2, n_rows), state.get("feature_names_in")
+        self.__init__(  # type: ignore[misc]
+            classes,
+            restore_report(state["certificate"], 1, None),
+            state["status"],
+            integer("n_iter", state["n_iter"], 0),
+            model,
+            n_rows,
+            state["n_jobs"],
+            device_name(state.get("device", "cpu")),
+            None if names is None else array(state, "feature_names_in", (model.n_features,), "OU"),
+        )
 
     def __repr__(self) -> str:
         lines = [
@@ -108,6 +164,13 @@ class Fit(PlainPickle):
             shown = np.array2string(self.w, precision=6, threshold=8, max_line_width=200)
             lines.insert(2, f"  {'w':24} {shown}")
         return "\n".join([*lines, repr(self.kkt)])
+
+
+def make_fit(
+    trained: Trained, classes: np.ndarray, n_rows: int, n_jobs: int | None, device: str, names: np.ndarray | None
+) -> Fit:
+    status, steps = status_of(trained.figures), int(trained.figures["steps"][0])
+    return Fit(classes, trained.report(), status, steps, trained.model, n_rows, n_jobs, device, names)
 
 
 def solve(
@@ -128,6 +191,7 @@ def solve(
     alpha0: Any = None,
     callback: Callable[[Progress], Any] | None = None,
     verbose: bool = False,
+    device: str = "cpu",
 ) -> Fit:
     """Train a two-class SVM and certify it.
 
@@ -135,7 +199,7 @@ def solve(
         X: One row a sample, dense or sparse; or the square kernel matrix, if `kernel="precomputed"`.
         y: Any two labels. The larger is +1.
         C: The cost of a margin error. `inf` asks for the hard margin.
-        kernel: "linear", "poly", "rbf", "sigmoid", "precomputed", or a function of two sets of samples.
+        kernel: A kernel's name, such as "linear" or "rbf"; "precomputed"; or a function of two sets of samples.
         gamma, degree, coef0: The kernel's parameters, as in scikit-learn.
         sample_weight: Multiplies each row's C.
         tol: The largest KKT violation that counts as converged.
@@ -146,6 +210,7 @@ def solve(
         callback: Called after each round with `n_iter`, `violation`, `objective` (the dual) and
             `elapsed`. A true result stops the fit.
         verbose: Show a progress bar.
+        device: Where the kernel products are computed: "cpu", "cuda", "cuda:N", "torch:cpu" or "dask".
 
     Raises:
         NotSeparableError: If C is infinite and no hard margin exists.
@@ -153,16 +218,21 @@ def solve(
     A fit that stops short of `tol` has `converged=False`, and gives a ConvergenceWarning.
     """
     settings = make_settings(
-        tol=tol, cache_size=cache_size, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs, callback=callback
+        tol=tol,
+        cache_size=cache_size,
+        max_iter=max_iter,
+        max_time=max_time,
+        n_jobs=n_jobs,
+        callback=callback,
+        device=device,
     )
-    C, X = cost(C), as_samples(X, kernel)
+    C, names, X = cost(C), None if callable(kernel) else column_names(X), as_samples(X, kernel, finite=False)
     n_rows = count_rows(X)
     classes, labels = encode_two_labels(y, n_rows)
-    weights = as_weights(sample_weight, n_rows)
-    start = None if alpha0 is None else (as_vector("alpha0", alpha0, n_rows) * (1 - 2 * labels))[None]
-    data = Data(X, resolve_kernel(X, kernel, gamma, degree, coef0), settings.team())
-    with progress_bar(settings, verbose) as settings:
-        trained = Classifier(data, labels, 2, weights, settings).fit_c(C, start)
+    samples = Samples.single(as_weights(sample_weight, n_rows), labels, 2)
+    start = None if alpha0 is None else (as_vector("alpha0", alpha0, n_rows) * (1 - 2 * labels))[None, samples.rows]
+    resolved = resolve_kernel(X, kernel, gamma, degree, coef0, settings.team())
+    with prepare(X, resolved, settings) as data, progress_bar(settings, verbose) as shown:
+        trained = train(data, CSvc(), samples, shown, C, start).trained()
     warn_if_short(trained.figures, settings.tol)
-    steps = int(trained.figures["steps"][0])
-    return Fit(classes, trained.report(), status_of(trained.figures), steps, trained.model, n_rows, n_jobs)
+    return make_fit(trained, classes, n_rows, n_jobs, settings.device, names)

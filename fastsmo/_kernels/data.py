@@ -1,134 +1,223 @@
-"""Training samples made ready for one kernel, and their distinct points."""
+"""Training samples made ready for one kernel. They know nothing of labels, so many fits can share them."""
 
-import warnings
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.typing import Floats, Indices
-from fastsmo._engine._features import feature_gram
-from fastsmo._engine._gram import Gram, MatrixGram
-from fastsmo._engine._rows import Rows
-from fastsmo._engine._runtime import Team
-from fastsmo._kernels.kernels import Kernel, count_rows
+from fastsmo._checks.inputs import count_rows, require_finite, take_rows
+from fastsmo._checks.settings import Settings
+from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._engine._blocks import ClassBlocks
+from fastsmo._engine._features import FeatureGram
+from fastsmo._engine._gram import Gram
+from fastsmo._engine._linear import LinearGram
+from fastsmo._engine._passes import take_dense_rows
+from fastsmo._engine._remote import RemoteGram
+from fastsmo._engine._supplied import CallableGram
+from fastsmo._engine._tables import KeptGram
+from fastsmo._kernels.backends import Products, backend_for
+from fastsmo._kernels.given import CheckedRows, gives_same_parts, matrix_gram, works_in_blocks
+from fastsmo._kernels.kernels import Function, Kernel
 from fastsmo._kernels.layout import arrange, drop_empty_columns
 
-LARGEST_KERNEL_VALUE = 1e150  # leaves float64 room to square it
+# Computing every value once, in float64, costs about as much as this many fits.
+FITS_FOR_TABLE = 2.5
+# One fit gains from a table if its classes have up to this many rows each, or it has few rows of this many features.
+TINY_CLASS, FEW_ROWS, VERY_WIDE = 32, 512, 4096
+# Up to these sizes of class, a pair needs most of its tile: for dense rows, and for text.
+SMALL_CLASS, SMALL_TEXT_CLASS = 128, 1024
+FAR = 177  # gamma times a norm: past this, a table of overlaps has lost too much to cancellation (FAR_EXPONENT)
 
 
-def symmetric_gram(matrix: Floats, name: str) -> tuple[MatrixGram, Floats]:
-    """The Gram of a square matrix's symmetric part, which is all that a quadratic form sees."""
-    largest = max(matrix.max(), -matrix.min())
-    if largest > LARGEST_KERNEL_VALUE:
-        raise ValueError(f"{name} holds values over {LARGEST_KERNEL_VALUE:g}: scale it down.")
-    probe = np.cos(np.arange(len(matrix)) ** 2.0)  # one product shows asymmetry without a transposed pass
-    asymmetry = np.abs(matrix @ probe - probe @ matrix).max()
-    if asymmetry > 1e-14 * largest * len(matrix):
-        if asymmetry > 1e-5 * largest * np.sqrt(len(matrix)):
-            warnings.warn(f"{name} is not symmetric, so its symmetric part is used.", stacklevel=2)
-        matrix = matrix + matrix.T
-        matrix /= 2
-    return MatrixGram(matrix, largest), matrix
+def prepare(X: Any, kernel: Kernel, settings: Settings, *, zero_sum: bool = True) -> "Data":
+    """X need not have been checked for NaN. `zero_sum` says that beta will sum to zero."""
+    backend_for(settings.device)  # a missing device is an error even where it would have no work
+    return FeatureData(X, kernel, settings, zero_sum) if kernel.has_features else GivenData(X, kernel, settings)
 
 
-@dataclass
-class Points:
-    """The rows with positive weight, where rows with equal values and labels count as one point."""
+class Data(ABC):
+    """Use it in a `with` block, which frees whatever it holds on a device."""
 
-    rows: Indices  # by point: its first row
-    weight: Floats  # by point: the total of its rows
-    members: Indices  # every row with positive weight, and for each of them:
-    point_of: Indices
-    own_weight: Floats
-    weight_before: Floats  # of the earlier rows of its point
+    is_shared = True  # whether a fit costs less among others than alone
 
-    def gather(self, by_row: Floats) -> Floats:
-        """Sum each row of a table over the members of each point."""
-        return np.array([np.bincount(self.point_of, values[self.members], len(self.rows)) for values in by_row])
+    def __init__(self, X: Any, kernel: Kernel, settings: Settings) -> None:
+        self.X, self.kernel, self.settings, self.n_rows = X, kernel, settings, count_rows(X)
 
-    def spread(self, coef: Floats, cost: float) -> tuple[Indices, Floats]:
-        """Share each point's column among its rows, filling them in order to keep the support small.
+    def __enter__(self) -> Self:
+        return self
 
-        Returns the rows that get anything, and their columns.
-        """
-        chosen = np.flatnonzero(coef.any(axis=0).take(self.point_of))
-        points = self.point_of[chosen]
-        coef = coef.take(points, axis=1)
-        before = self.weight_before[chosen]
-        if not before.any():
-            return self.members[chosen], coef
-        size, room = np.abs(coef), cost * self.own_weight[chosen]
-        share = size - np.where(before > 0, cost, 0) * before
-        rounding = 1e-15 * size * (before > 0)
-        full = (share >= room - rounding) | (size >= cost * self.weight[points])
-        coef = np.sign(coef) * np.where(full, room, np.where(share > rounding, share, 0))
-        used = coef.any(axis=0)
-        return self.members[chosen[used]], coef.compress(used, axis=1)
+    def __exit__(self, *_: object) -> None:  # noqa: B027
+        pass
 
+    def expect(self, order: Indices, fits: float, gammas: Floats | None = None) -> None:  # noqa: B027
+        """Get ready for this many fits on the rows `order`, which lists them class by class."""
 
-class Data:
-    """Checked samples and their Gram matrix. It knows nothing of labels, so many fits can share it."""
+    @abstractmethod
+    def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
+        """With another gamma, if one is given. A lone fit says which rows it has, and how many in each class."""
 
-    def __init__(self, X: Any, kernel: Kernel, team: Team, *, balanced: bool = True) -> None:
-        """`balanced` says that beta will sum to zero, which lets a linear kernel's data be centred."""
-        self.X, self.kernel, self.n_rows = X, kernel, count_rows(X)
-        self._rows: Rows | None = None
-        if kernel.name == "precomputed":
-            if kernel.function is None and X.shape[0] != X.shape[1]:
-                raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
-            return
+    @abstractmethod
+    def diagonal(self, gamma: float | None) -> Floats:
+        """The Gram matrix's K(x, x)."""
 
-        if kernel.name == "linear" and sp.issparse(X) and X.shape[1] > X.nnz:
-            X = drop_empty_columns(X)[0]  # the solver keeps a dense w
-        centred = kernel.name == "rbf" or (kernel.name == "linear" and balanced)
-        self._rows = arrange(X, team, centred=centred, training=True)
-        self.gram = feature_gram(self._rows, kernel)
-        if kernel.name == "poly" and not self.gram.largest < LARGEST_KERNEL_VALUE**0.5:
-            raise ValueError(
-                f"The polynomial kernel overflows with gamma={kernel.gamma:g} and degree={kernel.degree}. "
-                "Lower either, or apply feature scaling."
-            )
-        if not self._rows.largest_norm < LARGEST_KERNEL_VALUE:
-            raise ValueError("X holds values so large that the kernel overflows: apply feature scaling.")
-
-    @cached_property
-    def gram(self) -> Gram:
-        """A supplied kernel's is made on first use, so that bad weights or an infeasible ν cost no kernel work."""
-        return self._supplied[0]
+    @abstractmethod
+    def keepsake(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
+        """The kernel, vectors and number of features of a model that was given `rows`, and uses rows[support]."""
 
     @property
-    def _matrix(self) -> Floats:
-        return self._supplied[1]
+    def twins(self) -> Indices | None:
+        """For each row, the first that equals it; None if there are none, or it is not known."""
+        return None
+
+
+class FeatureData(Data):
+    """Rows of features, for a named kernel."""
+
+    def __init__(self, X: Matrix, kernel: Kernel, settings: Settings, zero_sum: bool, merged: bool = True) -> None:
+        """`merged` says that `twins` will be wanted."""
+        super().__init__(X, kernel, settings)
+        self.columns: Indices | None = None  # those of X that `rows` has, if not all
+        used = X
+        if kernel.is_linear and sp.issparse(X) and X.shape[1] > X.nnz > 0:
+            used, self.columns = drop_empty_columns(X)  # the solver keeps a dense w
+        centred = kernel.shift_invariant or (kernel.is_linear and zero_sum)
+        self.rows = arrange(used, kernel, settings.team(), centred=centred, hashed=merged)
+        if not self.rows.largest_norm < np.inf:
+            require_finite("X", X)
+        kernel.check_values(X)
+        kernel.check_range(X, self.rows)
+        self._table: Gram | None = None
+        self._products: Products | None = None
+
+    def __exit__(self, *_: object) -> None:
+        if self._products is not None:
+            self._products.close()
 
     @cached_property
-    def _supplied(self) -> tuple[MatrixGram, Floats]:
-        matrix = self.X if self.kernel.function is None else self.kernel.evaluate(self.X, self.X)
-        return symmetric_gram(matrix, "The kernel matrix")
+    def twins(self) -> Indices | None:
+        return self.rows.twins(self.settings.team())
 
-    def distinct(self, labels: Floats | Indices, weights: Floats, team: Team) -> Points:
-        members = np.flatnonzero(weights)
-        own = weights[members]
-        if self._rows is None:
-            return Points(members, own, members, np.arange(len(members)), own, np.zeros(len(members)))
-        point_of, before, firsts, totals = self._rows.merge(members, labels[members].astype(float), own, team)
-        return Points(members[firsts], totals, members, point_of, own, before)
+    @property
+    def is_shared(self) -> bool:  # type: ignore[override]
+        return self._table is not None or not (self._is_remote or self._is_costly)
 
-    def diagonal(self) -> Floats:
-        """The Gram matrix's K(x, x)."""
-        if self._rows is None:
-            return self._matrix.diagonal()
-        if self.kernel.name == "linear":
-            return self._rows.norms
-        if self.kernel.name == "rbf":
-            return np.ones(self.n_rows)
-        base = self.kernel.gamma * self._rows.norms + self.kernel.coef0
-        return base**self.kernel.degree if self.kernel.name == "poly" else np.tanh(base)
+    @property
+    def _is_remote(self) -> bool:
+        # The linear kernel's products are one pass over X, which no device would repay.
+        return self.settings.device != "cpu" and not self.kernel.is_linear
 
-    def vectors(self, support: Indices) -> Any:
-        """What a model keeps of these samples; see Model.vectors."""
-        if self.kernel.name != "precomputed":
-            return self.X[support]
-        return np.empty((0, 0)) if self.kernel.function is None else self.X
+    @cached_property
+    def _is_costly(self) -> bool:
+        return FeatureGram(self.rows, self.kernel).worth_caching
+
+    def _with(self, gamma: float | None) -> Kernel:
+        return self.kernel if gamma is None else replace(self.kernel, gamma=float(gamma))
+
+    def _local_gram(self, kernel: Kernel, blocks: ClassBlocks | None = None) -> FeatureGram:
+        return (LinearGram if kernel.is_linear else FeatureGram)(self.rows, kernel, self.twins, blocks)
+
+    def expect(self, order: Indices, fits: float, gammas: Floats | None = None) -> None:
+        if self._table is not None or fits < FITS_FOR_TABLE or self._is_remote or not self._is_costly:
+            return
+        one_gamma = gammas is None or gammas.min() == gammas.max()
+        kernel = self._with(None if gammas is None else gammas.max())
+        source, room = self._local_gram(kernel), self.settings.cache_size * 2**20 / (len(order) * (len(order) + 31))
+        if kernel.link == "decay" and not one_gamma and kernel.gamma * self.rows.largest_norm > FAR:
+            return
+        if room >= 8 or (room >= 4 and source.has_single):
+            self._table = KeptGram(source, order, room >= 8, one_gamma, self.settings.team())
+
+    def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
+        kernel, team = self._with(gamma), self.settings.team()
+        if self._is_remote:
+            if self._products is None:
+                self._products = backend_for(self.settings.device).open(self.X, self.rows)
+            self._products.set_kernel(kernel)
+            self.rows.keep_rounded(team)
+            return RemoteGram(self.rows, kernel, self.twins, self._products)
+
+        blocks = None
+        if order is not None and counts is not None and self._table is None and self._is_costly:
+            largest = SMALL_TEXT_CLASS if FeatureGram(self.rows, kernel).scattered else SMALL_CLASS
+            few_and_wide = len(order) <= FEW_ROWS and self.rows.mean_entries > VERY_WIDE
+            if few_and_wide or (len(counts) > 2 and len(order) <= TINY_CLASS * len(counts)):
+                self.expect(order, np.inf, np.array([kernel.gamma]))
+                table, self._table = self._table, None  # it lacks other fits' rows
+                if table is not None:
+                    return table
+            if (
+                len(counts) > 2
+                and counts.max() <= largest
+                and 16 * (counts @ counts) <= self.settings.cache_size * 2**20
+            ):
+                blocks = ClassBlocks(self.rows, kernel, order, np.append(0, counts.cumsum()), team)
+        if self._table is not None:
+            return self._table.with_gamma(kernel.gamma)
+        gram = self._local_gram(kernel, blocks)
+        if gram.has_single and blocks is None and not kernel.is_linear:
+            self.rows.keep_rounded(team)
+        return gram
+
+    def diagonal(self, gamma: float | None) -> Floats:
+        return self._with(gamma).diagonal(self.rows.norms)
+
+    def take(self, rows: Indices) -> Matrix:
+        return self.X[rows] if sp.issparse(self.X) else take_dense_rows(self.X, rows, self.settings.team())
+
+    def keepsake(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
+        return self._with(gamma), self.take(rows[support]), self.X.shape[1]
+
+
+class GivenData(Data):
+    """A kernel matrix, or samples for a kernel function. Neither is read until a Gram is asked for."""
+
+    def __init__(self, X: Any, kernel: Kernel, settings: Settings) -> None:
+        super().__init__(X, kernel, settings)
+        if not isinstance(kernel, Function) and X.shape[0] != X.shape[1]:
+            require_finite("X", X)
+            raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
+
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        """None for a function that is evaluated in blocks."""
+        if not isinstance(self.kernel, Function):
+            return self.X
+        if 8 * self.n_rows**2 > self.settings.cache_size * 2**20 and works_in_blocks(self.kernel, self.X):
+            return None
+        return self.kernel.evaluate(self.X, self.X)
+
+    @cached_property
+    def _gram(self) -> Gram:
+        if self.matrix is not None:
+            return matrix_gram(self.matrix, "The kernel matrix", self.settings.team(), input_name="X")
+        return CallableGram(CheckedRows(self._rows_of, self.n_rows, "The kernel matrix"), self.n_rows)
+
+    def _rows_of(self, ids: Indices) -> Matrix:
+        assert isinstance(self.kernel, Function)
+        return self.kernel.evaluate(take_rows(self.X, ids), self.X)
+
+    def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
+        return self._gram
+
+    def diagonal(self, gamma: float | None) -> Floats:
+        if self.matrix is not None:
+            return self.matrix.diagonal().astype(np.float64)
+        assert isinstance(self.kernel, Function)
+        parts = (take_rows(self.X, rows) for rows in np.array_split(np.arange(self.n_rows), self.n_rows // 256 + 1))
+        return np.concatenate([self.kernel.evaluate(part, part).diagonal() for part in parts]).astype(np.float64)
+
+    def takes_parts(self, columns: Indices) -> bool:
+        """Whether a kernel function gives these columns of its matrix when it is called on those samples alone."""
+        assert isinstance(self.kernel, Function)
+        return self.matrix is None or gives_same_parts(self.kernel, self.X, self.matrix, columns)
+
+    def keepsake(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
+        if not isinstance(self.kernel, Function):
+            return self.kernel, np.empty((0, 0)), len(rows)
+        every_row = len(rows) == self.n_rows and (rows == np.arange(len(rows))).all()
+        kernel = replace(self.kernel, takes_parts=len(support) > 0 and self.takes_parts(rows[support]))
+        return kernel, self.X if every_row else take_rows(self.X, rows), len(rows)

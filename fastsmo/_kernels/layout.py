@@ -1,30 +1,82 @@
-"""Chooses how rows are stored for the vector code: their centre, and dense or sparse."""
+"""Chooses how rows are stored for the vector code: their centre, and dense or sparse.
+
+The choice depends on the values alone, so float32 rows and their float64 copies give the same bits.
+"""
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.typing import Indices, Matrix
+from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._rows import Rows
 from fastsmo._engine._runtime import Team
+from fastsmo._engine._tiles import OVERLAPS
+from fastsmo._kernels.kernels import Kernel
 
-SAMPLE_ROWS = 63
+SAMPLE_ROWS, SAMPLE_VALUES = 63, 1 << 15
 # A sparse entry costs about as much as two dense ones, and each sparse row has a fixed cost.
 SPARSE_ENTRY_COST, SPARSE_ROW_COST = 2.0, 16
+# Wider rows are read in place, unless their centre's squared length is this many times their squared spread.
+ALWAYS_CENTRED, FAR_CENTRE = 64, 2.0
 
 
-def arrange(X: Matrix, team: Team, *, centred: bool, training: bool = False) -> Rows:
+def arrange(X: Matrix, kernel: Kernel, team: Team, *, centred: bool, hashed: bool = False) -> Rows:
     """X in its fastest layout, judged from a sample of its rows.
 
     The centre is each feature's median. It resists outliers, and where most rows share one value,
     as in one-hot columns that were standardised, subtracting it makes the data sparse again.
     """
+    overlap, width = OVERLAPS[kernel.overlap], X.shape[1]
     if sp.issparse(X):
-        return Rows(X, None, team, training=training)
-    sample = X[:: len(X) // SAMPLE_ROWS + 1]
-    centre = np.sort(sample, axis=0)[len(sample) // 2].copy() if centred else None
-    entries = np.count_nonzero(sample if centre is None else sample != centre) / len(sample)
-    sparse = SPARSE_ENTRY_COST * entries + SPARSE_ROW_COST < X.shape[1]
-    return Rows(X, centre, team, sparse=sparse, training=training)
+        X, centre = centre_full_columns(X) if centred and kernel.is_linear else (X, None)
+        return Rows(X, centre, overlap, team, hashed=hashed)
+    sample = X[:: -(-len(X) // min(SAMPLE_ROWS, max(SAMPLE_VALUES // width, 3)))]
+    centre = _medians(sample) if centred else None
+    sparse = width > SPARSE_ROW_COST and _is_mostly(sample, centre)
+    if centre is not None and width > ALWAYS_CENTRED and not sparse:
+        with np.errstate(all="ignore"):
+            spread = sample - centre
+            far = np.einsum("k,k", centre, centre) * len(sample) > FAR_CENTRE * np.einsum("ik,ik", spread, spread)
+        centre = centre if far else None
+    return Rows(X, centre, overlap, team, sparse=sparse, hashed=hashed)
+
+
+def _medians(sample: Matrix) -> Floats:
+    if len(sample) != 3:
+        return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    a, b, c = sample  # many times faster than a sort of very wide rows
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)).astype(np.float64, copy=False)
+
+
+def _is_mostly(sample: Matrix, centre: Floats | None) -> bool:
+    """Whether few values differ from the centre. A median is one of the sample's own values, so that one is not counted."""
+    free_rows = len(sample) if centre is None else max(len(sample) - 1, 1)
+    entries = np.count_nonzero(sample != (0 if centre is None else centre)) / free_rows
+    return bool(SPARSE_ENTRY_COST * entries + SPARSE_ROW_COST < sample.shape[1])
+
+
+def centre_full_columns(X: Matrix) -> tuple[Matrix, Floats | None]:
+    """A CSR matrix less an offset in each column that every row has, such as a date; and those offsets.
+
+    A column is centred only if all its values lie within a factor of two, so the subtraction is exact (Sterbenz 1974).
+    """
+    if not X.shape[0] or np.diff(X.indptr).min() == 0:
+        return X, None
+    columns = X.indices[: X.indptr[1]]
+    for row in range(0, X.shape[0], X.shape[0] // 16 + 1):  # a few rows rule out nearly every column
+        columns = np.intersect1d(columns, X.indices[X.indptr[row] : X.indptr[row + 1]], assume_unique=True)
+    if not len(columns):
+        return X, None
+    entries = np.flatnonzero(np.isin(X.indices, columns))
+    full = columns[np.bincount(np.searchsorted(columns, X.indices[entries]), minlength=len(columns)) == X.shape[0]]
+    entries = entries[np.isin(X.indices[entries], full)].reshape(X.shape[0], len(full))
+    values = X.data[entries]
+    with np.errstate(all="ignore"):
+        offsets = np.where(np.abs(values / values[0] - 1.25).max(axis=0) < 0.74, values[0], 0)
+    if not offsets.any():
+        return X, None
+    data, centre = X.data.copy(), np.zeros(X.shape[1])
+    data[entries], centre[full] = values - offsets, offsets
+    return sp.csr_matrix((data, X.indices, X.indptr), shape=X.shape), centre
 
 
 def needs_dense(model_rows: Rows) -> bool:
@@ -32,15 +84,20 @@ def needs_dense(model_rows: Rows) -> bool:
     return not model_rows.sparse or (model_rows.centre is not None and bool(model_rows.centre.any()))
 
 
-def arrange_like(X: Matrix, model_rows: Rows, team: Team) -> Rows:
+def arrange_like(X: Matrix, kernel: Kernel, model_rows: Rows, team: Team) -> Rows:
+    overlap = OVERLAPS[kernel.overlap]
     if sp.issparse(X) and not needs_dense(model_rows):
-        return Rows(X, None, team)
-    return Rows(X.toarray() if sp.issparse(X) else X, model_rows.centre, team, sparse=model_rows.sparse)
+        return Rows(X, None, overlap, team)
+    return Rows(X.toarray() if sp.issparse(X) else X, model_rows.centre, overlap, team, sparse=model_rows.sparse)
 
 
 def drop_empty_columns(X: Matrix) -> tuple[Matrix, Indices]:
     """A CSR matrix on its used columns alone, and which those are."""
-    columns, indices = np.unique(X.indices, return_inverse=True)
+    if X.shape[1] <= 4 * X.nnz:
+        used = np.bincount(X.indices, minlength=X.shape[1]) > 0
+        columns, indices = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1)[X.indices]
+    else:
+        columns, indices = np.unique(X.indices, return_inverse=True)
     return sp.csr_matrix((X.data, indices, X.indptr), shape=(X.shape[0], max(len(columns), 1))), columns
 
 

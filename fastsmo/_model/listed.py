@@ -1,5 +1,6 @@
 """A model that predicts as LIBSVM does: ties go to the label listed first, and rows may have any width."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,26 +8,30 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastsmo._checks.state import State, indices
 from fastsmo._checks.typing import Floats, Indices, Matrix
-from fastsmo._engine._runtime import Team
 from fastsmo._model.model import Model
 from fastsmo._model.pairs import class_pairs
+from fastsmo._model.predictors import Hardware
 
 LEAST_DENSITY = 0.25  # of a matrix that is worth holding dense
 
 
 @dataclass(frozen=True, eq=False)
-class LibsvmModel(Model):
+class ListedModel(Model):
     listed: Indices  # the classes in the file's order; [0] if there are none
 
-    def decision(self, X: Any, team: Team) -> Floats:
+    def decision(self, X: Any, hardware: Hardware, finish: Callable[[Floats], Floats] = np.transpose) -> Floats:
         model, X = _same_width(self._sorted, X)
-        return model.decision(X, team)
+        return model.decision(X, hardware, finish)
 
-    def winners(self, X: Any, team: Team) -> Indices:
+    def winners(self, X: Any, hardware: Hardware) -> Indices:
         model, X = _same_width(self._as_listed, X)
-        winners = model.winners(X, team)
+        winners = model.winners(X, hardware)
         return self.listed[winners] if len(self.listed) > 1 else winners
+
+    def describe(self, *, sharing: bool = False) -> State:
+        return super().describe(sharing=sharing) | {"libsvm_order": self.listed}
 
     @cached_property
     def _sorted(self) -> Model:
@@ -39,12 +44,12 @@ class LibsvmModel(Model):
 
 def _same_width(model: Model, X: Matrix) -> tuple[Model, Matrix]:
     """A feature that one side lacks is zero there. A missing kernel value is not, and stays an error."""
-    if model.kernel.name == "precomputed":
+    if not model.kernel.has_features:
         return replace(model, n_features=max(model.n_features, X.shape[1])), X
     if X.shape[1] < model.n_features:
         return model, _widen(X, model.n_features)
     if X.shape[1] > model.n_features:
-        return replace(model, vectors=_widen(model.vectors, X.shape[1]), n_features=X.shape[1]), X
+        return replace(model, source=_widen(model.vectors, X.shape[1]), n_features=X.shape[1]), X
     return model, X
 
 
@@ -78,19 +83,32 @@ def reorder_classes(model: Model, order: Indices) -> Model:
         turned = (others < own) != (np.arange(len(others)) < len(blocks))
         blocks.append(model.coef[np.ix_(others - (others > own), places[own])] * np.where(turned, -1, 1)[:, None] + 0.0)
     moved = np.concatenate([places[own] for own in order])
-    vectors = model.vectors if model.kernel.name == "precomputed" else model.vectors[moved]
+    vectors = model.vectors[moved] if model.kernel.has_features else model.vectors
     pairs, signs = _old_pairs(order)
     coef, intercept = np.ascontiguousarray(np.hstack(blocks)), model.intercept[pairs] * signs
     return Model(model.kernel, model.support[moved], vectors, model.counts[order], coef, intercept, model.n_features)
 
 
-def reorder_sigmoids(platt: Floats, order: Indices) -> Floats:
+def reorder_sigmoids(sigmoids: Floats, order: Indices) -> Floats:
     """Turning a pair round negates both its decision value and its log-odds, so A stays and B changes sign."""
+    if len(order) == 1:
+        return sigmoids
     pairs, signs = _old_pairs(order)
-    return np.array([platt[0, pairs], platt[1, pairs] * signs])
+    return np.array([sigmoids[0, pairs], sigmoids[1, pairs] * signs])
 
 
-def with_listing(model: Model, listed: Indices) -> LibsvmModel:
-    return LibsvmModel(
+def with_listing(model: Model, listed: Indices) -> ListedModel:
+    return ListedModel(
         model.kernel, model.support, model.vectors, model.counts, model.coef, model.intercept, model.n_features, listed
     )
+
+
+def restore_model(state: State, n_classes: int, n_rows: int) -> Model:
+    """Either kind. `n_classes` is 1 for a model without classes."""
+    model = Model.restore(state, n_classes, n_rows)
+    if state["libsvm_order"] is None:
+        return model
+    listed = indices(state, "libsvm_order", n_classes, n_classes)
+    if len(np.unique(listed)) != n_classes:
+        raise ValueError("libsvm_order lists a class twice.")
+    return with_listing(model, listed)

@@ -1,11 +1,9 @@
 """Says why a fit stopped short, and what to do about it."""
 
-import sys
-import warnings
-
 import numpy as np
 
 from fastsmo._checks.typing import Figures
+from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._batch import STATUSES
 
 OPTIMAL = STATUSES.index("optimal")
@@ -30,24 +28,22 @@ def status_of(figures: Figures) -> str:
     return STATUSES[int(figures["status"][worst_problem(figures)])]
 
 
-def warn_if_short(figures: Figures, tol: float) -> None:
-    short = np.count_nonzero(figures["status"] != OPTIMAL)
+def describe_violation(violation: float, tol: float) -> str:
+    return f"(violation {'unknown' if np.isnan(violation) else f'{violation:.3g}'}, tol={tol:g})"
+
+
+def warn_if_short(figures: Figures, tol: float, problems: str = "class pairs") -> None:
+    short = np.count_nonzero(figures["status"])
     if not short:
         return
     worst = figures[worst_problem(figures)]
-    where = f" in {short} of {len(figures)} class pairs" if len(figures) > 1 else ""
+    where = f" in {short} of {len(figures)} {problems}" if len(figures) > 1 else ""
     reason = REASONS[status_of(figures)].format(noise=worst["noise"])
-    if worst["violation"] <= tol:
-        reason = f"it stalled, as float64 rounding here, about {worst['noise']:.1g}, hides any smaller violation. "
-        reason += SCALING
-    warn(f"The fit did not converge{where} (violation {worst['violation']:.3g}, tol={tol:g}): {reason}")
+    if worst["violation"] <= tol and worst["status"] == STALLED:
+        reason = "it stalled, as rounding here is too large for so small a violation to be proven. " + SCALING
+    warn_unconverged(f"The fit did not converge{where} {describe_violation(worst['violation'], tol)}: {reason}")
 
 
-def warn(message: str) -> None:
-    """A ConvergenceWarning that points at the caller's own line."""
-    from sklearn.exceptions import ConvergenceWarning
-
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsmo."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+def warn_about_job(figures: Figures, tol: float) -> None:
+    """One warning for all the inner fits of a job."""
+    warn_if_short(figures, tol, "inner problems")

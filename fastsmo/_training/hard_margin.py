@@ -3,18 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
+from fastsmo._checks.inputs import as_matrix
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices
 from fastsmo._engine._batch import solve_batch
-from fastsmo._engine._gram import multiply
+from fastsmo._engine._gram import Gram, multiply
 from fastsmo._engine._runtime import Team
-from fastsmo._kernels.data import Data, Points
-from fastsmo._training.endings import STALLED, UNBOUNDED
+from fastsmo._kernels.data import Data, FeatureData
+from fastsmo._kernels.layout import drop_empty_columns
+from fastsmo._training.endings import OPTIMAL, STALLED, UNBOUNDED
 from fastsmo._training.problems import Problems
+from fastsmo._training.samples import Samples
 
 TOUCHING = 1e-7  # of the data's width: convex hulls this close count as meeting
 SEARCH_MARGIN = 0.25  # the search aims this much closer, so that the witness survives another's rounding
+EVEN_FEATURES = 8  # ranges within this factor of each other hide no margin
 
 
 class NotSeparableError(ValueError):
@@ -36,55 +41,79 @@ def _not_separable(reason: str, n_rows: int, rows: Indices, weights: Floats) -> 
     return NotSeparableError(f"The classes are not separable: {reason}. Use a finite C, or another kernel.", witness)
 
 
-def refuse_shared_points(data: Data, points: Points, team: Team) -> None:
+def refuse_shared_points(data: Data, samples: Samples) -> None:
     """Raise if one point is in two classes, which no kernel can separate."""
-    weights = np.zeros(data.n_rows)
-    weights[points.rows] = 1
-    merged = data.distinct(np.zeros(data.n_rows), weights, team)
-    for later in np.flatnonzero(merged.weight_before)[:1]:
-        rows = np.array([merged.rows[merged.point_of[later]], merged.members[later]])
-        raise _not_separable(f"rows {rows[0]} and {rows[1]} are the same point", data.n_rows, rows, np.ones(2))
+    if data.twins is None:
+        return
+    for fit in range(len(samples)):
+        rows, labels = samples.rows[samples.members_of(fit)], np.arange(samples.n_classes).repeat(samples.counts[fit])
+        _, firsts, groups = np.unique(data.twins[rows], return_index=True, return_inverse=True)
+        for later in np.flatnonzero(labels != labels[firsts[groups]])[:1]:
+            pair = np.sort(rows[[firsts[groups[later]], later]])
+            raise _not_separable(f"rows {pair[0]} and {pair[1]} are the same point", data.n_rows, pair, np.ones(2))
 
 
-def _squared_width(data: Data, rows: Indices, team: Team) -> float:
+def _squared_width(gram: Gram, diagonal: Floats, rows: Indices, team: Team) -> float:
     """The squared distance between two far-apart rows in feature space: at least a quarter of the largest."""
-    diagonal, far = data.diagonal()[rows], 0
+    own, far = diagonal[rows], 0
     for _ in range(2):
-        distances = diagonal + diagonal[far] - 2 * multiply(data.gram, rows, rows[[far]], np.ones(1), team)
+        distances = own + own[far] - 2 * multiply(gram, rows, rows[[far]], np.ones(1), team)[0]
         far = int(distances.argmax())
     return max(float(distances[far]), 0.0)
 
 
-def solve_hard(data: Data, problems: Problems, settings: Settings) -> tuple[Floats, Floats, Figures]:
+def solve_hard(
+    data: Data, gram: Gram, problems: Problems, gamma: float | None, settings: Settings
+) -> tuple[Floats, Figures, Figures]:
     """solve_batch for classification or regression with infinite bounds. Raises where there is no answer."""
-    team = settings.team()
-    touching = TOUCHING**2 * _squared_width(data, problems.rows, team)
-    beta, sums, figures = solve_batch(
-        data.gram, problems, replace(settings, flat=SEARCH_MARGIN**2 * touching / 4), team
-    )
+    team, diagonal = settings.team(), data.diagonal(gamma)
+    touching = TOUCHING**2 * _squared_width(gram, diagonal, problems.rows, team)
+    beta, figures, work = solve_batch(gram, replace(problems, flat=SEARCH_MARGIN**2 * touching / 4), settings, team)
     if figures["curved_down"].any():
         raise _negative_curvature()
 
-    for k in np.flatnonzero(np.isin(figures["status"], (STALLED, UNBOUNDED))):
-        span = slice(problems.starts[k], problems.starts[k + 1])
-        regression = len(beta) > len(problems.rows)
-        net = beta.reshape(2, -1).sum(axis=0) if regression else beta[span]
+    for k in np.flatnonzero(np.isin(figures["status"][0], (STALLED, UNBOUNDED))):
+        problem, regression = problems.single(k), problems.sides == 2
+        net = problem.net(beta[0, problems.variables_of(k)])
         kept = np.abs(net) > 1e-11 * np.abs(net).max()  # the rest is left over from before β took off
-        rows, weights = problems.rows[span][kept], net[kept]
+        rows, weights = problem.rows[kept], net[kept]
         weights /= np.where(weights > 0, weights[weights > 0].sum(), -weights[weights < 0].sum())
-        distance = weights @ multiply(data.gram, rows, rows, weights, team)  # squared, between the two means
-        if distance < -1e-9 * np.abs(data.diagonal()[rows]).max(initial=0) - touching:
+        distance = weights @ multiply(gram, rows, rows, weights, team)[0]  # squared, between the two means
+        if distance < -1e-9 * np.abs(diagonal[rows]).max(initial=0) - touching:
             raise _negative_curvature()
-        if regression and (distance <= touching or figures["status"][k] == UNBOUNDED):
-            raise ValueError("No tube of this width holds every point. Use a finite C, or a wider tube (epsilon).")
-        if distance <= touching and weights.min(initial=0) < 0 < weights.max(initial=0):
-            reason = (
-                f"their convex hulls meet, to within {TOUCHING:g} of the data's width "
-                "(if the features differ greatly in size, scaling them may reveal a margin)"
-            )
-            raise _not_separable(reason, data.n_rows, rows, np.abs(weights))
-        figures["status"][k] = STALLED
-    return beta, sums, figures
+        meet = distance <= touching and weights.min(initial=0) < 0 < weights.max(initial=0)
+        if meet or (regression and figures["status"][0, k] == UNBOUNDED):
+            if not _has_answer_when_scaled(data, problem, settings):
+                raise _no_tube() if regression else _hulls_meet(data.n_rows, rows, np.abs(weights))
+            beta[:, problems.variables_of(k)], figures[:, k : k + 1], _ = solve_batch(gram, problem, settings, team)
+        figures["status"][0, k] = STALLED if figures["status"][0, k] == UNBOUNDED else figures["status"][0, k]
+    return beta, figures, work
+
+
+def _has_answer_when_scaled(data: Data, problem: Problems, settings: Settings) -> bool:
+    """Whether a linear problem's hulls only seem to meet, because its features differ greatly in size."""
+    if not data.kernel.is_linear:
+        return False
+    X = data.X[problem.rows].astype(np.float64)
+    X = drop_empty_columns(X)[0] if sp.issparse(X) else X
+    ranges = X.max(axis=0) - X.min(axis=0)
+    ranges = np.ravel(ranges.toarray() if sp.issparse(X) else ranges)
+    if not ranges.max() > EVEN_FEATURES * ranges[ranges > 0].min(initial=np.inf):
+        return False
+    scales = np.exp2(-np.frexp(ranges)[1].astype(float))  # powers of two change no digits
+    X = as_matrix(X @ sp.diags(scales) if sp.issparse(X) else X * scales)
+    local = replace(settings, callback=None, tick=None, device="cpu")
+    gram, rows = FeatureData(X, data.kernel, local, True).gram(), np.arange(len(problem.rows))
+    flat = (SEARCH_MARGIN * TOUCHING * gram.largest) ** 2 / 4
+    return solve_batch(gram, replace(problem, rows=rows, flat=flat), local, local.team())[1]["status"][0, 0] == OPTIMAL
+
+
+def _hulls_meet(n_rows: int, rows: Indices, weights: Floats) -> NotSeparableError:
+    return _not_separable(f"their convex hulls meet, to within {TOUCHING:g} of the data's width", n_rows, rows, weights)
+
+
+def _no_tube() -> ValueError:
+    return ValueError("No tube of this width holds every point. Use a finite C, or a wider tube (epsilon).")
 
 
 def _negative_curvature() -> ValueError:

@@ -1,8 +1,6 @@
-"""Each model as one quadratic program in signed variables:
+"""Quadratic programs in signed variables, as the engine takes them:
 
-    minimise  β'Kβ / 2 − target'β   with   lower ≤ β ≤ upper   and a fixed sum of β in each group.
-
-Regression gives each point two variables: one that pulls the fit up and one that pulls it down.
+minimise  β'Kβ / 2 − target'β   with   lower ≤ β ≤ upper   and a fixed sum of β in each group.
 """
 
 from dataclasses import dataclass, replace
@@ -12,10 +10,16 @@ from numpy.typing import NDArray
 
 from fastsmo._checks.typing import Floats, Indices
 
+# Of the terms' total size: what a group's sum may miss by. Ours is restored before each certificate.
+OUR_BALANCE, FOREIGN_BALANCE = 1e-13, 1e-10
+
 
 @dataclass(frozen=True)
 class Problems:
-    """Problems on one Gram matrix, laid end to end. Problem k has points starts[k] to starts[k + 1]."""
+    """Problems on one Gram matrix, laid end to end. Problem k has points starts[k] to starts[k + 1].
+
+    A regression gives each point two variables: a problem lists those that pull its fit up, and then the others.
+    """
 
     starts: Indices
     rows: Indices  # by point: its row of K
@@ -24,16 +28,111 @@ class Problems:
     upper: Floats
     totals: Floats  # [problem, group]
     group: NDArray[np.uint8] | None = None  # only if there are two
-    start: Floats | None = None  # the solver makes it feasible
-    sums: Floats | None = None  # K @ start in float64, if it is known
+    balanced: bool = True  # False if the sum is free, as with a penalised intercept
+    ridge: Floats | None = None  # by point: added to K's diagonal
+    start: Floats | None = None  # for the first C; the solver makes it feasible
+    Cs: Floats | None = None  # [problem, step]: each multiplies the bounds and totals, and divides the ridge
+    gammas: Floats | None = None  # by problem, if they differ from the Gram's
+    flat: float = 0.0  # see _solver.Limits
 
-    def snap(self, beta: Floats, rounding: float = 1e-12) -> Floats:
-        """β, with the values that lie within rounding of a bound put on it."""
-        nearest = np.where(np.abs(beta - self.lower) <= np.abs(beta - self.upper), self.lower, self.upper)
-        return np.where(np.abs(beta - nearest) <= rounding * np.abs(beta).max(), nearest, beta)
+    # What the certificate is to do; see _certificate.Demands.
+    levels: Floats | None = None  # [problem, group]; NaN where the certificate may choose
+    balance: float = OUR_BALANCE
+    foreign: bool = False
+    rounded_later: bool = False
+    level_above: bool = False
+    exact_support: bool = False
+
+    @property
+    def sides(self) -> int:
+        return len(self.target) // len(self.rows)
+
+    def variables_of(self, k: int) -> slice:
+        return slice(self.sides * self.starts[k], self.sides * self.starts[k + 1])
+
+    def single(self, k: int, step: int = 0) -> "Problems":
+        """Problem k alone, at one of its Cs, with no start."""
+        points, variables = slice(self.starts[k], self.starts[k + 1]), self.variables_of(k)
+        return replace(
+            self,
+            starts=whole(self.rows[points]),
+            rows=self.rows[points],
+            target=self.target[variables],
+            lower=self.lower[variables],
+            upper=self.upper[variables],
+            totals=self.totals[k : k + 1],
+            group=None if self.group is None else self.group[variables],
+            ridge=None if self.ridge is None else self.ridge[points],
+            start=None,
+            Cs=None if self.Cs is None else self.Cs[k : k + 1, step : step + 1].copy(),
+            gammas=None,
+        )
+
+    def sided(self, up: Floats, down: Floats) -> Floats:
+        """By variable, from each point's two values."""
+        values = np.empty(2 * len(self.rows), up.dtype)
+        ups, downs = sides_of(self.starts)
+        values[ups], values[downs] = up, down
+        return values
+
+    def net(self, beta: Floats) -> Floats:
+        """[..., point] from [..., variable]"""
+        if self.sides == 1:
+            return beta
+        ups, downs = sides_of(self.starts)
+        return beta[..., ups] + beta[..., downs]
+
+    def split(self, net: Floats) -> Floats:
+        """The variables that give each point this sum with the least pull."""
+        return net if self.sides == 1 else self.sided(np.maximum(net, 0), np.minimum(net, 0))
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """At the first C."""
+        if self.Cs is None:
+            return self.lower, self.upper
+        C = self.Cs[:, 0].repeat(self.sides * np.diff(self.starts))
+        return np.where(self.lower != 0, C, 0) * self.lower, np.where(self.upper != 0, C, 0) * self.upper
 
     def starting_from(self, beta: Floats | None) -> "Problems":
-        return self if beta is None else replace(self, start=self.snap(beta, 1e-14))
+        """Values within rounding of a bound are put on it."""
+        if beta is None:
+            return self
+        (lower, upper), rounding = self.bounds(), 1e-14 * np.abs(beta).max()
+        nearest = np.where(np.abs(beta - lower) <= np.abs(beta - upper), lower, upper)
+        return replace(self, start=np.where(np.abs(beta - nearest) <= rounding, nearest, beta))
+
+    def claiming(
+        self, beta: Floats, levels: Floats, rounding: float = 1e-12, balance: float = FOREIGN_BALANCE
+    ) -> "Problems":
+        """For the engine to judge this β and these levels as they are.
+
+        A bound that β misses by this share of its largest entry is moved to it.
+        """
+        (lower, upper), near = self.bounds(), rounding * np.abs(beta).max()
+        to_lower = np.abs(beta - lower) <= np.abs(beta - upper)
+        moved = np.abs(beta - np.where(to_lower, lower, upper)) <= near
+        lower, upper = (
+            np.where(moved & (to_lower | (lower == upper)), beta, lower),
+            np.where(moved & (~to_lower | (lower == upper)), beta, upper),
+        )
+        totals = self.totals if self.Cs is None else np.where(self.totals != 0, self.Cs[:, :1], 0) * self.totals
+        ridge = (
+            None if self.ridge is None or self.Cs is None else self.ridge / self.Cs[:, 0].repeat(np.diff(self.starts))
+        )
+        return replace(
+            self,
+            lower=lower,
+            upper=upper,
+            totals=totals,
+            ridge=self.ridge if ridge is None else ridge,
+            start=beta,
+            Cs=None,
+            levels=np.reshape(levels, totals.shape).astype(np.float64),
+            balance=balance,
+            foreign=True,
+            rounded_later=False,
+            exact_support=True,
+        )
 
 
 def whole(rows: Indices) -> Indices:
@@ -41,39 +140,16 @@ def whole(rows: Indices) -> Indices:
     return np.array([0, len(rows)], np.intp)
 
 
-def classification(starts: Indices, rows: Indices, signs: Floats, cost: Floats) -> Problems:
-    """C-SVC: β = αy lies between 0 and y·C."""
-    reach = signs * cost
-    return Problems(starts, rows, signs, np.minimum(reach, 0), np.maximum(reach, 0), np.zeros((len(starts) - 1, 1)))
+def sides_of(starts: Indices) -> tuple[Indices | slice, Indices | slice]:
+    """Where each point's two variables stand."""
+    if len(starts) == 2:
+        return slice(0, starts[1]), slice(starts[1], None)
+    points, sizes = np.arange(starts[-1]), np.diff(starts)
+    return points + starts[:-1].repeat(sizes), points + starts[1:].repeat(sizes)
 
 
-def nu_classification(starts: Indices, rows: Indices, signs: Floats, weight: Floats, nu: float) -> Problems:
-    """ν-SVC: each class's α sums to ν/2 of the total weight. The answer has yet to be divided by its margin."""
-    half = nu * np.add.reduceat(weight, starts[:-1]) / 2
-    totals, group = np.stack([half, -half], axis=1), (signs < 0).view(np.uint8)
-    return replace(classification(starts, rows, signs, weight), target=np.zeros(len(rows)), totals=totals, group=group)
-
-
-def regression(rows: Indices, y: Floats, cost: Floats, epsilon: float) -> Problems:
-    """ε-SVR: a point pulls once it is further than ε from the fit."""
-    zeros = np.zeros(len(rows))
-    target = np.concatenate([y - epsilon, y + epsilon])
-    return Problems(whole(rows), rows, target, np.append(zeros, -cost), np.append(cost, zeros), np.zeros((1, 1)))
-
-
-def nu_regression(rows: Indices, y: Floats, cost: Floats, nu: float) -> Problems:
-    """ν-SVR: the pull in each direction is ν/2 of the total cost, and ε is whatever that takes."""
-    half = nu * cost.sum() / 2
-    group = np.repeat(np.array([0, 1], np.uint8), len(rows))
-    return replace(regression(rows, y, cost, 0), totals=np.array([[half, -half]]), group=group)
-
-
-def one_class(rows: Indices, weight: Floats, nu: float) -> Problems:
-    """The one-class SVM: α sums to ν of the total weight."""
-    zeros = np.zeros(len(rows))
-    return Problems(whole(rows), rows, zeros, zeros, weight, np.array([[nu * weight.sum()]]))
-
-
-def split_pull(beta: Floats) -> Floats:
-    """A regression's variables, from each point's net coefficient."""
-    return np.append(np.maximum(beta, 0), np.minimum(beta, 0))
+def best_level(F: Floats, lower: Floats, upper: Floats, total: float = 0.0) -> float:
+    """The b with the least loss for these F: where putting β at its bounds, by the sign of F − b, gives the total."""
+    order = np.argsort(-F)
+    reached = lower.sum() + np.cumsum((upper - lower)[order])
+    return float(F[order[min(np.searchsorted(reached, total), len(F) - 1)]])

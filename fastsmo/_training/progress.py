@@ -20,6 +20,7 @@ def progress_bar(settings: Settings, verbose: object) -> Iterator[Settings]:
 
     def tick(finished: int, violation: float) -> None:
         nonlocal highest
+        violation = min(max(0.0, violation), 1e300)
         highest = max(highest, violation)
         bar.n = math.log(highest / max(violation, settings.tol)) / math.log(highest / settings.tol)
         solved = f", {finished} problems solved" if finished > 1 else ""

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fastsmo._checks.inputs import number
+from fastsmo._checks.state import State, array
+from fastsmo._checks.stored import PICKLING_MODULE, VERSION, require_readable
 from fastsmo._checks.typing import Figures, Floats
 from fastsmo._model.pairs import class_pairs
+from fastsmo._training.endings import OPTIMAL
 
 CONDITIONS = ("violation", "stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
 OBJECTIVES = ("primal_objective", "dual_objective", "duality_gap")
-ROUNDING = 1e-10  # of the sum of |β|: what an equality may miss by, after millions of steps
 
 Columns = dict[str, np.ndarray]  # one value for each problem
 
@@ -23,7 +26,7 @@ class KKTReport:
     Attributes:
         ok: Whether the solution is feasible and meets every condition within `tol`.
         tol: The tolerance that `ok` refers to.
-        violation: m − M, which is at most 0 at the exact optimum.
+        violation: m − M, which is at most 0 at the exact optimum. NaN if max_time left no time to find it.
         stationarity: The larger of |Σαy| and, if w was given, the largest entry of |w − Σαyx|.
         primal_feasibility: How far inside the margin a row lies whose α is below its bound.
         dual_feasibility: How far any α lies outside its bounds.
@@ -37,11 +40,12 @@ class KKTReport:
         conditions: Columns,
         objectives: Columns | Callable[[], Columns],
         classes: Sequence[Any] | np.ndarray | None = None,
+        against_rest: bool = False,
     ) -> None:
         """For the package's own use. The objectives can cost a pass over K, so they may come on demand."""
         self.tol, self._conditions, self._objectives = tol, conditions, objectives
         self._classes = classes if classes is not None and len(classes) > 2 else None
-        ok = conditions["ok"]
+        self._against_rest, ok = against_rest, conditions["ok"]
         self.ok = bool(ok.all())
         self._worst = int(
             (conditions["violation"] if self.ok else np.where(ok, -np.inf, conditions["violation"])).argmax()
@@ -66,14 +70,23 @@ class KKTReport:
 
     @property
     def pairs(self) -> dict[tuple[Any, Any], "KKTReport"]:
-        """Each pair of labels' own report. Empty unless there are more than two classes."""
+        """Each pair of labels' own report. Empty unless there are more than two classes.
+
+        LinearSVC sets each class against the rest, so its pairs are (label, None).
+        """
         if self._classes is None:
             return {}
-        labels, columns = np.asarray(self._classes).tolist(), self._columns()
+        columns = self._columns()
         return {
-            (labels[a], labels[b]): from_columns(self.tol, {name: values[[k]] for name, values in columns.items()})
-            for k, (a, b) in enumerate(zip(*class_pairs(len(labels)), strict=True))
+            pair: from_columns(self.tol, {name: values[[k]] for name, values in columns.items()})
+            for k, pair in enumerate(self._label_pairs())
         }
+
+    def _label_pairs(self) -> list[tuple[Any, Any]]:
+        labels = np.asarray(self._classes).tolist()
+        if self._against_rest:
+            return [(label, None) for label in labels]
+        return [(labels[a], labels[b]) for a, b in zip(*class_pairs(len(labels)), strict=True)]
 
     def _columns(self) -> Columns:
         """Everything: "ok", CONDITIONS and OBJECTIVES."""
@@ -82,17 +95,20 @@ class KKTReport:
             self._objectives = objectives = objectives()
         return self._conditions | objectives
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from fastsmo._pickling import reduce_report  # which imports this module
+    def _describe(self) -> State:
+        return {"tol": self.tol, **self._columns(), **({"against_rest": True} if self._against_rest else {})}
 
-        return reduce_report(self)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return stored_report, (VERSION, self._describe(), self._classes)
 
     def __repr__(self) -> str:
         title = f"KKT conditions {'hold' if self.ok else 'do NOT hold'} at tol={self.tol:g}"
+        if np.isnan(self.violation):
+            title = f"KKT conditions are unproven at tol={self.tol:g}: time ran out, and the violation is unknown"
         if self._classes is not None:
-            first, second = class_pairs(len(self._classes))
-            a, b = self._classes[first[self._worst]], self._classes[second[self._worst]]
-            title += f" (worst of {len(first)} pairs: {a} against {b})"
+            pairs = self._label_pairs()
+            a, b = pairs[self._worst]
+            title += f" (worst of {len(pairs)} pairs: {a} against {'the rest' if self._against_rest else b})"
         lines = [
             f"  {name.replace('_', ' '):24} {getattr(self, name):{'.10g' if 'objective' in name else '.3g'}}"
             for name in CONDITIONS + OBJECTIVES
@@ -100,22 +116,36 @@ class KKTReport:
         return "\n".join([title, *lines])
 
 
-def from_columns(tol: float, columns: Columns, classes: Any = None) -> KKTReport:
+def from_columns(tol: float, columns: Columns, classes: Any = None, against_rest: bool = False) -> KKTReport:
     """A report from its stored form."""
     conditions = {name: columns[name] for name in ("ok", *CONDITIONS)}
-    return KKTReport(tol, conditions, {name: columns[name] for name in OBJECTIVES}, classes)
+    return KKTReport(tol, conditions, {name: columns[name] for name in OBJECTIVES}, classes, bool(against_rest))
 
 
-def conditions_of(figures: Figures, tol: float, rounding: float = ROUNDING) -> Columns:
-    violation, outward, inward = figures["violation"], figures["outward"], figures["inward"]
-    feasible = (figures["outside"] <= 0) & (figures["imbalance"] <= rounding * figures["mass"])
+def restore_report(state: State, n_outputs: int, classes: np.ndarray | None) -> KKTReport:
+    columns = {name: array(state, name, (n_outputs,), "f") for name in CONDITIONS + OBJECTIVES}
+    columns["ok"] = array(state, "ok", (n_outputs,), "b")
+    return from_columns(number("tol", state["tol"], 0), columns, classes, state.get("against_rest", False))
+
+
+def stored_report(version: int, state: State, classes: Any) -> KKTReport:
+    """A report that was pickled on its own."""
+    require_readable("KKTReport", version)
+    return restore_report(state, len(state["ok"]), classes)
+
+
+stored_report.__module__ = PICKLING_MODULE
+
+
+def conditions_of(figures: Figures) -> Columns:
+    """`ok` is the gate's verdict and nothing else, so it always agrees with the status."""
     return {
-        "ok": feasible & (np.maximum(violation, np.maximum(outward, inward)) <= tol),
-        "violation": violation,
+        "ok": figures["status"] == OPTIMAL,
+        "violation": figures["violation"],
         "stationarity": figures["imbalance"],
-        "primal_feasibility": outward,
+        "primal_feasibility": figures["outward"],
         "dual_feasibility": figures["outside"],
-        "complementary_slackness": inward,
+        "complementary_slackness": figures["inward"],
     }
 
 

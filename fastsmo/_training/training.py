@@ -1,212 +1,156 @@
-"""Trains each kind of model: distinct points → problems → solver → model and certificate."""
+"""Trains any number of fits of one kernel model on one Data: samples → problems → solver → solutions."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsmo._checks.settings import Settings
-from fastsmo._checks.typing import Figures, Floats, Indices
+from fastsmo._checks.typing import Figures, Floats
+from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._batch import FIGURES, solve_batch
-from fastsmo._engine._runtime import Team
+from fastsmo._engine._gram import Gram
 from fastsmo._kernels.data import Data
-from fastsmo._model.model import Model
-from fastsmo._model.pairs import PairBatch, class_pairs, pair_batches
-from fastsmo._training import problems as _problems
-from fastsmo._training.endings import OPTIMAL, STALLED, warn
+from fastsmo._model.pairs import class_pairs, pair_of_coefficient
+from fastsmo._training.endings import OPTIMAL, STALLED
+from fastsmo._training.formulations import Formulation, NuSvc, NuSvr, closed_tube
 from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
 from fastsmo._training.problems import Problems
-from fastsmo._training.report import Columns, KKTReport, conditions_of, objectives_of
+from fastsmo._training.rescue import estimate_levels, rescue, rescue_nu
+from fastsmo._training.samples import Samples
+from fastsmo._training.solutions import Solutions
 
 VAGUE_DECISIONS = 0.1  # ν-SVC warns when tol, divided by its margin, passes this
 
 
-@dataclass
-class Trained:
-    """A model, and the solver's account of each of its outputs."""
+def train(
+    data: Data,
+    formulation: Formulation,
+    samples: Samples,
+    settings: Settings,
+    Cs: Floats | float = 1.0,
+    start: Floats | None = None,
+) -> Solutions:
+    """Each fit at each of its values of C.
 
-    model: Model
-    figures: Figures
-    settings: Settings
-    hard_margin: bool = False
-    margins: Floats | float = 1.0  # what ν-SVC's solutions were divided by
+    Args:
+        Cs: [fit, step], or one for all. Each step starts from the one before. An infinite one must be alone.
+        start: [other class, member], for the first step.
+    """
+    formulation.check(samples)
+    Cs = Cs if isinstance(Cs, np.ndarray) else np.full((len(samples), 1), Cs)
+    hard = Cs[0, 0] == np.inf
+    if hard and formulation.has_classes:
+        refuse_shared_points(data, samples)
+    lone = (samples.rows, samples.counts[0]) if len(samples) == 1 else ()
+    gram = data.gram(samples.gamma_of(0), *lone)
 
-    def report(self, classes: np.ndarray | None = None) -> KKTReport:
-        model, figures, margins, threads = self.model, self.figures, self.margins, self.settings.threads
-        least_margin = 1 - figures["outward"] if self.hard_margin else None
+    shape = Cs.shape[1], len(samples), samples.n_outputs
+    intercept, figures, work = np.zeros(shape), np.zeros(shape, FIGURES), []
+    coef = np.zeros((shape[0], max(samples.n_classes - 1, 1), len(samples.rows)))
+    if not samples.counts.all():  # a class with no weight loses every vote, by its pairs' intercepts alone
+        (first, second), present = class_pairs(samples.n_classes), np.sign(samples.counts)
+        intercept[:] = present[:, first] - present[:, second]
 
-        def objectives() -> Columns:
-            quadratic = figures["quadratic"]
-            if np.isnan(quadratic).any():  # the certificate had no need of every support vector's sum
-                quadratic = model.self_products(Team(threads)) * margins**2
-            return objectives_of(figures, quadratic, least_margin)
+    for batch in samples.batches():
+        gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
+        # A matrix that the caller supplied is gone by the time that a report is asked for its objectives.
+        problems = replace(
+            formulation.problems(batch), Cs=Cs[batch.fits], gammas=gammas, exact_support=not data.kernel.has_features
+        )
+        if start is not None:
+            problems = problems.starting_from(_first_beta(formulation, problems, start[batch.coef_rows, batch.members]))
+        if hard:
+            beta, solved, spent = solve_hard(data, gram, problems, samples.gamma_of(0), settings)
+        else:
+            beta, solved, spent = solve_batch(gram, problems, settings, settings.team())
+        if settings.tick is not None:
+            settings.tick(solved.size, np.nan_to_num(solved["violation"]).max())
+        net, levels = problems.net(beta), _intercepts(problems, solved)
+        for step, k in _unfinished(formulation, problems, net, solved):
+            own_gram, points = gram if gammas is None else data.gram(gammas[k]), slice(*problems.starts[k : k + 2])
+            answer = net[step, points], solved[step, k : k + 1]
+            levels[step, k] = _finish(own_gram, formulation, problems.single(k, step), *answer, settings)
+        coef[:, batch.coef_rows, batch.members] = net
+        intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = levels, solved
+        work.append(spent)
 
-        conditions = conditions_of(figures, self.settings.tol)
-        conditions["ok"] &= (figures["status"] == OPTIMAL) | (figures["noise"] <= self.settings.tol)
-        return KKTReport(self.settings.tol, conditions, objectives, classes)
+    margins = (
+        _divide_by_margins(samples, coef, intercept, figures, settings.tol) if isinstance(formulation, NuSvc) else None
+    )
+    return Solutions(data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work)
 
 
-def _solve(data: Data, problems: Problems, C: float, settings: Settings) -> tuple[Floats, Floats, Figures]:
-    if data.kernel.name == "precomputed":  # no later pass over K is possible
-        settings = replace(settings, exact_sums=True)
-    if math.isinf(C):
-        beta, sums, figures = solve_hard(data, problems, settings)
-    else:
-        beta, sums, figures = solve_batch(data.gram, problems, settings, settings.team())
-    if not np.isfinite(figures["violation"] + figures["mass"]).all():
-        raise ValueError("The fit overflowed: its coefficients are not finite. Use feature scaling, or a smaller C.")
-    if settings.tick is not None:
-        settings.tick(len(figures), figures["violation"].max())
-    return beta, sums, figures
-
-
-def _model(data: Data, support: Indices, counts: Any, coef: Floats, intercept: Floats) -> Model:
-    n_features = data.n_rows if data.kernel.name == "precomputed" else data.X.shape[1]
-    return Model(data.kernel, support, data.vectors(support), np.asarray(counts), coef, intercept, n_features)
+def _first_beta(formulation: Formulation, problems: Problems, net: Floats) -> Floats:
+    if not isinstance(formulation, NuSvc):
+        return problems.split(net)
+    mass = np.add.reduceat(np.abs(net), problems.starts[:-1])  # a model holds it divided by its margin
+    return net * (2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)).repeat(np.diff(problems.starts))
 
 
 def _intercepts(problems: Problems, figures: Figures) -> Floats:
     """With two groups, their levels lie on either side of the intercept."""
     levels = figures["level"]
-    return levels[:, 0].copy() if problems.group is None else (levels[:, 0] + levels[:, 1]) / 2
+    return levels[..., 0].copy() if problems.group is None else (levels[..., 0] + levels[..., 1]) / 2
 
 
-class Classifier:
-    """One-against-one training on fixed labels and weights. A row of weight zero plays no part.
+def _unfinished(
+    formulation: Formulation, problems: Problems, net: Floats, figures: Figures
+) -> Iterator[tuple[int, int]]:
+    """The (step, problem) of the few answers that are not yet usable models."""
+    unfinished = figures["status"] != OPTIMAL
+    if isinstance(formulation, NuSvr):
+        unfinished |= figures["mass"] > np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1) * (1 + 1e-12)
+    return zip(*unfinished.nonzero(), strict=True)
 
-    A `start` is a table like Model.coef, with a column for every row of the data. With
-    settings.exact_sums, each fit_c starts from the one before, scaled to the new C at no kernel cost.
+
+def _finish(
+    gram: Gram, formulation: Formulation, problem: Problems, net: Floats, figures: Figures, settings: Settings
+) -> float:
+    """Mend one answer in place. Returns its intercept, which is infinite for a ν-SVC that is to be a constant."""
+    settings = replace(settings, callback=None, tick=None)
+    if not np.isfinite(figures["mass"][0]) or figures["violation"][0] == np.inf:
+        raise ValueError("The fit overflowed: its coefficients are not finite. Use feature scaling, or a smaller C.")
+    if np.isnan(figures["violation"][0]):
+        figures["level"][0, : problem.totals.shape[1]] = estimate_levels(gram, problem, net, settings)
+    elif isinstance(formulation, NuSvr) and figures["status"][0] in (OPTIMAL, STALLED):
+        problem = _close_tube(gram, problem, net, figures, settings)
+    level = float(_intercepts(problem, figures)[0])
+    if figures["status"][0] != STALLED or not formulation.zero_sum:
+        return level
+    return (rescue if formulation.has_cost else rescue_nu)(gram, problem, net, level, figures, settings)
+
+
+def _close_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings) -> Problems:
+    """Pulls that cancel mean that the tube has closed. Their difference has lost digits, so finish at ε = 0.
+
+    If that works, it replaces `net` and `figures`. Returns the problem that they then belong to.
     """
-
-    def __init__(self, data: Data, labels: Indices, n_classes: int, weights: Floats, settings: Settings) -> None:
-        self.data, self.labels, self.n_classes, self.settings = data, labels, n_classes, settings
-        self.points = data.distinct(labels, weights, settings.team())
-        self.point_labels = labels[self.points.rows]
-        self.class_weights = np.bincount(self.point_labels, self.points.weight, n_classes)
-        if np.count_nonzero(self.class_weights) < 2:
-            raise ValueError(
-                "Invalid input - all samples with positive weights belong to the same class. "
-                "Only one class has any weight, and a fit needs two classes."
-            )
-        if n_classes > 2 and sp.issparse(data.X) and data.kernel.name != "precomputed":
-            by_class = self.points.rows[self.point_labels.argsort(kind="stable")]
-            ends = np.bincount(self.point_labels).cumsum()
-            data.gram.expect_blocks(by_class, ends, settings.cache_size * 2**20 / 2, settings.team())
-        self._previous: dict[int, tuple[float, Floats, Floats]] = {}  # by a batch's first pair: C, β, Kβ
-
-    def fit_c(self, C: float, start: Floats | None = None) -> Trained:
-        if math.isinf(C):
-            refuse_shared_points(self.data, self.points, self.settings.team())
-        coef, intercept, figures = self._blank()
-        start = None if start is None else self.points.gather(start)
-        cost = C * self.points.weight
-        for batch in pair_batches(self.point_labels, self.n_classes):
-            problems = _problems.classification(batch.starts, self._rows(batch), batch.signs, cost[batch.points])
-            if start is not None:
-                problems = problems.starting_from(start[batch.coef_rows, batch.points])
-            elif batch.pairs[0] in self._previous and math.isfinite(C):
-                old_C, beta, sums = self._previous[batch.pairs[0]]
-                problems = replace(problems.starting_from(beta * (C / old_C)), sums=sums * (C / old_C))
-            beta, sums, solved = _solve(self.data, problems, C, self.settings)
-            if self.settings.exact_sums and math.isfinite(C):
-                self._previous[batch.pairs[0]] = C, beta, sums
-            coef[batch.coef_rows, batch.points] = beta
-            intercept[batch.pairs], figures[batch.pairs] = _intercepts(problems, solved), solved
-        return Trained(self._assemble(coef, intercept, C), figures, self.settings, hard_margin=math.isinf(C))
-
-    def fit_nu(self, nu: float, start: Floats | None = None) -> Trained:
-        present = self.class_weights[self.class_weights > 0]
-        largest_nu = 2 * present.min() / (present.min() + present.max())
-        if nu > largest_nu * (1 + 1e-14):
-            shown = float(f"{largest_nu:.6g}")
-            shown = shown if shown <= largest_nu else float(f"{largest_nu * (1 - 5e-6):.6g}")
-            raise ValueError(f"specified nu is infeasible: with these classes, the largest feasible nu is {shown}.")
-        coef, intercept, figures = self._blank()
-        start = None if start is None else self.points.gather(start)
-        margins = np.ones(len(intercept))
-        for batch in pair_batches(self.point_labels, self.n_classes):
-            weight = self.points.weight[batch.points]
-            problems = _problems.nu_classification(batch.starts, self._rows(batch), batch.signs, weight, nu)
-            if start is not None:
-                beta = start[batch.coef_rows, batch.points]
-                mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
-                scale = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
-                problems = problems.starting_from(beta * scale.repeat(np.diff(batch.starts)))
-            coef[batch.coef_rows, batch.points], _, solved = _solve(self.data, problems, 1, self.settings)
-            intercept[batch.pairs], figures[batch.pairs] = _intercepts(problems, solved), solved
-            margins[batch.pairs] = self._nu_margins(solved)
-        model = self._assemble(coef, intercept, 1)
-        return Trained(model.divided_by(margins), figures, self.settings, margins=margins)
-
-    def _nu_margins(self, figures: Figures) -> Floats:
-        margins = (figures["level"][:, 1] - figures["level"][:, 0]) / 2
-        if (VAGUE_DECISIONS * margins < self.settings.tol).any():
-            warn(
-                f"NuSVC's margin ({max(margins.min(), 0):.2g}) is too small for tol={self.settings.tol:g}, so its "
-                "decision values are unreliable and may depend on the order of the rows. Raise nu, or lower tol."
-            )
-        # Dividing by a margin that is lost in rounding, or negative, would blow the model up or flip it.
-        return np.where(margins > 1e3 * figures["noise"] + 1e-100, margins, 1e-3 * self.settings.tol)
-
-    def _rows(self, batch: PairBatch) -> Indices:
-        return self.points.rows[batch.points]
-
-    def _blank(self) -> tuple[Floats, Floats, Figures]:
-        """Tables to fill in. A class with no weight loses every vote, by its pairs' intercepts alone."""
-        first, second = class_pairs(self.n_classes)
-        present = np.sign(self.class_weights)
-        coef = np.zeros((self.n_classes - 1, len(self.points.rows)))
-        return coef, present[first] - present[second], np.zeros(len(first), FIGURES)
-
-    def _assemble(self, coef: Floats, intercept: Floats, C: float) -> Model:
-        support, coef = self.points.spread(coef, C)
-        labels = self.labels[support]
-        order = labels.argsort(kind="stable")
-        counts = np.bincount(labels, minlength=self.n_classes)
-        return _model(self.data, support[order], counts, coef.take(order, axis=1), intercept)
+    closed = closed_tube(problem)
+    beta, (finish,), _ = solve_batch(gram, closed.starting_from(closed.split(net)), settings, settings.team())
+    if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
+        return problem
+    finish["steps"] += figures["steps"]
+    net[:], figures[:] = closed.net(beta[0]), finish
+    return closed
 
 
-def train_regressor(
-    data: Data,
-    y: Floats,
-    weights: Floats,
-    settings: Settings,
-    *,
-    C: float,
-    epsilon: float = 0.0,
-    nu: float | None = None,
-    start: Floats | None = None,
-) -> Trained:
-    """ε-SVR, or ν-SVR if `nu` is given."""
-    points = data.distinct(y, weights, settings.team())
-    if nu is None:
-        problems = _problems.regression(points.rows, y[points.rows], C * points.weight, epsilon)
-    else:
-        problems = _problems.nu_regression(points.rows, y[points.rows], C * points.weight, nu)
-    if start is not None:
-        problems = problems.starting_from(_problems.split_pull(points.gather(start)[0]))
-    beta, _, figures = _solve(data, problems, C, settings)
-    up, down = beta.reshape(2, -1)
-    if nu is not None and ((up > 0) & (down < 0)).any() and figures["status"][0] in (OPTIMAL, STALLED):
-        # Pulls that cancel mean that the tube has closed. Their difference has lost digits: finish at ε = 0.
-        closed = _problems.regression(points.rows, y[points.rows], C * points.weight, 0)
-        beta, _, finish = _solve(data, closed.starting_from(_problems.split_pull(up + down)), C, settings)
-        if finish["mass"][0] <= figures["mass"][0] and finish["status"][0] in (OPTIMAL, figures["status"][0]):
-            finish["steps"] += figures["steps"]
-            problems, figures, (up, down) = closed, finish, beta.reshape(2, -1)
-    support, coef = points.spread((up + down)[None], C)
-    return Trained(_model(data, support, [len(support)], coef, _intercepts(problems, figures)), figures, settings)
-
-
-def train_one_class(
-    data: Data, weights: Floats, settings: Settings, *, nu: float, start: Floats | None = None
-) -> Trained:
-    points = data.distinct(np.zeros(data.n_rows), weights, settings.team())
-    problems = _problems.one_class(points.rows, points.weight, nu)
-    if start is not None:
-        problems = problems.starting_from(points.gather(start)[0])
-    beta, _, figures = _solve(data, problems, 1, settings)
-    support, coef = points.spread(beta[None], 1)
-    return Trained(_model(data, support, [len(support)], coef, _intercepts(problems, figures)), figures, settings)
+def _divide_by_margins(samples: Samples, coef: Floats, intercept: Floats, figures: Figures, tol: float) -> Floats:
+    """Scale ν-SVC's outputs, in place, so that their margins lie at ±1. Returns the divisors."""
+    first, second = class_pairs(samples.n_classes)
+    solved = samples.counts[:, first] * samples.counts[:, second] > 0
+    margins = np.where(solved, (figures["level"][..., 1] - figures["level"][..., 0]) / 2, 1)
+    if (solved & (VAGUE_DECISIONS * margins < tol)).any():
+        warn_unconverged(
+            f"NuSVC's margin ({max(margins.min(), 0):.2g}) is too small for tol={tol:g}, so its "
+            "decision values are unreliable and may depend on the order of the rows. Raise nu, or lower tol."
+        )
+    # Dividing by a margin that is lost in rounding, or negative, would blow the model up or flip it.
+    margins = np.where(margins > 1e3 * figures["noise"] + 1e-100, margins, 1e-3 * tol)
+    # A constant keeps its coefficients, which must stay feasible, but they are made too small to count.
+    constant = np.isinf(intercept)
+    margins[constant] = 1e40 * (1 + figures["noise"][constant])
+    intercept[:] = np.where(constant, np.sign(intercept), intercept / margins)
+    by_class = margins[:, :, pair_of_coefficient(samples.n_classes)].reshape(len(margins), samples.counts.size, -1)
+    coef /= by_class.repeat(samples.counts.ravel(), axis=1).transpose(0, 2, 1)
+    return margins

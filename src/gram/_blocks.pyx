@@ -3,35 +3,54 @@
 One-against-one meets each class's own block in every pair that has the class.
 """
 
-from fastsmo._engine._gram cimport Gram
+import numpy as np
+
+from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport level, write
+from fastsmo._engine._simd cimport Kernel, Matrix, level, skip, to_rows, write
+from fastsmo._engine._tiles cimport as_struct, fill_triangle, value_cost
 
 
-cdef class KnownBlocks:
-    """Block b is on the rows ids[ends[b - 1]:ends[b]], in float64."""
+cdef struct Filling:
+    void *team
+    Kernel kernel
+    const Matrix *matrix
+    const Index *ids
+    const Index *starts
+    double **values
+    double cost
 
-    def __init__(self, Gram gram, const Index[::1] ids, const Index[::1] ends, Team team):
-        cdef Gram worker = gram.worker(team, team.threads)
-        cdef Index k, block, size, first = 0
-        cdef double *memory
+
+cdef void fill_block(void *context, Index block) noexcept nogil:
+    cdef Filling *job = <Filling *>context
+    cdef const Index *ids = job.ids + job.starts[block]
+    cdef Index size = job.starts[block + 1] - job.starts[block]
+    if size:
+        fill_triangle(<Team>job.team, level().exact, &job.kernel, job.matrix, ids, size,
+                      to_rows(job.values[ids[0]], size), job.cost, True)
+
+
+cdef class ClassBlocks:
+    """Block b is on the rows ids[starts[b]:starts[b + 1]], in float64."""
+
+    def __init__(self, Rows rows, kernel, const Index[::1] ids, const Index[::1] starts, Team team):
+        cdef Index k, block, size, first
         self.arena = Arena()
-        self.block_of = <Index *>self.arena.take(2 * gram.count, sizeof(Index))
-        self.place = self.block_of + gram.count
-        self.values = <double **>self.arena.take(gram.count, sizeof(double *))
-        cdef void **rows = <void **>self.arena.take(ids.shape[0], sizeof(void *))
-        for k in range(gram.count):
+        self.block_of, self.place = self.arena.indices(rows.count), self.arena.indices(rows.count)
+        self.values = <double **>self.arena.take(rows.count, sizeof(double *))
+        cdef double *memory = self.arena.doubles(np.square(np.diff(starts)).sum())
+        for k in range(rows.count):
             self.block_of[k] = -1
-        memory = <double *>self.arena.take(entries(ends), sizeof(double))
+        for block in range(starts.shape[0] - 1):
+            first, size = starts[block], starts[block + 1] - starts[block]
+            for k in range(size):
+                self.block_of[ids[first + k]], self.place[ids[first + k]] = block, k
+                self.values[ids[first + k]] = memory + k * size
+            memory += size * size
+        cdef Filling job = Filling(<void *>team, as_struct(kernel), &rows.matrix, &ids[0], &starts[0], self.values,
+                                   value_cost(rows, rows.overlap))
         with nogil:
-            for block in range(ends.shape[0]):
-                size = ends[block] - first
-                for k in range(size):
-                    self.block_of[ids[first + k]], self.place[ids[first + k]] = block, k
-                    self.values[ids[first + k]], rows[k] = memory + k * size, memory + k * size
-                if size:
-                    worker.fill_square(level().exact, &ids[first], size, rows)
-                first, memory = ends[block], memory + size * size
+            team.spread(fill_block, &job, starts.shape[0] - 1)
         team.finish()
 
     cdef Index run_end(self, const Index *ids, Index first, Index count) noexcept nogil:
@@ -41,20 +60,14 @@ cdef class KnownBlocks:
             end += 1
         return end
 
-    cdef void copy(self, const Ops *ops, const Index *ids, Index first, Index end, void **rows) noexcept nogil:
-        """rows[r][c] = K[ids[r], ids[c]], for r and c in one run."""
+    cdef void copy(self, const Ops *ops, const Index *ids, Index first, Index end, void *out,
+                   Index stride) noexcept nogil:
+        """out[r * stride + c] = K[ids[r], ids[c]], for r and c in one run."""
         cdef Index r, c
         cdef const Index *place = self.place
         cdef const double *known
         cdef void *row
         for r in range(first, end):
-            row, known = rows[r], self.values[ids[r]]
+            row, known = skip(ops, out, r * stride), self.values[ids[r]]
             for c in range(first, end):
                 write(ops, row, c, known[place[ids[c]]])
-
-
-cdef Index entries(const Index[::1] ends) noexcept:
-    cdef Index block, total = 0
-    for block in range(ends.shape[0]):
-        total += (ends[block] - (ends[block - 1] if block else 0)) ** 2
-    return total

@@ -1,38 +1,61 @@
 """The Gram cache: recently used columns of K, over the rows that are still active."""
 
-from fastsmo._engine._simd cimport read, round_up, write
-
-cdef Index ROWS_PER_TASK = 1024  # fixed, because a task's last few rows are summed differently
+from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_exact, read, round_up, skip, write
 
 
-cdef struct Combination:
+cdef inline void pick(const Ops *ops, const void *column, const Index *places, Index count, void *out) noexcept nogil:
+    cdef Index k
+    if is_exact(ops):
+        for k in range(count):
+            (<double *>out)[k] = (<const double *>column)[places[k]]
+    else:
+        for k in range(count):
+            (<float *>out)[k] = (<const float *>column)[places[k]]
+
+
+cdef struct Columns:
     const Ops *ops
-    void **columns
-    const double *weights
-    Index count, n_rows
-    double *out
+    const void *memory
+    Index stride
+    const Index *slots
+    Index count
+    const void *given  # weights to combine them with, or places to gather from
+    void *out
+    Index out_stride
 
 
-cdef void combine_task(void *context, Index task) noexcept nogil:
-    cdef Combination *job = <Combination *>context
-    cdef Index first = task * ROWS_PER_TASK
-    job.ops.combine(job.columns, job.weights, job.count, first, min(first + ROWS_PER_TASK, job.n_rows), job.out)
+cdef void combine_rows(void *context, Index first, Index last) noexcept nogil:
+    cdef Columns *job = <Columns *>context
+    job.ops.combine(job.memory, job.stride, job.slots, <const double *>job.given, job.count, first, last,
+                    <double *>job.out)
+
+
+cdef void gather_columns(void *context, Index first, Index last) noexcept nogil:
+    cdef Columns *job = <Columns *>context
+    cdef Index c
+    for c in range(first, last):
+        pick(job.ops, skip(job.ops, job.memory, (job.slots[c] if job.slots else c) * job.stride),
+             <const Index *>job.given, job.count, skip(job.ops, job.out, c * job.out_stride))
+
+
+cdef void copy_mirrored_rows(void *context, Index first, Index last) noexcept nogil:
+    (<ColumnCache>context).copy_mirrored(first, last)
 
 
 cdef class ColumnCache:
     """Holds at most `capacity` bytes. A column's key is its point: its index within the problem."""
 
-    def __init__(self, Gram gram, int threads, Index capacity, Index most_points, Index largest_request):
-        self.gram, self.threads, self.capacity, self.arena = gram, threads, capacity, Arena()
-        if capacity:
-            self.memory = <char *>self.arena.take(capacity, 1)
-            self.slot_of = <Index *>self.arena.take(6 * most_points, sizeof(Index))
-            self.owner, self.last_used = self.slot_of + most_points, self.slot_of + 2 * most_points
-            self.filled, self.unknown = self.slot_of + 3 * most_points, self.slot_of + 4 * most_points
-            self.unknown_places = self.slot_of + 5 * most_points
-            self.missing = <Index *>self.arena.take(2 * largest_request, sizeof(Index))
-            self.missing_places = self.missing + largest_request
-            self.destinations = <void **>self.arena.take(largest_request, sizeof(void *))
+    def __init__(self, Gram gram, Index capacity, Index most_points, Index largest_request):
+        self.gram, self.capacity = gram, capacity
+        if not capacity:
+            return
+        arena = self.arena = Arena()
+        self.memory = arena.take(capacity, 1)
+        self.slot_of, self.owner = arena.indices(most_points), arena.indices(most_points)
+        self.last_used, self.filled = arena.indices(most_points), arena.indices(most_points)
+        self.unknown_rows, self.unknown_places = arena.indices(most_points), arena.indices(most_points)
+        self.missing_rows, self.missing_places = arena.indices(largest_request), arena.indices(largest_request)
+        self.missing_slots = arena.indices(largest_request)
 
     cdef void reset(self, const Ops *ops, Index n_rows, Index n_points) noexcept nogil:
         """Forget every column."""
@@ -44,18 +67,22 @@ cdef class ColumnCache:
             self.slot_of[point] = -1
 
     cdef void set_height(self, Index n_rows) noexcept nogil:
-        self.n_rows = n_rows
-        self.stride = round_up(max(n_rows, 1) * self.ops.real_size, 64)
-        self.slots = min(self.capacity // self.stride, self.n_points)
+        self.n_rows, self.stride = n_rows, round_up(max(n_rows, 1), 16)
+        self.slots = min(self.capacity // (self.stride * self.ops.real_size), self.n_points)
 
     cdef void keep_rows(self, const Index *places, Index count) noexcept nogil:
         """Shorten every column to these ascending places, which makes room for more columns."""
-        cdef Index slot, k, old_stride = self.stride
+        cdef Columns job = Columns(self.ops, self.memory, self.stride, NULL, count, places, self.memory, 0)
         self.set_height(count)
-        for slot in range(self.used):
-            for k in range(count):
-                write(self.ops, self.memory + slot * self.stride, k,
-                      read(self.ops, self.memory + slot * old_stride, places[k]))
+        job.out_stride = self.stride
+        cdef Index first = 0, last
+        while first < self.used:
+            # Columns can move side by side as long as none lands on one that is still to be read.
+            last = min(max(first * job.stride // self.stride, first + 1), self.used)
+            job.memory = skip(self.ops, self.memory, first * job.stride)
+            job.out = skip(self.ops, self.memory, first * self.stride)
+            self.gram.team.split(gather_columns, &job, last - first, 2 * count, 1)
+            first = last
 
     cdef Index free_slot(self) noexcept nogil:
         """An empty slot, or else the stalest of the next few that this request does not hold."""
@@ -71,42 +98,57 @@ cdef class ColumnCache:
         self.slot_of[self.owner[best]] = -1
         return best
 
-    cdef void fetch(self, const Index *points, const Index *ids, Index count, void **columns) noexcept nogil:
-        """Point `columns` at the columns of up to `slots` points, whose Gram rows are `ids`."""
-        cdef Index k, slot, n_missing = 0
+    cdef void fetch(self, const Index *points, const Index *ids, Index count, Index *slots) noexcept nogil:
+        """Find or compute the columns of up to `self.slots` points, whose Gram rows are `ids`."""
+        cdef Index k, slot
         self.request += 1
+        self.n_missing = 0
         for k in range(count):
             if self.slot_of[points[k]] >= 0:
                 self.last_used[self.slot_of[points[k]]] = self.request
         for k in range(count):
             if self.slot_of[points[k]] < 0:
-                slot = self.free_slot()
-                self.slot_of[points[k]], self.owner[slot], self.last_used[slot] = slot, points[k], self.request
-                self.missing[n_missing], self.destinations[n_missing] = ids[k], self.memory + slot * self.stride
-                self.missing_places[n_missing], self.filled[slot] = self.place[points[k]], self.request
-                n_missing += 1
-            columns[k] = self.memory + self.slot_of[points[k]] * self.stride
-        if self.gram.whole_rows:
-            self.gram.fill_columns(self.ops, self.rows, NULL, self.n_rows, self.missing, n_missing, self.destinations)
-        elif n_missing:
-            self.compute(n_missing)
+                slot = self.slot_of[points[k]] = self.free_slot()
+                self.owner[slot], self.last_used[slot], self.filled[slot] = points[k], self.request, self.request
+                self.missing_rows[self.n_missing], self.missing_slots[self.n_missing] = ids[k], slot
+                self.missing_places[self.n_missing] = self.place[points[k]]
+                self.n_missing += 1
+            slots[k] = self.slot_of[points[k]]
+        if self.n_missing:
+            self.compute()
 
-    cdef void compute(self, Index count) noexcept nogil:
+    cdef void compute(self) noexcept nogil:
         """Fill the missing columns. K is symmetric, so a row whose own column is held needs no kernel work."""
-        cdef Index k, c, slot, n_unknown = 0
+        cdef Sink sink = Sink(SINK_COLUMNS, self.memory, self.stride, self.missing_slots, NULL, NULL)
+        cdef Index k, slot, n_unknown = 0
+        if self.gram.whole_rows or 8 * (self.used - self.n_missing) < self.n_rows:
+            self.gram.fill_columns(self.ops, self.rows, self.n_rows, self.missing_rows, self.n_missing, sink)
+            return
         for k in range(self.n_rows):
             slot = self.slot_of[self.points[k]]
-            if slot < 0 or self.filled[slot] == self.request:
-                self.unknown[n_unknown], self.unknown_places[n_unknown] = self.rows[k], k
-                n_unknown += 1
-                continue
-            for c in range(count):
-                write(self.ops, self.destinations[c], k,
-                      read(self.ops, self.memory + slot * self.stride, self.missing_places[c]))
-        self.gram.fill_columns(self.ops, self.unknown, self.unknown_places, n_unknown, self.missing, count,
-                               self.destinations)
+            self.unknown_rows[n_unknown], self.unknown_places[n_unknown] = self.rows[k], k
+            n_unknown += slot < 0 or self.filled[slot] == self.request
+        sink.places = self.unknown_places
+        self.gram.fill_columns(self.ops, self.unknown_rows, n_unknown, self.missing_rows, self.n_missing, sink)
+        self.gram.team.split(copy_mirrored_rows, <void *>self, self.n_rows, 4 * self.n_missing, 64)
 
-    cdef void combine(self, void **columns, const double *weights, Index count, double *out) noexcept nogil:
+    cdef void copy_mirrored(self, Index first, Index last) noexcept nogil:
+        cdef const Ops *ops = self.ops
+        cdef Index k, c, slot, stride = self.stride
+        cdef void *memory = self.memory
+        for k in range(first, last):
+            slot = self.slot_of[self.points[k]]
+            if slot >= 0 and self.filled[slot] != self.request:
+                for c in range(self.n_missing):
+                    write(ops, memory, self.missing_slots[c] * stride + k,
+                          read(ops, memory, slot * stride + self.missing_places[c]))
+
+    cdef void combine(self, const Index *slots, const double *weights, Index count, double *out) noexcept nogil:
         """out += the weighted sum of fetched columns."""
-        cdef Combination job = Combination(self.ops, columns, weights, count, self.n_rows, out)
-        self.gram.team.spread(combine_task, &job, (self.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
+        cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, weights, out, 0)
+        self.gram.team.split(combine_rows, &job, self.n_rows, 0.5 * count, 512)
+
+    cdef void gather(self, const Index *slots, const Index *places, Index count, void *out, Index stride) noexcept nogil:
+        """out[a * stride + b] = the entry of fetched column a at place b."""
+        cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, places, out, stride)
+        self.gram.team.split(gather_columns, &job, count, 3 * count, 1)

@@ -1,216 +1,132 @@
 """The Gram matrix of a named kernel, computed from the rows' features as it is needed."""
 
-import numpy as np
+from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.math cimport fabs
+from libc.string cimport memcmp
 
-from libc.string cimport memset
-
-from fastsmo._engine._blocks cimport KnownBlocks
-from fastsmo._engine._gram cimport Gram
-from fastsmo._engine._rows cimport Rows
-from fastsmo._engine._runtime cimport Arena, Team
+from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, error_share, kernel_size, total_of
+from fastsmo._engine._gram cimport Terms, size_of
+from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport (
-    KERNEL_LINEAR, PACK_PADDING, PACK_ROWS, SINK_COLUMNS, SINK_ROWS, SINK_SUMS, Index, Kernel, Matrix, Ops, Pack,
-    Sink, level, read, round_up, skip, write,
+    LINK_DECAY, PACK_PADDING, PACK_ROWS, Matrix, extended_value, parts_of, round_up, skip, to_rows, to_sums, write,
 )
-from fastsmo._engine._tiles cimport (
-    Streamer, as_struct, dot_roundings, error_share, fits_single, is_scattered, kernel_size, release, value_cost,
-)
+from fastsmo._engine._tiles cimport as_struct, fits_single, is_scattered, pack_rows, release, stream, value_cost
 
 # Writing a value to fresh memory and reading it back costs about this many cycles.
 cdef double CACHING_COST = 8
-cdef double MIRRORING_COST = 4  # and copying one across the diagonal, this many
-cdef Index LARGEST_BLOCK = 1024  # rows; a problem with a larger one rarely fits a single working set
-cdef Index PROJECTED_PER_TASK = 1 << 14  # entries
-
-
-cdef void mirror(const Ops *ops, void **rows, Index first_row, Index last_row, Index first, Index last) noexcept nogil:
-    """Fill these rows at columns [first, last) from across the diagonal, a cache line's width at a time."""
-    cdef Index r, c
-    while first < last:
-        for r in range(first_row, last_row):
-            for c in range(first, min(first + 16, last)):
-                write(ops, rows[r], c, read(ops, rows[c], r))
-        first += 16
+cdef double MIRRORING_COST = 2  # and copying one across the diagonal, this many
+cdef Index SHORTEST_RUN = 8     # of rows that are worth copying from a class's block
 
 
 cdef class FeatureGram(Gram):
-    """Packs the few columns of a request, and streams its many rows past them."""
+    """Packs the short side of a request, and streams the long side past it."""
 
-    cdef Rows rows
-    cdef object description
-    cdef Kernel kernel
-    cdef KnownBlocks known  # or None
-    cdef Streamer streamer
-    cdef Pack pack
-    cdef double weights[PACK_ROWS]  # in the precision of the request
-
-    def __init__(self, Rows rows, kernel):
-        self.rows, self.description, self.kernel = rows, kernel, as_struct(kernel)
+    def __init__(self, Rows rows, kernel, twins=None, ClassBlocks blocks=None):
+        cdef const Index[::1] first_equal = twins
+        self.rows, self.kernel, self.blocks = rows, as_struct(kernel), blocks
+        self.matrix, self.norms = &rows.matrix, rows.matrix.norms
         self.count = self.rank = rows.count
-        self.largest = kernel_size(&self.kernel, rows.largest_norm)
-        self.has_single, self.scattered = fits_single(&self.kernel, rows), is_scattered(rows)
-        self.worth_caching = value_cost(rows) > CACHING_COST
+        self.twin_array, self.twins = twins, NULL if twins is None else &first_equal[0]
+        self.set_gamma(self.kernel.gamma)
+        self.cost, self.scattered = value_cost(rows, self.kernel.overlap), is_scattered(rows)
+        self.worth_caching, self.best_whole = self.cost > CACHING_COST, self.scattered or blocks is not None
         if self.scattered:  # each row's features are looked up once a pack, however small the pack
             self.batch = PACK_ROWS
         elif self.worth_caching:
-            self.batch = 4 * PACK_PADDING if rows.sparse else PACK_PADDING
+            self.batch = (4 if rows.sparse else 2) * PACK_PADDING
 
     def __dealloc__(self):
         release(&self.pack)
 
-    cdef Gram worker(self, Team team, int threads):
-        cdef FeatureGram copy = type(self)(self.rows, self.description)
-        copy.team, copy.streamer, copy.known = team, Streamer(team, threads), self.known
+    cdef Gram worker(self, Team team):
+        cdef FeatureGram copy = self.copy_to(type(self).__new__(type(self)), team)
+        copy.rows, copy.cost, copy.blocks = self.rows, self.cost, self.blocks
         return copy
 
-    def expect_blocks(self, ids, ends, double most_bytes, Team team):
-        sizes = np.diff(ends, prepend=0)
-        # Other rows are never met a whole problem at a time.
-        if self.scattered and self.known is None and sizes.max() <= LARGEST_BLOCK:
-            if sizeof(double) * (sizes @ sizes) <= most_bytes:
-                self.known = KnownBlocks(self, ids, ends, team)
+    cdef void set_gamma(self, double gamma) noexcept nogil:
+        self.kernel.gamma = gamma
+        self.largest = kernel_size(&self.kernel, self.rows.largest_norm)
+        self.has_single = fits_single(&self.kernel, self.rows)
 
-    cdef double size(self, Index row) noexcept nogil:
-        # The floor keeps the error bound true for values that underflow in float32.
-        return max(kernel_size(&self.kernel, self.rows.matrix.norms[row]), 1e-9 * self.largest)
-
-    cdef double share(self, const Ops *ops, Index row) noexcept nogil:
-        return error_share(ops, &self.kernel, dot_roundings(&self.rows.matrix, row), self.rows.matrix.norms[row])
-
-    cdef void run(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
-                  const Sink *sink) noexcept nogil:
-        if self.team.halted():
+    cdef void run(self, const Ops *ops, const Index *streamed, Index n_streamed, const Index *packed, Index n_packed,
+                  Sink sink) noexcept nogil:
+        if self.team.failed() or not n_streamed:
             return
-        if ops.pack(&self.pack, &self.kernel, &self.rows.matrix, ids, count):
-            self.team.fail_for_memory()
+        # Pairs of classes that follow one another often begin with the same class.
+        if ops != self.packed_by or n_packed != self.pack.count or memcmp(self.pack.ids, packed, n_packed * sizeof(Index)):
+            self.packed_by = NULL
+            if ops.pack(&self.pack, &self.kernel, self.matrix, packed, n_packed):
+                self.team.fail_for_memory()
+                return
+            self.packed_by = ops
+        stream(self.team, ops, &self.kernel, &self.pack, &sink, 1, self.matrix, streamed, n_streamed, self.cost)
+        self.values += n_streamed * n_packed
+
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                           Sink sink) noexcept nogil:
+        cdef Index first = 0, step = pack_rows(ops, self.matrix)
+        cdef Sink part = sink
+        if n_rows <= step and not sink.slots and not sink.places:  # K is symmetric, so nothing need be transposed
+            self.run(ops, ids, count, rows, n_rows, to_rows(sink.out, sink.stride))
             return
-        self.streamer.stream(ops, &self.pack, sink, 1, self.rows, rows, n_rows)
-        self.values += n_rows * count
-
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
-                           const Index *ids, Index count, void **columns) noexcept nogil:
-        cdef Sink sink
-        cdef Index first = 0
-        sink.kind, sink.targets = SINK_COLUMNS, places
         while first < count:
-            sink.out = columns + first
-            self.run(ops, rows, n_rows, ids + first, min(count - first, <Index>PACK_ROWS), &sink)
-            first += PACK_ROWS
+            if sink.slots:
+                part.slots = sink.slots + first
+            else:
+                part.out = skip(ops, sink.out, first * sink.stride)
+            self.run(ops, rows, n_rows, ids + first, min(count - first, step), part)
+            first += step
 
-    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil:
-        """Goes by strips of columns. Where values are dear, symmetry gives the part above the diagonal."""
-        cdef bint mirrored = value_cost(self.rows) > MIRRORING_COST
-        cdef Index top, end, first = 0, packs = (count - 1) // PACK_ROWS + 1
-        cdef Index strip = round_up((count - 1) // packs + 1, PACK_PADDING)
-        cdef Sink sink
-        sink.kind, sink.stride = SINK_ROWS, count
+    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil:
+        """Goes by strips of columns. Where values are costly, symmetry gives the part above the diagonal."""
+        cdef bint mirrored = self.cost > MIRRORING_COST
+        cdef Index top, end, last, first = 0, step = pack_rows(ops, self.matrix)
+        cdef Index strips = max(parts_of(count, step), 0 if self.rows.sparse or not mirrored else min(count // 96, 4))
+        cdef Index strip = round_up(parts_of(count, strips), PACK_PADDING)
         while first < count:
-            end = first if self.known is None else self.known.run_end(ids, first, count)
-            if end - first >= min(<Index>PACK_PADDING, count - first):
-                self.known.copy(ops, ids, first, end, rows)
+            end = first if self.blocks is None else self.blocks.run_end(ids, first, count)
+            if end - first >= min(SHORTEST_RUN, count - first):
+                self.blocks.copy(ops, ids, first, end, out, stride)
                 top = end
             else:
                 top, end = first if mirrored else 0, min(first + strip, count)
             while first < end:
-                if top < count:
-                    sink.out = skip(ops, rows[top], first)
-                    self.run(ops, ids + top, count - top, ids + first, min(end - first, <Index>PACK_ROWS), &sink)
-                if mirrored:
-                    mirror(ops, rows, first, min(first + PACK_ROWS, end), end, count)
-                first = min(first + PACK_ROWS, end)
+                last = min(first + step, end)
+                self.run(ops, ids + top, count - top, ids + first, last - first,
+                         to_rows(skip(ops, out, top * stride + first), stride))
+                if mirrored or top:
+                    ops.transpose(skip(ops, out, end * stride + first), stride, count - end, last - first,
+                                  skip(ops, out, first * stride + end), stride)
+                first = last
 
-    cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
-                    Index count, double *out) noexcept nogil:
-        cdef Index c, packed, first = 0, only_target = 0
-        cdef Sink sink = Sink(SINK_SUMS, out, 1, &self.weights[0], 0, 1, &only_target)
-        while first < count and n_rows:
-            packed = min(count - first, <Index>PACK_ROWS)
-            memset(self.weights, 0, sizeof(self.weights))
-            for c in range(packed):
-                write(ops, self.weights, c, weights[first + c])
-            self.run(ops, rows, n_rows, ids + first, packed, &sink)
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        cdef double[PACK_ROWS] weights  # reals
+        cdef Index c, packed, first = 0, packs = max(parts_of(terms.count, pack_rows(ops, self.matrix)), 1)
+        cdef Index step = round_up(parts_of(terms.count, packs), PACK_PADDING)  # even, since a short pack is slow
+        while first < terms.count and not self.gives_up():
+            packed = min(terms.count - first, step)
+            for c in range(round_up(packed, PACK_PADDING)):
+                write(ops, weights, c, terms.weights[first + c] if c < packed else 0)
+            self.run(ops, rows, n_rows, terms.ids + first, packed, to_sums(out, weights))
             first += packed
+        return self.tile_charge(ops, terms)
+
+    cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
+        cdef Compensated sum = Compensated(0, 0)
+        cdef double bound = 0, own = extended_share(self, row)
+        cdef Index k, column
+        for k in range(terms.count):
+            column = terms.ids[k]
+            add_term(&sum, terms.weights[k] * extended_value(&self.kernel, &self.rows.given, row, column))
+            bound += fabs(terms.weights[k]) * size_of(self, column) * (own + extended_share(self, column))
+        cdef double value = <double>total_of(&sum)
+        return Bounded(value, <double>LDBL_EPSILON * bound * size_of(self, row) + DBL_EPSILON * fabs(value))
 
 
-cdef struct Projection:
-    const Matrix *matrix
-    const Index *ids
-    Index count, rows_per_task
-    const double *w
-    double *out
-
-
-cdef void project_task(void *context, Index task) noexcept nogil:
-    cdef Projection *job = <Projection *>context
-    cdef Index first = task * job.rows_per_task
-    level().project(job.matrix, job.ids, first, min(first + job.rows_per_task, job.count), job.w, job.out)
-
-
-cdef class LinearGram(FeatureGram):
-    """K @ weights is X @ w, with w = X.T @ weights: one pass over X for any number of columns.
-
-    Centring changes K by terms that vanish when the weights sum to zero, except for one constant.
-    """
-
-    cdef Arena arena
-    cdef double *w  # all zero between calls
-    cdef const double[::1] centre
-
-    def __init__(self, Rows rows, kernel):
-        super().__init__(rows, kernel)
-        self.features, self.worth_caching = &rows.matrix, False
-        self.rank = min(rows.matrix.width, rows.count)
-        if rows.centre is not None:
-            self.centre, self.lever = rows.centre, np.hypot.reduce(rows.centre, initial=0)
-
-    cdef Gram worker(self, Team team, int threads):
-        cdef LinearGram copy = FeatureGram.worker(self, team, threads)
-        copy.arena = Arena()
-        copy.w = <double *>copy.arena.take(self.rows.matrix.width, sizeof(double))
-        memset(copy.w, 0, self.rows.matrix.width * sizeof(double))
-        return copy
-
-    cdef void form_w(self, const Index *ids, const double *weights, Index count) noexcept nogil:
-        cdef const Matrix *m = &self.rows.matrix
-        cdef Index c, k
-        for c in range(count):
-            if m.starts:
-                for k in range(m.starts[ids[c]], m.starts[ids[c] + 1]):
-                    self.w[m.columns[k]] += weights[c] * m.values[k]
-            else:
-                for k in range(m.width):
-                    self.w[k] += weights[c] * (m.values[ids[c] * m.width + k] - m.centre[k])
-
-    cdef void clear_w(self, const Index *ids, Index count) noexcept nogil:
-        cdef const Matrix *m = &self.rows.matrix
-        cdef Index c, k
-        if not m.starts or m.width < 4 * count * self.rows.mean_entries:
-            memset(self.w, 0, m.width * sizeof(double))
-            return
-        for c in range(count):
-            for k in range(m.starts[ids[c]], m.starts[ids[c] + 1]):
-                self.w[m.columns[k]] = 0
-
-    cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
-                    Index count, double *out) noexcept nogil:
-        self.form_w(ids, weights, count)
-        self.project(rows, n_rows, self.w, out)
-        self.clear_w(ids, count)
-
-    cdef void project(self, const Index *rows, Index n_rows, const double *w, double *out) noexcept nogil:
-        cdef Index per_task = <Index>(PROJECTED_PER_TASK / (self.rows.mean_entries + 4)) + 1
-        cdef Projection job = Projection(&self.rows.matrix, rows, n_rows, per_task, w, out)
-        self.team.spread(project_task, &job, (n_rows + per_task - 1) // per_task)
-
-    cdef double centring_shift(self, const Index *ids, const double *weights, Index count) noexcept nogil:
-        if self.lever == 0:
-            return 0
-        self.form_w(ids, weights, count)
-        cdef double shift = level().dot(self.w, &self.centre[0], self.rows.matrix.width)
-        self.clear_w(ids, count)
-        return shift
-
-
-def feature_gram(Rows rows, kernel):
-    """The Gram matrix of these training rows under a named kernel."""
-    return (LinearGram if as_struct(kernel).kind == KERNEL_LINEAR else FeatureGram)(rows, kernel)
+cdef inline double extended_share(FeatureGram gram, Index row) noexcept nogil:
+    """As in _bounds.pxd, for one plain loop over the features. The 3 is for the link and the compensated sum."""
+    cdef const Matrix *given = &gram.rows.given
+    cdef double roundings = 10 + (given.starts[row + 1] - given.starts[row] if given.starts else given.width)
+    if gram.kernel.link == LINK_DECAY:  # the distance t has a small relative error, and t exp(-t) is under a half
+        return 3 + roundings / 4
+    return 3 + error_share(&gram.kernel, roundings, gram.norms[row])

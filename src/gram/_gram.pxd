@@ -1,44 +1,81 @@
-from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport Index, Matrix, Ops
+from fastsmo._engine._bounds cimport Bounded, Charge, error_share, kernel_size, overlap_roundings
+from fastsmo._engine._runtime cimport Arena, Team
+from fastsmo._engine._simd cimport Index, Kernel, Matrix, Ops, Sink
 
-# Writes row ids[k] of the matrix to out[k * n : (k + 1) * n]. Returns 0, or nonzero to stop the fit.
-ctypedef int (*RowFunction)(void *context, const Index *ids, Index count, double *out) noexcept nogil
+
+# Some columns of K, and a weight for each.
+cdef struct Terms:
+    Index *ids
+    double *weights
+    Index count
+
+cdef Terms new_terms(Arena arena, Index room) except *
 
 
 cdef class Gram:
     cdef Team team
-    cdef readonly Index count     # rows, and columns
-    cdef readonly double largest  # no row's size is larger, as far as is known
-    cdef double lever             # how far from the origin the rows were centred, if that matters
-    cdef Index rank               # an upper bound
-    cdef bint has_single          # float32 values exist, and their error bound holds
-    cdef bint worth_caching       # a value costs much more to compute than to read
-    cdef bint scattered           # finding a row's features is most of the work, as in text
-    cdef bint whole_rows          # part of a row costs as much as all of it
-    cdef const Matrix *features   # X, if K is X X': apply() is then cheap, and always in float64
-    cdef Index batch              # where values are dear: the fewest columns that are efficient to ask for; else 0
-    cdef double values            # kernel values computed so far
+    cdef readonly Index count      # rows, and columns
+    cdef Kernel kernel
+    cdef const Matrix *matrix      # the rows' features, or NULL if K is given
+    cdef const double *norms       # by row, or NULL if `largest` is all that is known
+    cdef readonly double largest   # no row's size is larger, as far as is known
+    cdef double centre_length      # how far from the origin the rows were centred, if the kernel can tell
+    cdef Index rank                # an upper bound
+    cdef const Index *twins        # by row: the first row that equals it; or NULL
+    cdef object twin_array
 
-    cdef Gram worker(self, Team team, int threads)
-    cdef double size(self, Index row) noexcept nogil
-    cdef double share(self, const Ops *ops, Index row) noexcept nogil
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
-                           const Index *ids, Index count, void **columns) noexcept nogil
-    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil
-    cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
-                    Index count, double *out) noexcept nogil
-    cdef void project(self, const Index *rows, Index n_rows, const double *w, double *out) noexcept nogil
-    cdef double centring_shift(self, const Index *ids, const double *weights, Index count) noexcept nogil
+    # What the solver should know about the cost of values.
+    cdef readonly bint has_single  # float32 values exist, and their error bound holds
+    cdef bint exact_updates        # apply() costs no more in float64
+    cdef bint linear               # K is X X' plus a constant, for X = matrix, and apply() costs one pass over X
+    cdef readonly bint worth_caching  # a value costs much more to compute than to read
+    cdef readonly bint scattered   # finding a row's features is most of the work, as in text
+    cdef bint whole_rows           # part of a row costs as much as all of it
+    cdef bint calls_python         # so only the calling thread may use it
+    cdef bint best_whole           # a problem's whole tile costs little more than the columns that it will need
+    cdef Index batch               # where values are costly: the fewest columns that are efficient to ask for; else 0
+
+    cdef double deadline           # apply() and extend() give up after this time
+    cdef bint overdue              # one has, so its sums mean nothing
+    cdef double values             # kernel values computed so far
+
+    cdef Gram worker(self, Team team)
+    cdef Gram copy_to(self, Gram copy, Team team)
+    cdef void set_gamma(self, double gamma) noexcept nogil
+    cdef bint gives_up(self) noexcept nogil
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                           Sink sink) noexcept nogil
+    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil
+    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil
+    cdef Charge fresh_charge(self, Terms terms) noexcept nogil
+    cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil
+    cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil
+    cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil
 
 
-cdef class SuppliedGram(Gram):
-    cdef RowFunction function
-    cdef void *context
-    cdef object arena
-    cdef double *sizes      # of the rows fetched so far; negative for the others
-    cdef double *fetched    # room for `batch` rows
+cdef inline double size_of(Gram gram, Index row) noexcept nogil:
+    """A number with |K[i, j]| <= size(i) * size(j). The floor keeps the bound true where float32 underflows."""
+    if not gram.norms or gram.norms[row] < 0:
+        return gram.largest
+    return max(kernel_size(&gram.kernel, gram.norms[row]), 1e-9 * gram.largest)
 
-    cdef int connect(self, Index count, RowFunction function, void *context) except -1
-    cdef SuppliedGram blank(self)
-    cdef const double *fetch(self, const Index *ids, Index count) noexcept nogil
-    cdef const double *row(self, const Index *ids, Index count, Index k) noexcept nogil
+
+cdef inline double share_of(Gram gram, Index row) noexcept nogil:
+    """This row's part in the error of its kernel values, in either precision; see _bounds.pxd."""
+    if not gram.matrix:
+        return 0
+    return error_share(&gram.kernel, overlap_roundings(gram.matrix, row, False), gram.norms[row])
+
+
+cdef inline double error_at(Gram gram, Charge charge, Index row) noexcept nogil:
+    return size_of(gram, row) * (charge.fixed + charge.per_share * share_of(gram, row))
+
+
+cdef inline double mass_of(Gram gram, Terms terms) noexcept nogil:
+    """The sum of |weight| * size: times a row's size, it bounds every partial sum of that row."""
+    cdef double mass = 0
+    cdef Index k
+    for k in range(terms.count):
+        mass += abs(terms.weights[k]) * size_of(gram, terms.ids[k])
+    return mass

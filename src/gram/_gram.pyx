@@ -1,188 +1,135 @@
-"""The solver's view of a symmetric matrix K, and the case where a caller supplies its rows.
+"""The solver's view of a symmetric matrix K.
 
-A Gram knows nothing of labels or costs, so class pairs, folds and values of C can share one.
+A Gram knows nothing of labels or costs. Problems name its rows by index, so class pairs, folds, outputs and
+values of C share one, and it outlives them all. Only the copies that worker() makes can compute.
 """
 
 import numpy as np
 
-from libc.math cimport fabs, sqrt
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs
 
-from fastsmo._engine._runtime cimport Arena
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._bounds cimport summing_share
+from fastsmo._engine._runtime cimport now
+from fastsmo._engine._simd cimport COLUMN_BLOCK, is_exact, level, to_columns
 
-cdef Index FETCH_BYTES = 1 << 23  # the most that one call to a row function returns, if a row fits
+cdef double EXTENDED_COST = 200  # cycles for one long double value, roughly
+
+
+cdef Terms new_terms(Arena arena, Index room) except *:
+    return Terms(arena.indices(room), arena.doubles(room), 0)
+
+
+cdef struct Extension:
+    void *gram
+    const Index *rows
+    Terms terms
+    Bounded *out
+
+
+cdef void extend_rows(void *context, Index first, Index last) noexcept nogil:
+    cdef Extension *job = <Extension *>context
+    cdef Index r
+    for r in range(first, last):
+        if not (<Gram>job.gram).gives_up():
+            job.out[r] = (<Gram>job.gram).extended_sum(job.rows[r], job.terms)
 
 
 cdef class Gram:
-    """The interface. Only the copies that worker() makes can compute."""
 
-    cdef Gram worker(self, Team team, int threads):
+    def __cinit__(self):
+        self.deadline = INFINITY
+
+    cdef Gram worker(self, Team team):
         """A copy with buffers of its own, for one solver."""
         raise NotImplementedError
 
-    def expect_blocks(self, ids, ends, double most_bytes, Team team):
-        """A hint that many problems will each hold some of the row sets ids[ends[b - 1]:ends[b]], whole."""
-
-    cdef double size(self, Index row) noexcept nogil:
-        """A number with |K[i, j]| <= size(i) * size(j)."""
-        return self.largest
-
-    cdef double share(self, const Ops *ops, Index row) noexcept nogil:
-        """This row's part in the error bound of _tiles.pxd."""
-        return self.count / 4.0 + 1
-
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
-                           const Index *ids, Index count, void **columns) noexcept nogil:
-        """columns[c][places[r]] = K[rows[r], ids[c]], where NULL places are 0, 1, 2..."""
-
-    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void **rows) noexcept nogil:
-        """rows[r][c] = K[ids[r], ids[c]], where the rows follow one another in memory."""
-        self.fill_columns(ops, ids, NULL, count, ids, count, rows)
-
-    cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
-                    Index count, double *out) noexcept nogil:
-        """out[r] += the sum over c of K[rows[r], ids[c]] * weights[c]"""
-
-    cdef void project(self, const Index *rows, Index n_rows, const double *w, double *out) noexcept nogil:
-        """out += features[rows] @ w, where there are features."""
-
-    cdef double centring_shift(self, const Index *ids, const double *weights, Index count) noexcept nogil:
-        """What every entry of K @ weights lost when the data was centred."""
-        return 0
-
-
-def multiply(Gram gram, const Index[::1] rows, const Index[::1] ids, const double[::1] weights, Team team):
-    """K[rows][:, ids] @ weights, in float64."""
-    result = np.zeros(rows.shape[0])
-    cdef double[::1] out = result
-    cdef Gram worker = gram.worker(team, team.threads)
-    with nogil:
-        worker.apply(level().exact, &rows[0], rows.shape[0], &ids[0], &weights[0], ids.shape[0], &out[0])
-    team.finish()
-    return result
-
-
-cdef class SuppliedGram(Gram):
-    """Rows from a C function, in float64."""
-
-    cdef int connect(self, Index count, RowFunction function, void *context) except -1:
-        self.count = self.rank = count
-        self.function, self.context = function, context
-        self.worth_caching = self.whole_rows = True
-        self.batch = max(1, min(64, FETCH_BYTES // (count * <Index>sizeof(double))))
-        return 0
-
-    cdef SuppliedGram blank(self):
-        cdef SuppliedGram copy = SuppliedGram.__new__(SuppliedGram)
-        copy.connect(self.count, self.function, self.context)
+    cdef Gram copy_to(self, Gram copy, Team team):
+        """Give a worker everything that this class holds."""
+        copy.team, copy.count, copy.kernel, copy.rank = team, self.count, self.kernel, self.rank
+        copy.matrix, copy.norms, copy.largest = self.matrix, self.norms, self.largest
+        copy.centre_length, copy.twins, copy.twin_array = self.centre_length, self.twins, self.twin_array
+        copy.has_single, copy.exact_updates, copy.linear = self.has_single, self.exact_updates, self.linear
+        copy.worth_caching, copy.scattered, copy.whole_rows = self.worth_caching, self.scattered, self.whole_rows
+        copy.calls_python, copy.best_whole, copy.batch = self.calls_python, self.best_whole, self.batch
         return copy
 
-    cdef Gram worker(self, Team team, int threads):
-        cdef SuppliedGram copy = self.blank()
-        cdef Arena arena = Arena()
+    cdef void set_gamma(self, double gamma) noexcept nogil:
+        """Become the matrix of the same rows and kernel with another gamma."""
+
+    cdef bint gives_up(self) noexcept nogil:
+        if self.deadline < INFINITY and now() > self.deadline:
+            self.overdue = True
+        return self.overdue or self.team.halted()
+
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                           Sink sink) noexcept nogil:
+        """K[rows[r], ids[c]], to a SINK_COLUMNS."""
+
+    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil:
+        """out[r * stride + c] = K[ids[r], ids[c]]"""
+        self.fill_columns(ops, ids, count, ids, count, to_columns(out, stride))
+
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        """out += K[rows, terms.ids] @ terms.weights. Returns a bound on the error, for an `out` of zeros."""
+        return Charge(INFINITY, 0)
+
+    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
+        """The bound for a sum of this Gram's values that the vector code makes, in `ops`."""
+        cdef double mass = 0, shared = 0, term, unit = ops.epsilon
         cdef Index k
-        copy.team, copy.arena, copy.largest = team, arena, self.largest
-        copy.fetched = <double *>arena.take(self.batch * self.count, sizeof(double))
-        copy.sizes = <double *>arena.take(self.count, sizeof(double))
-        for k in range(self.count):
-            copy.sizes[k] = -1
-        return copy
+        for k in range(terms.count):
+            term = fabs(terms.weights[k]) * size_of(self, terms.ids[k])
+            mass += term
+            shared += term * share_of(self, terms.ids[k])
+        if self.matrix and is_exact(ops):  # share_of counts float32's roundings, and float64 has a few more
+            unit *= overlap_roundings(self.matrix, 0, True) / overlap_roundings(self.matrix, 0, False)
+        cdef double summing = ops.epsilon * summing_share(ops, terms.count)
+        summing += DBL_EPSILON * (terms.count // COLUMN_BLOCK + 1) / 2  # the blocks' sums are added in float64
+        return Charge(unit * shared + summing * mass, unit * mass)
 
-    cdef const double *fetch(self, const Index *ids, Index count) noexcept nogil:
-        cdef Index k, c
-        cdef double top
-        if self.team.halted():
-            return NULL
-        if self.function(self.context, ids, count, self.fetched):
-            with gil:
-                self.team.fail(RuntimeError("The row function reported a failure."))
-            return NULL
-        self.values += count * self.count
-        for k in range(count):
-            top = 0
-            for c in range(k * self.count, (k + 1) * self.count):
-                top = max(top, fabs(self.fetched[c]))
-            self.sizes[ids[k]] = sqrt(top)
-            self.largest = max(self.largest, sqrt(top))
-        return self.fetched
+    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
+        """The most that a float64 apply() returns."""
+        return self.tile_charge(level().exact, terms)
 
-    cdef const double *row(self, const Index *ids, Index count, Index k) noexcept nogil:
-        """Row ids[k], or NULL after a failure. Ask for k = 0, 1, 2... in order."""
-        if k % self.batch == 0 and not self.fetch(ids + k, min(self.batch, count - k)):
-            return NULL
-        return self.fetched + k % self.batch * self.count
+    cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
+        """K[rows, terms.ids] @ terms.weights by way of long double, each sum with its own bound."""
+        cdef Extension job = Extension(<void *>self, rows, terms, out)
+        self.team.split(extend_rows, &job, n_rows, EXTENDED_COST * (terms.count + 1), 1)
 
-    cdef double size(self, Index row) noexcept nogil:
-        return self.sizes[row] if self.sizes[row] >= 0 else self.largest
+    cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
+        return Bounded(0, INFINITY)
 
-    cdef void fill_columns(self, const Ops *ops, const Index *rows, const Index *places, Index n_rows,
-                           const Index *ids, Index count, void **columns) noexcept nogil:
-        cdef Index c, r
-        cdef const double *row
-        for c in range(count):
-            row = self.row(ids, count, c)
-            if not row:
-                return
-            for r in range(n_rows):
-                (<double *>columns[c])[places[r] if places else r] = row[rows[r]]
-
-    cdef void apply(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, const double *weights,
-                    Index count, double *out) noexcept nogil:
-        cdef Index c, r
-        cdef const double *row
-        for c in range(count):
-            row = self.row(ids, count, c)
-            if not row:
-                return
-            for r in range(n_rows):
-                out[r] += weights[c] * row[rows[r]]
+    cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil:
+        """What every entry of K @ weights lost when the rows were centred."""
+        return Bounded(0, 0)
 
 
-cdef class MatrixGram(SuppliedGram):
-    """A matrix in memory: C-ordered, float64, symmetric and finite."""
+def multiply(Gram gram, const Index[::1] rows, const Index[::1] ids, const double[::1] weights, Team team,
+             str precision="double"):
+    """K[rows][:, ids] @ weights on centred rows, and a bound on each sum's error.
 
-    cdef const double[:, ::1] matrix
-
-    def __init__(self, matrix, double largest_entry):
-        self.matrix = matrix
-        self.connect(self.matrix.shape[0], NULL, NULL)
-        self.largest = sqrt(largest_entry)
-        self.batch = 1
-
-    cdef SuppliedGram blank(self):
-        return MatrixGram(self.matrix, 0)
-
-    cdef const double *row(self, const Index *ids, Index count, Index k) noexcept nogil:
-        if self.team.halted():
-            return NULL
-        return &self.matrix[ids[k], 0]
-
-    cdef double size(self, Index row) noexcept nogil:
-        return self.largest
-
-
-cdef int call_python(void *context, const Index *ids, Index count, double *out) noexcept nogil:
-    with gil:
-        return (<CallableGram>context).call(ids, count, out)
+    The precision is "single", "double" or "extended".
+    """
+    cdef double[:, ::1] pairs = np.zeros((rows.shape[0], 2))
+    cdef double[::1] sums = np.zeros(rows.shape[0])
+    cdef Gram worker = gram.worker(team)
+    cdef Terms terms = Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0])
+    cdef const Ops *ops = level().single if precision == "single" else level().exact
+    cdef bint extended = precision == "extended"
+    cdef Charge charge
+    cdef Index r
+    with nogil:
+        if extended:
+            worker.extend(&rows[0], rows.shape[0], terms, <Bounded *>&pairs[0, 0])
+        else:
+            charge = worker.apply(ops, &rows[0], rows.shape[0], terms, &sums[0])
+            for r in range(rows.shape[0]):
+                pairs[r, 0], pairs[r, 1] = sums[r], error_at(worker, charge, rows[r])
+    team.finish()
+    return np.asarray(pairs).T
 
 
-cdef class CallableGram(SuppliedGram):
-    """Rows from a Python function, which maps an index array to a checked float64 array."""
-
-    cdef object python_function
-
-    def __init__(self, function, Index count):
-        self.python_function = function
-        self.connect(count, call_python, <void *>self)
-
-    cdef SuppliedGram blank(self):
-        return CallableGram(self.python_function, self.count)
-
-    cdef int call(self, const Index *ids, Index count, double *out) noexcept:
-        try:
-            rows = self.python_function(np.array(<Index[:count]><Index *>ids))
-            np.asarray(<double[:count, :self.count]>out)[:] = rows
-        except BaseException as error:
-            self.team.fail(error)
-            return -1
-        return 0
+def centring_shift(Gram gram, const Index[::1] ids, const double[::1] weights, Team team):
+    """What those sums lack, for weights that sum to zero."""
+    return gram.worker(team).centring_shift(Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0]), 0).value

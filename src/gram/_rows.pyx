@@ -2,82 +2,93 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 from fastsmo._engine._runtime cimport Team
+from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, level, parts_of, value_at
 
-cdef Index VALUES_PER_TASK = 1 << 15
+cdef Index ROWS_PER_PART = 16384  # of the search for equal rows, whose table then stays in L2
 
 ctypedef void (*RowJob)(Rows rows, Index row) noexcept nogil
 
 cdef struct Sweep:
     void *rows
     RowJob job
-    Index rows_per_task
 
 
-cdef void sweep_task(void *context, Index task) noexcept nogil:
+cdef void sweep_rows(void *context, Index first, Index last) noexcept nogil:
     cdef Sweep *sweep = <Sweep *>context
     cdef Index row
-    for row in range(task * sweep.rows_per_task, min((task + 1) * sweep.rows_per_task, (<Rows>sweep.rows).count)):
+    for row in range(first, last):
         sweep.job(<Rows>sweep.rows, row)
 
 
 cdef int for_each_row(Rows rows, RowJob job, double row_length, Team team) except -1:
-    cdef Sweep sweep = Sweep(<void *>rows, job, <Index>(VALUES_PER_TASK / (row_length + 4)) + 1)
+    cdef Sweep sweep = Sweep(<void *>rows, job)
     with nogil:
-        team.spread(sweep_task, &sweep, (rows.count - 1) // sweep.rows_per_task + 1)
+        team.split(sweep_rows, &sweep, rows.count, 20 + row_length, 1)
     return team.finish()
 
 
-cdef inline uint64_t mix(double value, uint64_t salt) noexcept nogil:
-    cdef uint64_t bits
-    value += 0.0  # -0.0 equals 0.0
-    memcpy(&bits, &value, sizeof(bits))
-    bits = (bits ^ (bits >> 32) ^ salt) * 0x9E3779B97F4A7C15ULL
+cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
+    bits = (bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL
     return (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9ULL
 
 
-cdef class Rows:
-    """The rows of X, seen from a centre.
+cdef list view_matrix(X, Matrix *matrix):
+    """Point `matrix` at a C-ordered array or a canonical CSR matrix of floats. Returns what must stay alive."""
+    cdef const float[::1] singles
+    cdef const double[::1] doubles
+    cdef const int32_t[::1] columns
+    cdef const int64_t[::1] starts
+    memset(matrix, 0, sizeof(Matrix))
+    matrix.width = matrix.stride = X.shape[1]
+    if isinstance(X, np.ndarray):
+        matrix.layout, arrays = LAYOUT_DENSE, [X.reshape(-1)]
+    else:
+        matrix.layout, arrays = LAYOUT_SPARSE, [X.data, np.asarray(X.indices, np.int32), np.asarray(X.indptr, np.int64)]
+        columns, starts = arrays[1:]
+        matrix.columns, matrix.starts = &columns[0], &starts[0]
+    if arrays[0].dtype == np.float32:
+        singles = arrays[0]
+        matrix.singles = &singles[0]
+    else:
+        doubles = arrays[0]
+        matrix.doubles = &doubles[0]
+    return arrays
 
-    X is a C-ordered float64 array, or a canonical CSR matrix, which takes no centre. With `sparse`,
-    an array keeps only the entries that differ from the centre. Training rows are streamed many
-    times, so they also get a float32 copy, and hashes for `merge`.
+
+cdef class Rows:
+    """The rows of X, seen from a centre. X is read in place, in float32 or float64.
+
+    With `sparse`, an array keeps only the entries that differ from the centre. A CSR matrix must have
+    had its centre subtracted already, exactly. `hashed` prepares for `twins`.
     """
 
-    def __init__(self, X, centre, Team team, *, bint sparse=False, bint training=False):
-        cdef const double[:, ::1] table
+    def __init__(self, X, centre, int overlap, Team team, *, bint sparse=False, bint hashed=False):
         cdef const double[::1] values
-        cdef const int32_t[::1] columns
-        cdef const int64_t[::1] starts
         cdef int64_t *ends
         cdef Index row, most_entries = 0
+        self.arena, self.views, self.count = Arena(), view_matrix(X, &self.given), X.shape[0]
+        self.matrix, self.centre, self.overlap = self.given, centre, overlap
+        self.sparse = sparse or self.given.layout == LAYOUT_SPARSE
+        if centre is not None and self.given.layout == LAYOUT_DENSE:
+            values = centre
+            self.matrix.centre = self.centre_values = &values[0]
 
-        self.arena = Arena()
-        self.count, self.matrix.width = X.shape
-        self.centre = centre
-        self.sparse = sparse or not isinstance(X, np.ndarray)
-        if isinstance(X, np.ndarray):
-            table, values = X, np.zeros(self.matrix.width) if centre is None else centre
-            self.source = table, values
-            self.matrix.values = self.dense = &table[0, 0]
-            self.matrix.centre = &values[0]
-        else:
-            values, columns, starts = X.data, np.asarray(X.indices, np.int32), np.asarray(X.indptr, np.int64)
-            self.source = values, columns, starts
-            self.matrix.values, self.matrix.columns, self.matrix.starts = &values[0], &columns[0], &starts[0]
-
-        if self.sparse and not self.matrix.starts:
+        if self.sparse and self.given.layout == LAYOUT_DENSE:
+            self.matrix.layout, self.matrix.singles, self.matrix.centre = LAYOUT_SPARSE, NULL, NULL
             self.matrix.starts = ends = <int64_t *>self.arena.take(self.count + 1, sizeof(int64_t))
             for_each_row(self, self.count_entries, self.matrix.width, team)
             ends[0] = 0
             for row in range(self.count):
                 ends[row + 1] += ends[row]
-            self.matrix.values = <double *>self.arena.take(ends[self.count] + 1, sizeof(double))
+            self.matrix.doubles = self.arena.doubles(ends[self.count] + 1)
             self.matrix.columns = <int32_t *>self.arena.take(ends[self.count] + 1, sizeof(int32_t))
-            for_each_row(self, self.copy_entries, self.matrix.width, team)
+            for_each_row(self, self.copy_entries, 2 * self.matrix.width, team)
 
         self.mean_entries = self.matrix.width
         if self.sparse:
@@ -85,102 +96,140 @@ cdef class Rows:
             for row in range(self.count):
                 if self.matrix.starts[row + 1] - self.matrix.starts[row] > most_entries:
                     self.longest_row, most_entries = row, self.matrix.starts[row + 1] - self.matrix.starts[row]
-        elif training:
-            self.matrix.rounded = <float *>self.arena.take(self.count * self.matrix.width, sizeof(float))
-        if training:
-            self.hashes = <uint64_t *>self.arena.take(self.count, sizeof(uint64_t))
+        if hashed:
+            self.products = self.arena.doubles(self.count)
+            self.probe = self.arena.doubles(1 if self.sparse else self.matrix.width)
+            for row in range(0 if self.sparse else self.matrix.width):
+                self.probe[row] = 1 + (mix(row + 1) >> 11) * 2.0 ** -53
 
         values = self.norms = np.empty(self.count)
-        self.matrix.norms = &values[0]
+        self.matrix.norms = self.given.norms = &values[0]
         for_each_row(self, self.measure, self.mean_entries, team)
+        self.least_norm = INFINITY
         for row in range(self.count):
-            self.largest_norm = max(self.largest_norm, values[row])
+            if not values[row] <= self.largest_norm and self.largest_norm == self.largest_norm:
+                self.largest_norm = values[row]
+            if 0 < values[row] < self.least_norm:
+                self.least_norm = values[row]
+
+    def keep_rounded(self, Team team):
+        """Copy dense rows to float32, unless they are that already, since a search streams them many times."""
+        if not (self.sparse or self.matrix.rounded or (self.matrix.singles and not self.matrix.centre)):
+            self.matrix.rounded = <float *>self.arena.take(self.count * self.matrix.width, sizeof(float))
+            try:
+                for_each_row(self, self.round_row, self.matrix.width, team)
+            except BaseException:
+                self.matrix.rounded = NULL
+                raise
 
     cdef void count_entries(self, Index row) noexcept nogil:
-        cdef const double *x = self.dense + row * self.matrix.width
+        cdef Matrix given = self.given
+        cdef const double *centre = self.centre_values
         cdef Index k, entries = 0
-        for k in range(self.matrix.width):
-            entries += x[k] != self.matrix.centre[k]
+        for k in range(given.width):
+            entries += value_at(&given, row * given.width + k) != (centre[k] if centre else 0)
         (<int64_t *>self.matrix.starts)[row + 1] = entries
 
     cdef void copy_entries(self, Index row) noexcept nogil:
-        cdef const double *x = self.dense + row * self.matrix.width
-        cdef const double *centre = self.matrix.centre
-        cdef Index k, entry = self.matrix.starts[row], end = self.matrix.starts[row + 1]
-        for k in range(self.matrix.width):
+        cdef Matrix given = self.given, made = self.matrix
+        cdef const double *centre = self.centre_values
+        cdef Index k, entry = made.starts[row], end = made.starts[row + 1]
+        cdef double value
+        for k in range(given.width):
             if entry == end:
                 break
             # Writing every value and keeping some avoids a branch that cannot be predicted.
-            (<double *>self.matrix.values)[entry] = x[k] - centre[k]
-            (<int32_t *>self.matrix.columns)[entry] = k
-            entry += x[k] != centre[k]
+            value = value_at(&given, row * given.width + k) - (centre[k] if centre else 0)
+            (<double *>made.doubles)[entry], (<int32_t *>made.columns)[entry] = value, k
+            entry += value != 0
 
     cdef void measure(self, Index row) noexcept nogil:
-        cdef Index k, width = self.matrix.width
-        cdef const double *x = self.matrix.values
-        cdef const double *centre = self.matrix.centre
-        cdef float *rounded = <float *>self.matrix.rounded
-        cdef double norm = 0, value
-        cdef uint64_t hashed = 0
-        if self.sparse:
-            for k in range(self.matrix.starts[row], self.matrix.starts[row + 1]):
-                norm += x[k] * x[k]
-                hashed += mix(x[k], self.matrix.columns[k])
-        else:
-            x += row * width
-            for k in range(width):
-                value = x[k] - centre[k]
-                norm += value * value
-                if rounded:
-                    rounded[row * width + k] = <float>value
-                    hashed += mix(x[k], k)
-        (<double *>self.matrix.norms)[row] = norm
-        if self.hashes:
-            self.hashes[row] = hashed
+        cdef const Matrix *matrix = &self.matrix
+        cdef double product = 0
+        cdef Index e
+        (<double *>matrix.norms)[row] = level().row_norm(matrix, row, self.overlap)
+        if self.products and self.sparse:
+            for e in range(matrix.starts[row], matrix.starts[row + 1]):
+                product += value_at(matrix, e) * <int64_t>(mix(matrix.columns[e] + 1) >> 11)
+            self.products[row] = product
+        elif self.products:
+            self.products[row] = level().row_dot(matrix, row, self.probe)
+
+    cdef void round_row(self, Index row) noexcept nogil:
+        level().round_row(&self.matrix, row, <float *>self.matrix.rounded + row * self.matrix.width)
 
     cdef bint equal(self, Index a, Index b) noexcept nogil:
-        cdef const Matrix *m = &self.matrix
+        cdef const Matrix *m = &self.given
         cdef Index k, first = a * m.width, second = b * m.width, length = m.width
-        if self.sparse:
+        if m.starts:
             first, second, length = m.starts[a], m.starts[b], m.starts[a + 1] - m.starts[a]
             if length != m.starts[b + 1] - second:
                 return False
         for k in range(length):
-            if m.values[first + k] != m.values[second + k]:
+            if value_at(m, first + k) != value_at(m, second + k):
                 return False
-            if self.sparse and m.columns[first + k] != m.columns[second + k]:
+            if m.starts and m.columns[first + k] != m.columns[second + k]:
                 return False
         return True
 
-    def merge(self, const Index[::1] ids, const double[::1] labels, const double[::1] costs, Team team):
-        """Group the training rows `ids` that have equal values and labels, in order of first appearance.
-
-        Returns each row's group, the cost of the rows before it in that group, and each group's
-        first place in `ids` and total cost.
-        """
-        cdef Index count = ids.shape[0], groups = 0, k, place, group, first
-        cdef int shift = 63 - int(count).bit_length()
-        cdef int32_t[::1] table = np.full((<Index>1) << (64 - shift), -1, np.int32)
-        group_of, firsts = np.empty(count, np.intp), np.empty(count, np.intp)
-        before, totals = np.empty(count), np.empty(count)
-        cdef Index[::1] group_view = group_of, first_view = firsts
-        cdef double[::1] before_view = before, total_view = totals
+    def twins(self, Team team):
+        """For each row, the first row that equals it. None if no two are equal."""
+        cdef Arena arena = Arena()
+        cdef Index n_parts = min(parts_of(self.count, ROWS_PER_PART), team.threads)
+        cdef Index[::1] twins = np.empty(self.count, np.intp)
+        cdef TwinSearch search = TwinSearch(<void *>self, <void *>team, n_parts, &twins[0], arena.indices(n_parts))
         with nogil:
-            for k in range(count):
-                if k % 4096 == 0 and team.halted():
-                    break
-                place = (self.hashes[ids[k]] + mix(labels[k], 1)) >> shift
-                while table[place] >= 0:
-                    first = first_view[table[place]]
-                    if labels[first] == labels[k] and self.hashes[ids[first]] == self.hashes[ids[k]]:
-                        if self.equal(ids[first], ids[k]):
-                            break
-                    place = (place + 1) & (table.shape[0] - 1)
-                if table[place] < 0:
-                    table[place], first_view[groups], total_view[groups] = groups, k, 0
-                    groups += 1
-                group = group_view[k] = table[place]
-                before_view[k] = total_view[group]
-                total_view[group] += costs[k]
+            team.spread(find_twins, &search, n_parts)
         team.finish()
-        return group_of, before, firsts[:groups], totals[:groups]
+        return np.asarray(twins) if any([search.found[part] for part in range(n_parts)]) else None
+
+
+cdef struct TwinSearch:
+    void *rows
+    void *team
+    Index n_parts
+    Index *twins
+    Index *found  # by part
+
+
+cdef inline uint64_t hash_of(const double *products, const double *norms, Index row) noexcept nogil:
+    cdef uint64_t[2] bits
+    cdef double product = products[row] + 0.0  # -0.0 equals 0.0
+    memcpy(bits, &product, 8)
+    memcpy(bits + 1, norms + row, 8)
+    return mix(bits[0] + 3 * bits[1])
+
+
+cdef void find_twins(void *context, Index part) noexcept nogil:
+    """Among the rows whose hashes fall to this part."""
+    cdef TwinSearch *search = <TwinSearch *>context
+    cdef const double *products = (<Rows>search.rows).products
+    cdef const double *norms = (<Rows>search.rows).matrix.norms
+    cdef Index row, place, first, own = 0, size = 16, found = 0, count = (<Rows>search.rows).count
+    cdef uint64_t hashed, parts = search.n_parts
+    for row in range(count):
+        own += (hash_of(products, norms, row) >> 32) * parts >> 32 == <uint64_t>part
+    while size < 2 * own:
+        size *= 2
+    cdef int32_t *table = <int32_t *>malloc(size * sizeof(int32_t))
+    if not table:
+        (<Team>search.team).fail_for_memory()
+        return
+    memset(table, -1, size * sizeof(int32_t))
+    for row in range(count):
+        hashed = hash_of(products, norms, row)
+        if row % 4096 == 0 and (<Team>search.team).halted():
+            break
+        if (hashed >> 32) * parts >> 32 != <uint64_t>part:
+            continue
+        place = (hashed >> 8) & (size - 1)
+        first = table[place]
+        while first >= 0 and not (products[first] == products[row] and (<Rows>search.rows).equal(first, row)):
+            place = (place + 1) & (size - 1)
+            first = table[place]
+        if first < 0:
+            first = table[place] = row
+        search.twins[row] = first
+        found += first != row
+    search.found[part] = found
+    free(table)

@@ -1,16 +1,24 @@
-"""Prediction: weighted sums of kernel values against packed support vectors, and votes on them."""
+"""Prediction: weighted sums of kernel values against packed support vectors."""
 
 import numpy as np
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN, fabs
+from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
+from fastsmo._engine._bounds cimport Charge, kernel_size, row_share, summing_share
+from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._rows cimport Rows
-from fastsmo._engine._runtime cimport Arena, Team
+from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport (
-    PACK_PADDING, PACK_ROWS, SINK_SUMS, Index, Kernel, Matrix, Ops, Pack, Sink, level, skip, write,
+    LINK_COSINE, LINK_RATIO, PACK_PADDING, SCRATCH_BYTES, Index, Kernel, Matrix, Ops, Pack, Sink, level, parts_of,
+    round_up, skip, to_columns, to_sums, write,
 )
-from fastsmo._engine._tiles cimport Streamer, as_struct, dot_roundings, error_share, fits_single, kernel_size, release
+from fastsmo._engine._tiles cimport as_struct, fits_single, pack_rows, release, stream, value_cost
+from fastsmo._engine._votes cimport BALLOT_ROWS, Ballot, cast, count_votes, open_ballot
+
+cdef Index PANEL_BYTES = 1 << 23  # a thread's kernel values, for several outputs; or else 16 rows of them
 
 
 def has_single(Rows rows, kernel):
@@ -19,140 +27,227 @@ def has_single(Rows rows, kernel):
     return fits_single(&description, rows)
 
 
-cdef class Expansion:
-    """Sums of coef[k, v] * K(x, vector v), packed once in one precision. Threads may share it.
+cdef struct Prediction:
+    void *expansion
+    void *team
+    const Matrix *matrix
+    const Index *ids
+    Index count, chunk
+    Index taken              # chunks
+    char *memory             # each thread's panel, and its ballot
+    Index thread_bytes
+    double *sums             # [output, row]; or NULL, to vote
+    const double *intercept
+    const double *row_terms  # [2, row]; or NULL, if the sums are exact
+    Index n_classes
+    Index *winners
 
-    The vectors come in segments, one a class. Segment s adds its sum for coef[k] to output
-    targets[s, k], so each kernel value is computed once for all the class pairs that use it.
+
+cdef void predict_chunks(void *context, Index thread) noexcept nogil:
+    cdef Prediction *job = <Prediction *>context
+    cdef Index first
+    while not (<Team>job.team).halted():
+        first = count_up(&job.taken) * job.chunk
+        if first >= job.count:
+            break
+        (<Expansion>job.expansion).predict_chunk(job, first, job.memory + thread * job.thread_bytes)
+
+
+cdef class Expansion:
+    """Sums of weight * K(x, vector) for each output, packed once in one precision. Threads may share it.
+
+    One output is summed as its kernel values are made. Several share a panel of them.
     """
 
     cdef Rows vectors
+    cdef Outputs outputs
     cdef Kernel kernel
     cdef const Ops *ops
     cdef Arena arena
-    cdef Pack *packs
-    cdef Sink *sinks
-    cdef Index n_packs, n_outputs
-    cdef const Index[:, ::1] targets
-    cdef const double[:, :] coef
-    cdef const Index[::1] ends
+    cdef Pack *packs      # not the arena's, since __dealloc__ reads it
+    cdef Index n_packs, step
+    cdef void *weights    # reals, by vector, if there is one output
+    cdef Charge *charges  # by output
 
-    def __init__(self, Rows vectors, kernel, const double[:, :] coef, const Index[::1] ends,
-                 const Index[:, ::1] targets, bint exact, Team team):
-        cdef Index k, v, count, segment, first = 0, stride = vectors.count + PACK_PADDING
-        cdef Index most_packs = vectors.count // PACK_ROWS + ends.shape[0]
-        self.vectors, self.kernel, self.arena = vectors, as_struct(kernel), Arena()
-        self.coef, self.ends, self.targets, self.n_outputs = coef, ends, targets, np.max(targets) + 1
+    def __init__(self, Rows vectors, kernel, Outputs outputs, bint exact, Team team):
+        cdef Index k, count = vectors.count
+        self.vectors, self.kernel, self.outputs, self.arena = vectors, as_struct(kernel), outputs, Arena()
         self.ops = level().exact if exact else level().single
-
-        cdef Index *ids = <Index *>self.arena.take(vectors.count, sizeof(Index))
-        cdef void *weights = self.arena.take(coef.shape[0] * stride, self.ops.real_size)
-        for k in range(coef.shape[0]):
-            for v in range(stride):
-                write(self.ops, weights, k * stride + v, coef[k, v] if v < vectors.count else 0)
-        for v in range(vectors.count):
-            ids[v] = v
-
-        self.packs = <Pack *>self.arena.take(most_packs, sizeof(Pack))
-        self.sinks = <Sink *>self.arena.take(most_packs, sizeof(Sink))
-        memset(self.packs, 0, most_packs * sizeof(Pack))
+        self.step = pack_rows(self.ops, &vectors.matrix)
+        self.packs = <Pack *>calloc(parts_of(count, self.step), sizeof(Pack))
+        if not self.packs:
+            raise MemoryError
+        self.n_packs = parts_of(count, self.step)
+        self.charges = <Charge *>self.arena.take(outputs.count, sizeof(Charge))
+        if outputs.count == 1:
+            self.weights = self.arena.take(round_up(count, PACK_PADDING), self.ops.real_size)
+            memset(self.weights, 0, round_up(count, PACK_PADDING) * self.ops.real_size)
+            for k in range(outputs.starts[1]):
+                write(self.ops, self.weights, outputs.vectors[k], outputs.weights[k])
+        cdef const Index[::1] ids = np.arange(count)
+        cdef Prediction job
+        job.expansion, job.team, job.ids = <void *>self, <void *>team, &ids[0]
         with nogil:
-            for segment in range(ends.shape[0]):
-                while first < ends[segment]:
-                    k, count = self.n_packs, min(ends[segment] - first, <Index>PACK_ROWS)
-                    self.n_packs += 1
-                    self.sinks[k] = Sink(SINK_SUMS, NULL, self.n_outputs, skip(self.ops, weights, first), stride,
-                                         coef.shape[0], &targets[segment, 0])
-                    if not team.halted():
-                        if self.ops.pack(self.packs + k, &self.kernel, &vectors.matrix, ids + first, count):
-                            team.fail_for_memory()
-                    first += count
+            team.split(pack_vectors, &job, self.n_packs, 2 * self.step * vectors.mean_entries, 1)
         team.finish()
+        if not exact:
+            self.charge_outputs()
 
     def __dealloc__(self):
         cdef Index k
         for k in range(self.n_packs):
             release(self.packs + k)
+        free(self.packs)
 
-    def sums(self, Rows rows, Team team):
-        """One row of outputs for each of these rows, which are laid out like the vectors."""
-        result = np.zeros((rows.count, self.n_outputs))
-        cdef double[:, ::1] out = result
-        cdef Streamer streamer = Streamer(team, team.threads if rows.count > 1 else 1)
-        cdef Index *ids = <Index *>streamer.arena.take(rows.count, sizeof(Index))
-        cdef Sink *sinks = <Sink *>streamer.arena.take(self.n_packs, sizeof(Sink))
-        cdef Index k
-        with nogil:
-            for k in range(rows.count):
-                ids[k] = k
-            for k in range(self.n_packs):
-                sinks[k] = self.sinks[k]
-                sinks[k].out = &out[0, 0]
-            streamer.stream(self.ops, self.packs, sinks, self.n_packs, rows, ids, rows.count)
-        team.finish()
-        return result
+    cdef double size(self, double norm) noexcept nogil:
+        """The floor keeps the error bound true for values that underflow in float32."""
+        return max(kernel_size(&self.kernel, norm), 1e-9 * kernel_size(&self.kernel, self.vectors.largest_norm))
 
-    def error_terms(self):
-        """Two numbers for each output, whose product with row_terms() bounds that output's error."""
-        terms = np.zeros((2, self.n_outputs))
-        cdef double[:, ::1] totals = terms
-        cdef double size, share, floor = 1e-9 * kernel_size(&self.kernel, self.vectors.largest_norm)
+    cdef int charge_outputs(self) except -1:
         cdef const Matrix *matrix = &self.vectors.matrix
-        cdef Index k, v, segment = 0
+        cdef Arena arena = Arena()
+        cdef double *sizes = arena.doubles(self.vectors.count)
+        cdef double *shares = arena.doubles(self.vectors.count)
+        cdef double term, summing = summing_share(self.ops, self.vectors.count if self.weights else 0)
+        cdef Index k, v, entry
+        summing += self.vectors.count * DBL_EPSILON / self.ops.epsilon
         for v in range(self.vectors.count):
-            while v >= self.ends[segment]:
-                segment += 1
-            size = self.ops.epsilon * max(kernel_size(&self.kernel, matrix.norms[v]), floor)
-            share = error_share(self.ops, &self.kernel, dot_roundings(matrix, v), matrix.norms[v])
-            for k in range(self.coef.shape[0]):
-                totals[0, self.targets[segment, k]] += fabs(self.coef[k, v]) * size * share
-                totals[1, self.targets[segment, k]] += fabs(self.coef[k, v]) * size
-        return terms
+            sizes[v], shares[v] = self.size(matrix.norms[v]), row_share(self.ops, &self.kernel, matrix, v) + summing
+        for k in range(self.outputs.count):
+            self.charges[k] = Charge(0, 0)
+            for entry in range(self.outputs.starts[k], self.outputs.starts[k + 1]):
+                v = self.outputs.vectors[entry]
+                term = self.ops.epsilon * fabs(self.outputs.weights[entry]) * sizes[v]
+                self.charges[k].fixed += term * shares[v]
+                self.charges[k].per_share += term
+        return 0
 
-    def row_terms(self, Rows rows):
-        terms = np.empty((rows.count, 2))
-        cdef double[:, ::1] out = terms
-        cdef double norm, floor = 1e-9 * kernel_size(&self.kernel, self.vectors.largest_norm)
+    cdef object row_terms(self, Rows rows):
+        """[2, row]: what an output's charge is multiplied by. NaN where float32 may overflow or underflow."""
+        cdef double[:, ::1] terms = np.empty((2, rows.count))
+        cdef double norm, least = 1e-20 if self.kernel.link in (LINK_RATIO, LINK_COSINE) else 0
         cdef Index r
         for r in range(rows.count):
             norm = rows.matrix.norms[r]
-            out[r, 0] = max(kernel_size(&self.kernel, norm), floor)
-            if norm > 1e24 or out[r, 0] > 1e12:  # float32 may overflow, so nothing is certain
-                out[r, 0] = NAN
-            out[r, 1] = out[r, 0] * error_share(self.ops, &self.kernel, dot_roundings(&rows.matrix, r), norm)
-        return terms
+            terms[0, r] = self.size(norm)
+            if norm > 1e24 or 0 < norm < least or terms[0, r] > 1e12:
+                terms[0, r] = NAN
+            terms[1, r] = terms[0, r] * row_share(self.ops, &self.kernel, &rows.matrix, r)
+        return np.asarray(terms)
+
+    def errors(self, Rows rows):
+        """[output, row]: bounds on the errors of float32 sums."""
+        return np.asarray(<double[:self.outputs.count, :2]><double *>self.charges) @ self.row_terms(rows)
+
+    def sums(self, Rows rows, Team team):
+        """[output, row], for rows that are laid out like the vectors."""
+        cdef double[:, ::1] out = np.zeros((self.outputs.count, rows.count))
+        cdef Prediction job
+        memset(&job, 0, sizeof(job))
+        job.sums = &out[0, 0]
+        self.predict(&job, rows, team)
+        return np.asarray(out)
+
+    def winners(self, Rows rows, const double[::1] intercept, Index n_classes, Team team):
+        """The class that each row votes for; or -1 where the error bound, or a sum that is not finite, leaves doubt."""
+        cdef Index[::1] out = np.empty(rows.count, np.intp)
+        cdef const double[:, ::1] terms
+        cdef Prediction job
+        memset(&job, 0, sizeof(job))
+        job.intercept, job.n_classes, job.winners = &intercept[0], n_classes, &out[0]
+        if self.ops == level().single:
+            terms = self.row_terms(rows)
+            job.row_terms = &terms[0, 0]
+        self.predict(&job, rows, team)
+        return np.asarray(out)
+
+    cdef int predict(self, Prediction *job, Rows rows, Team team) except -1:
+        cdef const Index[::1] ids = np.arange(rows.count)
+        cdef Arena arena = Arena()
+        cdef double cost = value_cost(rows, self.kernel.overlap)
+        job.expansion, job.team, job.matrix, job.ids, job.count = <void *>self, <void *>team, &rows.matrix, &ids[0], rows.count
+        if self.weights:
+            return self.predict_alone(job, arena, cost, team)
+
+        cdef Index row_bytes = self.vectors.count * self.ops.real_size
+        job.chunk = min(max(PANEL_BYTES // row_bytes // 16 * 16, 16), 48 if cost > 4 else <Index>BALLOT_ROWS, rows.count)
+        job.thread_bytes = round_up(job.chunk * row_bytes, 64) + 2 * job.n_classes * BALLOT_ROWS * sizeof(double)
+        cdef Index threads = min(team.threads, parts_of(rows.count, job.chunk))
+        if rows.count * (self.vectors.count * cost + self.outputs.count) < 1e5:
+            threads = 1
+        job.memory = <char *>arena.take(threads, job.thread_bytes)
+        with nogil:
+            team.spread(predict_chunks, job, threads)
+        return team.finish()
+
+    cdef int predict_alone(self, Prediction *job, Arena arena, double cost, Team team) except -1:
+        cdef Sink *sinks = <Sink *>arena.take(self.n_packs, sizeof(Sink))
+        cdef double *sums = job.sums if job.sums else arena.doubles(job.count)
+        cdef double[4 * BALLOT_ROWS] memory
+        cdef Ballot ballot
+        cdef Index k, first = 0
+        with nogil:
+            memset(sums, 0, job.count * sizeof(double))
+            for k in range(self.n_packs):
+                sinks[k] = to_sums(sums, skip(self.ops, self.weights, k * self.step))
+            stream(team, self.ops, &self.kernel, self.packs, sinks, self.n_packs, job.matrix, job.ids, job.count, cost)
+            while job.winners and first < job.count:
+                ballot = open_ballot(memory, 2, min(job.count - first, <Index>BALLOT_ROWS))
+                self.cast_output(job, &ballot, 0, first, sums + first)
+                count_votes(&ballot, job.winners + first)
+                first += BALLOT_ROWS
+        return team.finish()
+
+    cdef void cast_output(self, const Prediction *job, Ballot *ballot, Index output, Index first,
+                          double *sums) noexcept nogil:
+        cdef double[BALLOT_ROWS] errors
+        cdef double intercept = job.intercept[output]
+        cdef Charge charge
+        cdef Index r
+        for r in range(ballot.n_rows):
+            errors[r] = 0 * sums[r]  # NaN unless the sum is finite
+            sums[r] += intercept
+        if job.row_terms:
+            charge = self.charges[output]
+            for r in range(ballot.n_rows):
+                errors[r] += charge.fixed * job.row_terms[first + r] + charge.per_share * job.row_terms[job.count + first + r]
+        cast(ballot, sums, errors)
+
+    cdef void predict_chunk(self, const Prediction *job, Index first, char *panel) noexcept nogil:
+        cdef void *scratch = (<Team>job.team).scratch(SCRATCH_BYTES)
+        cdef Index k, start, n_rows = min(job.chunk, job.count - first)
+        cdef double[BALLOT_ROWS] own_sums
+        cdef double *sums = own_sums
+        cdef Ballot ballot
+        cdef Sink sink
+        if not scratch:
+            return
+        for k in range(self.n_packs):
+            sink = to_columns(skip(self.ops, panel, k * self.step * job.chunk), job.chunk)
+            self.ops.tile(self.packs + k, &self.kernel, job.matrix, job.ids + first, 0, n_rows, &sink, scratch)
+        if job.winners:
+            ballot = open_ballot(<double *>(panel + job.thread_bytes) - 2 * job.n_classes * BALLOT_ROWS, job.n_classes, n_rows)
+        for k in range(self.outputs.count):
+            if job.winners:
+                memset(sums, 0, n_rows * sizeof(double))
+            else:
+                sums = job.sums + k * job.count + first
+            start = self.outputs.starts[k]
+            self.ops.combine(panel, job.chunk, self.outputs.vectors + start, self.outputs.weights + start,
+                             self.outputs.starts[k + 1] - start, 0, n_rows, sums)
+            if job.winners:
+                self.cast_output(job, &ballot, k, first, sums)
+        if job.winners:
+            count_votes(&ballot, job.winners + first)
+
+    cdef void pack(self, Index k, const Index *ids, Team team) noexcept nogil:
+        cdef Index count = min(self.step, self.vectors.count - k * self.step)
+        if self.ops.pack(self.packs + k, &self.kernel, &self.vectors.matrix, ids + k * self.step, count):
+            team.fail_for_memory()
 
 
-def vote(const double[:, ::1] decisions, Index n_classes, const double[:, ::1] row_terms=None,
-         const double[:, ::1] error_terms=None):
-    """Each row's winning class, the first among equals; or -1 where the stated error could change it.
-
-    Pairs are in the order (0, 1), (0, 2)... and a positive decision is a vote for the first class.
-    """
-    winners = np.empty(decisions.shape[0], np.intp)
-    cdef Index[::1] out = winners, votes = np.empty(n_classes, np.intp), possible = np.empty(n_classes, np.intp)
-    cdef Index r, a, b, pair, best
-    cdef bint bounded = row_terms is not None, first, second
-    cdef double error = 0
-    with nogil:
-        for r in range(decisions.shape[0]):
-            for a in range(n_classes):
-                votes[a], possible[a] = 0, n_classes - 1
-            pair = best = 0
-            for a in range(n_classes):
-                for b in range(a + 1, n_classes):
-                    if bounded:
-                        error = row_terms[r, 0] * error_terms[0, pair] + row_terms[r, 1] * error_terms[1, pair]
-                    first, second = decisions[r, pair] > error, decisions[r, pair] <= -error
-                    votes[a] += first
-                    votes[b] += second
-                    possible[a] -= second
-                    possible[b] -= first
-                    pair += 1
-                if votes[a] > votes[best]:
-                    best = a
-            out[r] = best
-            for a in range(n_classes if bounded else 0):
-                if a != best and possible[a] + (a < best) > votes[best]:
-                    out[r] = -1
-    return winners
+cdef void pack_vectors(void *context, Index first, Index last) noexcept nogil:
+    cdef Prediction *job = <Prediction *>context
+    cdef Index k
+    for k in range(first, last):
+        (<Expansion>job.expansion).pack(k, job.ids, <Team>job.team)

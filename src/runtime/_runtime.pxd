@@ -1,6 +1,7 @@
 from fastsmo._engine._simd cimport Index
 
 ctypedef void (*Task)(void *context, Index index) noexcept nogil
+ctypedef void (*RangeTask)(void *context, Index first, Index last) noexcept nogil
 
 cdef extern from "runtime/threads.h" nogil:
     double now "fastsmo_now"()
@@ -22,6 +23,7 @@ cdef class Team:
     cdef object tick             # called as tick(finished, violation) at each poll, or None
     cdef unsigned long owner     # the thread that made the call
     cdef double next_poll
+    cdef bint spreading          # the owner is inside a loop of several tasks
     cdef Index finished          # problems solved so far, for tick
     cdef double violation        # the latest that any solver has seen, for tick
 
@@ -32,4 +34,5 @@ cdef class Team:
     cdef void fail_for_memory(self) noexcept nogil
     cdef void *scratch(self, Index bytes) noexcept nogil
     cdef void spread(self, Task task, void *context, Index count) noexcept nogil
+    cdef void split(self, RangeTask task, void *context, Index count, double item_cost, Index unit) noexcept nogil
     cdef int finish(self) except -1

@@ -12,6 +12,8 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
+from fastsmo._engine._simd cimport parts_of, round_up
+
 cdef extern from "Python.h" nogil:
     unsigned long PyThread_get_thread_ident()
 
@@ -34,12 +36,22 @@ cdef extern from *:
 
 # Quick enough for Ctrl-C, and rare enough that waiting for a busy GIL costs little.
 cdef double POLL_SECONDS = 0.05
+cdef double SMALLEST_TASK = 1e4    # cycles: about 3 microseconds, which is worth handing to another thread
+cdef double LARGEST_TASK = 2e6     # under a millisecond, so that Ctrl-C is seen at once
+cdef double TASKS_PER_THREAD = 16  # so that no thread waits long for the last one
+
+cdef double seconds_spread = 0
 
 
 def allow_cores(cores):
     """Let the threads that start from now on run on these cores, whatever their parent is bound to."""
     for core in cores:
         fastsmo_allow_core(core)
+
+
+def parallel_seconds():
+    """The time that this process has spent in loops that threads could share. The rest of a fit is serial."""
+    return seconds_spread
 
 
 def clock():
@@ -70,6 +82,23 @@ cdef class Arena:
 
     cdef Index *indices(self, Index count) except NULL:
         return <Index *>self.take(count, sizeof(Index))
+
+
+cpdef Index run_length(Index count, double item_cost, Index unit, int threads) noexcept nogil:
+    """The items in each of Team.split's tasks."""
+    cdef double even_share = count * item_cost / (TASKS_PER_THREAD * threads)
+    return round_up(<Index>(min(max(even_share, SMALLEST_TASK), LARGEST_TASK) / item_cost) + 1, unit)
+
+
+cdef struct Ranges:
+    RangeTask task
+    void *context
+    Index count, length
+
+
+cdef void run_range(void *context, Index index) noexcept nogil:
+    cdef Ranges *ranges = <Ranges *>context
+    ranges.task(ranges.context, index * ranges.length, min((index + 1) * ranges.length, ranges.count))
 
 
 cdef int team_halted(void *team) noexcept nogil:
@@ -122,7 +151,28 @@ cdef class Team:
         return memory
 
     cdef void spread(self, Task task, void *context, Index count) noexcept nogil:
+        """Run task(context, index) for each index, on any of the threads. Tasks may spread tasks of their own."""
+        global seconds_spread
+        if count < 2 or PyThread_get_thread_ident() != self.owner or self.spreading:
+            fastsmo_spread(task, context, count, self.threads, team_halted, <void *>self)
+            return
+        cdef double started = now()
+        self.spreading = True
         fastsmo_spread(task, context, count, self.threads, team_halted, <void *>self)
+        self.spreading = False
+        seconds_spread += now() - started
+
+    cdef void split(self, RangeTask task, void *context, Index count, double item_cost, Index unit) noexcept nogil:
+        """Run task(context, first, last) over runs of items, which cost about so many cycles each.
+
+        The runs are multiples of `unit`, and vary with the number of threads. So no result may depend on them.
+        """
+        if count * item_cost <= 2 * SMALLEST_TASK:
+            if count and not self.failed():
+                task(context, 0, count)
+            return
+        cdef Ranges ranges = Ranges(task, context, count, run_length(count, item_cost, unit, self.threads))
+        self.spread(run_range, &ranges, parts_of(count, ranges.length))
 
     cdef int finish(self) except -1:
         """Raise the first failure, if there was one."""

@@ -1,10 +1,47 @@
+from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._gate cimport Claim
 from fastsmo._engine._iterate cimport Iterate
+from fastsmo._engine._problem cimport Figures
+from fastsmo._engine._runtime cimport Arena
+from fastsmo._engine._simd cimport Index
 
-cdef enum Scope:
-    EXTREMES    # enough for the violation and the intercept
-    WRONG_SIDE  # also enough for the duality gap
-    EVERYTHING
+# What the caller asks of an answer.
+cdef struct Demands:
+    double tol
+    double balance       # see _gate.Claim
+    bint rounded_later   # the model will hold beta times a number, so each entry is rounded once more
+    bint level_above     # put b above every F that can rise, so that rows on a one-class boundary are inside it
+    bint exact_support   # recompute every support vector's sum, for the objective
+    bint foreign         # beta and b are another program's, to be judged as they are
 
-cdef double certify(Iterate iterate, double tol, Scope scope) noexcept nogil
-cdef void refresh_active(Iterate iterate, double tol) noexcept nogil
-cdef bint support_is_exact(Iterate iterate, double tol) noexcept nogil
+
+cdef class Certificate:
+    cdef Iterate iterate
+    cdef Arena arena
+    cdef Demands demands
+    cdef double given_level[2]  # NaN where b is ours to choose
+    cdef Charge fresh           # the error of a sum that is recomputed in float64
+
+    # From the latest attempt.
+    cdef Claim claim
+    cdef double violation
+    cdef double doubt           # the largest error bound among the sums that matter
+    cdef double shift           # what every sum lost when the rows were centred
+    cdef double m[2]
+    cdef double M[2]
+
+    # The sums to recompute.
+    cdef unsigned char *recomputed  # by point, in this attempt and precision
+    cdef Index *points
+    cdef Index *rows
+    cdef double *values
+    cdef Bounded *extended
+
+    cdef bint attempt(self, bint extended) noexcept nogil
+    cdef void refine(self, bint extended) noexcept nogil
+    cdef bint is_exact(self, Index point) noexcept nogil
+    cdef Index list_doubtful(self, bint extended, double reach) noexcept nogil
+    cdef void recompute(self, Index count, bint extended) noexcept nogil
+    cdef void recompute_active(self) noexcept nogil
+    cdef void state_claim(self) noexcept nogil
+    cdef void describe(self, Figures *figures) noexcept nogil

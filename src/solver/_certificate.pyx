@@ -1,71 +1,159 @@
-"""Makes the violation a float64 figure, by recomputing only the sums that could affect it.
+"""Makes an answer's sums exact enough for the gate, by recomputing only those that could matter.
 
-Every sum carries a bound on its error, its slop. A variable at a bound, whose F stays on the right
-side of m and M however that error falls, needs no more work. docs/certificate.md has the argument.
+A variable at a bound, whose F stays on the right side of m and M however its error falls, needs no more work.
+This screening only saves time. If it missed a sum, the gate would refuse the answer.
 """
 
-from fastsmo._engine._iterate cimport CAN_FALL, CAN_RISE, FREE
-from fastsmo._engine._problem cimport Problem, find_extremes, group_of, net
-from fastsmo._engine._simd cimport Index
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, NAN, fabs, isnan
+from libc.string cimport memset
 
-# A sum that was recomputed, and has since had only small float64 updates, counts as exact.
-cdef double NEGLIGIBLE = 1e-7  # of tol
+from fastsmo._engine._gate cimport is_optimal
+from fastsmo._engine._gram cimport error_at
+from fastsmo._engine._problem cimport Problem, find_extremes, find_level, group_of, measure, net, residual
+from fastsmo._engine._simd cimport level
+from fastsmo._engine._sums cimport set_sum
 
-
-cdef Index list_doubtful(Iterate iterate, double tol, Scope scope, double reach) noexcept nogil:
-    """List the inexact points that lie within their slop, plus `reach`, of mattering."""
-    cdef const Problem *problem = &iterate.problem
-    cdef double m[2]
-    cdef double M[2]
-    cdef double F, doubt
-    cdef Index v, point, count = 0
-    cdef int side, group
-    cdef bint matters
-    find_extremes(problem, NULL, problem.n_points, m, M)
-    if scope == WRONG_SIDE:
-        for group in range(problem.n_groups):
-            m[group], M[group] = min(m[group], M[group]), max(m[group], M[group])
-    for point in range(problem.n_points):
-        doubt, matters = iterate.slop[point] + reach, scope == EVERYTHING
-        for side in range(problem.sides):
-            v = side * problem.n_points + point
-            F, group = problem.target[v] - problem.sums[point], group_of(problem, v)
-            matters |= iterate.freedom[v] == FREE
-            matters |= (iterate.freedom[v] == CAN_RISE) & (not F + doubt < m[group])
-            matters |= (iterate.freedom[v] == CAN_FALL) & (not F - doubt > M[group])
-        iterate.points[count] = point
-        count += matters & (not iterate.slop[point] <= NEGLIGIBLE * tol)
-    return count
+include "policy.pxi"
 
 
-cdef double certify(Iterate iterate, double tol, Scope scope) noexcept nogil:
-    """The true violation of the whole problem, in which no point sleeps."""
-    cdef double m[2]
-    cdef double M[2]
-    iterate.settle()
-    # Recomputing moves m and M a little, so look again until nothing is left in doubt.
-    cdef Index count = list_doubtful(iterate, tol, scope, tol)
-    while count and not iterate.gram.team.halted():
-        iterate.refresh(iterate.points, count)
-        count = list_doubtful(iterate, tol, scope, 0)
-    find_extremes(&iterate.problem, NULL, iterate.problem.n_points, m, M)
-    return max(m[0] - M[0], m[1] - M[1])
+cdef class Certificate:
 
+    def __init__(self, Iterate iterate, Index most_points, Demands demands):
+        self.iterate, self.demands = iterate, demands
+        arena = self.arena = Arena()
+        self.recomputed = <unsigned char *>arena.take(most_points, 1)
+        self.points, self.rows = arena.indices(most_points), arena.indices(most_points)
+        self.values, self.extended = arena.doubles(most_points), <Bounded *>arena.take(most_points, sizeof(Bounded))
+        self.given_level[0] = self.given_level[1] = NAN
 
-cdef void refresh_active(Iterate iterate, double tol) noexcept nogil:
-    """Make every active sum exact."""
-    cdef Index k, count = 0
-    iterate.settle()
-    for k in range(iterate.n_active):
-        iterate.points[count] = iterate.active[k]
-        count += not iterate.slop[iterate.active[k]] <= NEGLIGIBLE * tol
-    iterate.refresh(iterate.points, count)
-
-
-cdef bint support_is_exact(Iterate iterate, double tol) noexcept nogil:
-    """Whether the sums give beta' K beta in float64."""
-    cdef Index point
-    for point in range(iterate.problem.n_points):
-        if iterate.slop[point] > NEGLIGIBLE * tol and net(&iterate.problem, point) != 0:
+    cdef bint attempt(self, bint extended) noexcept nogil:
+        """Whether the iterate is optimal. No point may be shrunk."""
+        self.iterate.settle()
+        self.iterate.list_support()
+        self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
+        self.refine(False)
+        if extended:
+            self.refine(True)
+        if self.iterate.gram.team.failed() or self.iterate.gram.overdue:
             return False
-    return True
+        self.state_claim()
+        return is_optimal(&self.iterate.problem, self.iterate.sums, self.iterate.gram, self.claim)
+
+    cdef void refine(self, bint extended) noexcept nogil:
+        memset(self.recomputed, 0, self.iterate.problem.n_points)
+        # Recomputing moves m and M a little, so look again until nothing is left in doubt.
+        cdef Index count = self.list_doubtful(extended, self.demands.tol)
+        while count and not self.iterate.gram.gives_up():
+            self.recompute(count, extended)
+            count = self.list_doubtful(extended, 0)
+
+    cdef bint is_exact(self, Index point) noexcept nogil:
+        """Whether float64 could do little better."""
+        cdef double error = self.iterate.sums.errors[point]
+        if error <= NEGLIGIBLE * self.demands.tol:
+            return True
+        return error <= 2 * error_at(self.iterate.gram, self.fresh, self.iterate.problem.rows[point])
+
+    cdef Index list_doubtful(self, bint extended, double reach) noexcept nogil:
+        """List the inexact points that lie within their error, plus `reach`, of the range from M to m."""
+        cdef Problem problem = self.iterate.problem
+        cdef const double *sums = self.iterate.sums.values
+        cdef const double *errors = self.iterate.sums.errors
+        cdef double[2] low, high
+        cdef double F, doubt, largest = 0
+        cdef Index v, point, count = 0
+        cdef int side, group
+        cdef bint matters
+        find_extremes(&problem, sums, self.m, self.M)
+        for group in range(2):
+            low[group], high[group] = min(self.m[group], self.M[group]), max(self.m[group], self.M[group])
+        for point in range(problem.n_points):
+            doubt, matters = errors[point] + reach, False
+            for side in range(problem.sides):
+                v = side * problem.n_points + point
+                F, group = residual(&problem, sums, v), group_of(&problem, v)
+                matters |= (problem.beta[v] < problem.upper[v]) & (not F + doubt < low[group])
+                matters |= (problem.beta[v] > problem.lower[v]) & (not F - doubt > high[group])
+            if matters:
+                largest = max(largest, errors[point])
+            elif extended or not (self.demands.exact_support and net(&problem, point) != 0):
+                continue
+            if not (self.recomputed[point] or (errors[point] <= NEGLIGIBLE * self.demands.tol if extended else self.is_exact(point))):
+                self.points[count] = point
+                count += 1
+        self.doubt = largest
+        return count
+
+    cdef void recompute(self, Index count, bint extended) noexcept nogil:
+        """The listed sums, from beta. They are active, and owe nothing."""
+        cdef Index k, point
+        cdef Charge charge = Charge(0, 0)
+        cdef Bounded sum
+        for k in range(count):
+            self.rows[k], self.values[k] = self.iterate.problem.rows[self.points[k]], 0
+        if extended:
+            self.iterate.gram.extend(self.rows, count, self.iterate.support, self.extended)
+        else:
+            charge = self.iterate.gram.apply(level().exact, self.rows, count, self.iterate.support, self.values)
+        if self.iterate.gram.team.failed() or self.iterate.gram.overdue:
+            return
+        for k in range(count):
+            point, self.recomputed[self.points[k]] = self.points[k], True
+            sum = self.extended[k] if extended else Bounded(self.values[k], error_at(self.iterate.gram, charge, self.rows[k]))
+            set_sum(self.iterate.sums, point, sum)
+            self.iterate.values[self.iterate.place[point]] = sum.value
+
+    cdef void recompute_active(self) noexcept nogil:
+        """Make every active sum a float64 one."""
+        cdef Index k, count = 0
+        self.iterate.settle()
+        self.iterate.list_support()
+        self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
+        for k in range(self.iterate.n_active):
+            self.points[count] = self.iterate.points[k]
+            count += not self.is_exact(self.points[count])
+        if count:
+            self.recompute(count, False)
+
+    cdef void state_claim(self) noexcept nogil:
+        """Choose each group's level, and bound what the model will lose in holding the answer."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef double tol = self.demands.tol, scale = self.iterate.mass * self.iterate.gram.largest, b
+        cdef Bounded shift = self.iterate.gram.centring_shift(self.iterate.support, NEGLIGIBLE * tol)
+        cdef int group
+        self.violation = max(self.m[0] - self.M[0], self.m[1] - self.M[1])
+        if self.violation == -INFINITY:  # nothing can move
+            self.violation = 0
+        self.shift, self.claim.level_error = shift.value, shift.error + 2 * DBL_EPSILON * fabs(shift.value)
+        for group in range(problem.n_groups):
+            b = self.given_level[group] + shift.value
+            if isnan(b):
+                b = find_level(problem, self.iterate.sums.values, group, self.m[group], self.M[group])
+                if self.demands.level_above and self.violation < tol:  # by far more than a prediction's rounding
+                    b = max(b, self.m[group] + min((tol - self.violation) / 2, 1e-11 * scale + 4 * self.doubt + 1e-300))
+            self.claim.level[group] = b
+            self.claim.level_error += 2 * DBL_EPSILON * fabs(b)
+        self.claim.tol, self.claim.balance = tol, self.demands.balance
+        self.claim.drift = DBL_EPSILON / 2 * self.iterate.mass if self.demands.rounded_later else 0
+        self.claim.offset = 0 if self.demands.foreign else self.iterate.gram.centre_length
+
+    cdef void describe(self, Figures *figures) noexcept nogil:
+        """The figures of the latest attempt, up to `gap`."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index point
+        cdef double total = 0
+        cdef int group
+        figures.violation, figures.shift = self.violation, self.shift
+        measure(problem, self.iterate.sums.values, self.claim.level, figures)
+        for group in range(problem.n_groups):
+            figures.level[group] = self.claim.level[group] - self.shift
+        for point in range(problem.n_points):
+            total += self.iterate.sums.values[point]
+            if net(problem, point) != 0 and figures.quadratic == figures.quadratic and not self.is_exact(point):
+                figures.quadratic = NAN
+        figures.mean_fit = total / problem.n_points + (self.claim.level[0] + self.claim.level[problem.n_groups - 1]) / 2
+        if self.iterate.gram.overdue:
+            figures.violation = figures.outward = figures.inward = figures.quadratic = figures.gap = NAN
+            figures.level[0] = figures.level[1] = figures.mean_fit = NAN
+            figures.shift = self.iterate.gram.centring_shift(self.iterate.support, INFINITY).value

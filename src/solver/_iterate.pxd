@@ -1,28 +1,26 @@
+from fastsmo._engine._bounds cimport Charge
 from fastsmo._engine._cache cimport ColumnCache
-from fastsmo._engine._gram cimport Gram
+from fastsmo._engine._gram cimport Gram, Terms
 from fastsmo._engine._problem cimport Problem
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index, Ops
+from fastsmo._engine._sums cimport Sums
 
 cdef enum:
-    CAN_RISE = 1
-    CAN_FALL = 2
-    FREE = 3
     MOST_GENERATIONS = 64
 
-# The points that one shrinking put to sleep.
+# The points that one shrinking set aside.
 cdef struct Generation:
-    Index first, last  # their range in `active`
-    Index first_entry  # where the log stood then
+    Index first, last              # their range in `points`
+    Index first_entry, last_entry  # the range in `snapshots` of the points that stayed active
+    Charge charge                  # what their sums owed when they left
 
-# A point's value before its first change since the latest shrinking.
 cdef struct Entry:
     Index point
-    double before
+    double net
 
-# Kernel columns added to the sums, totalled in the two ways that the error bound needs.
-cdef struct Movement:
-    double plain, shared
+
+cdef double scaling_error(Gram gram, const Problem *problem) noexcept nogil
 
 
 cdef class Iterate:
@@ -30,48 +28,47 @@ cdef class Iterate:
     cdef ColumnCache cache
     cdef Arena arena
     cdef Problem problem
-    cdef const Ops *ops          # the precision of the search
-    cdef unsigned char *freedom  # by variable: CAN_RISE | CAN_FALL
-    cdef double power            # the sum of (beta * size)^2
+    cdef Sums sums             # by point; complete only after settle(), and while none is shrunk
+    cdef const Ops *ops        # the precision of the search
+    cdef double mass           # the sum over points of |beta| * size
+    cdef double power          # the sum over variables of (beta * size)^2
+    cdef Charge owed           # by every active sum, and not yet in its bound
+    cdef Terms support         # the nonzero beta, as of the latest list_support()
+    cdef Terms missed          # the changes that some sums have yet to see
 
-    cdef double *slop            # by point: a bound on the error in its sum, apart from `pending`
-    cdef Movement pending        # not yet added to the active points' slop
-    cdef Index pending_updates
-    cdef double *known_beta      # by point: a start whose sums were given, or NULL
-    cdef double *known_sums
-
+    # These are by place. The active points come first, in order, and then the shrunk ones, the latest first.
     cdef Index n_active
-    cdef Index *active           # every point: the active ones in order, then the sleepers
-    cdef Index *active_rows      # their rows of K
-    cdef Index *place            # by point: its index in `active`
+    cdef Index *points
+    cdef Index *rows
+    cdef double *values        # their sums; the same array as sums.values while none is shrunk
+    cdef double *moved_values  # `values` otherwise
+    # A lane is a group and a direction: 2 * group for rising, and one more for falling. A point's
+    # score in a lane is F if it can rise and -F if it can fall. That is its limit, minus or plus its sum.
+    cdef double *limits[4]
+    cdef Index *place          # by point
+
     cdef Generation generations[MOST_GENERATIONS]
     cdef int n_generations
-    cdef Entry *log
-    cdef Index log_length
-    cdef unsigned char *logged   # by point: the generation in which it was last logged
+    cdef Entry *snapshots      # the nonzero beta at each shrinking
+    cdef double *earlier       # by point: its beta before a change
+    cdef Index *staying        # the places of the points that a shrinking keeps
+    cdef Index *leaving        # the points that it does not
+    cdef double *leaving_values
 
-    cdef Index *points           # scratch, each as long as the problem
-    cdef Index *rows
-    cdef Index *ids              # also as long as a working set, which may hold a point twice
-    cdef double *weights
-    cdef double *out
-    cdef double *before
-    cdef void **columns          # scratch, as long as a working set
-
-    cdef void remember_start(self, const Problem *problem) noexcept nogil
-    cdef void load(self, const Problem *problem, const Ops *ops) noexcept nogil
+    cdef void load(self, const Problem *problem, bint known, const Ops *ops) noexcept nogil
     cdef void activate_all(self) noexcept nogil
+    cdef void set_limits(self, Index first, Index last) noexcept nogil
+    cdef Index variable_at(self, Index place, int lane) noexcept nogil
     cdef void use(self, const Ops *ops) noexcept nogil
-    cdef void assign(self, Index variable, double value) noexcept nogil
-    cdef void update_sums(self, const Index *points, const double *changes, Index count, bint cached) noexcept nogil
-    cdef void charge(self, const Index *ids, const double *changes, Index count) noexcept nogil
-    cdef Movement movement(self, const Index *ids, const double *weights, Index count) noexcept nogil
-    cdef void add_slop(self, Index first, Index last, Movement moved, Index updates) noexcept nogil
+    cdef const Ops *update_ops(self) noexcept nogil
+    cdef double assign(self, Index variable, double value) noexcept nogil
+    cdef void owe(self, Charge charge, Terms changes) noexcept nogil
+    cdef Charge adding_charge(self, Terms changes) noexcept nogil
     cdef void settle(self) noexcept nogil
-    cdef Index list_support(self, const double *origin) noexcept nogil
-    cdef void refresh(self, const Index *points, Index count) noexcept nogil
+    cdef void list_support(self) noexcept nogil
     cdef void rebalance(self) noexcept nogil
     cdef void stretch(self, double factor) noexcept nogil
+    cdef double active_violation(self) noexcept nogil
     cdef double noise(self, double epsilon) noexcept nogil
-    cdef void shrink(self, const double *m, const double *M, double least_share) noexcept nogil
-    cdef void wake(self) noexcept nogil
+    cdef void shrink(self, const double *least_scores, double least_share) noexcept nogil
+    cdef void unshrink(self) noexcept nogil

@@ -1,263 +1,280 @@
-"""The solver's current point: beta, the sums K @ beta, and a bound on each sum's error.
+"""The solver's current point: beta, its sums, and which points are active.
 
-Shrinking puts points to sleep: their sums go stale, and wake() adds only what they missed.
+Shrinking sets points aside. Their sums go stale, and unshrink() adds only the net change that they missed.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, sqrt
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, fabs, sqrt
 
-from fastsmo._engine._problem cimport group_of, make_feasible, net, point_of, shortfall
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._bounds cimport add_charge
+from fastsmo._engine._gram cimport mass_of, new_terms, size_of
+from fastsmo._engine._problem cimport (
+    group_of, is_free, make_feasible, n_variables, net, own_part, point_of, shortfall,
+)
+from fastsmo._engine._simd cimport COLUMN_BLOCK, level
 
-cdef Index LOG_ENTRIES = 4  # a point; enough while each shrinking removes a fifth of the points
-cdef unsigned char MERGED = 255  # marks a point in `logged` while wake() runs
+cdef Index SNAPSHOT_ENTRIES = 4  # a point; enough while each shrinking removes a fifth of the points
+cdef double[2] BARRED = [-INFINITY, 0]  # by whether a variable can move
 
 
-cdef inline unsigned char freedom_of(const Problem *problem, Index v) noexcept nogil:
-    return CAN_RISE * (problem.beta[v] < problem.upper[v]) + CAN_FALL * (problem.beta[v] > problem.lower[v])
+cdef double scaling_error(Gram gram, const Problem *problem) noexcept nogil:
+    """Times a row's size: how far its sum may be moved by three roundings of each variable."""
+    cdef double mass = 0
+    cdef Index v
+    for v in range(n_variables(problem)):
+        if problem.beta[v] != 0:
+            mass += fabs(problem.beta[v]) * size_of(gram, problem.rows[point_of(problem, v)])
+    return 2 * DBL_EPSILON * mass
+
+
+cdef void activate_points(void *context, Index first, Index last) noexcept nogil:
+    cdef Index point
+    for point in range(first, last):
+        (<Iterate>context).points[point] = (<Iterate>context).place[point] = point
+        (<Iterate>context).rows[point] = (<Iterate>context).problem.rows[point]
+    (<Iterate>context).set_limits(first, last)
 
 
 cdef class Iterate:
 
-    def __init__(self, Gram gram, ColumnCache cache, Index n, Index largest_set, bint sums_known):
-        self.gram, self.cache, self.arena = gram, cache, Arena()
-        cdef Index *indices = <Index *>self.arena.take(5 * n + max(n, largest_set), sizeof(Index))
-        self.active, self.active_rows, self.place = indices, indices + n, indices + 2 * n
-        self.points, self.rows, self.ids = indices + 3 * n, indices + 4 * n, indices + 5 * n
-        cache.points, cache.rows, cache.place = self.active, self.active_rows, self.place
-        cdef double *numbers = <double *>self.arena.take((6 if sums_known else 4) * n, sizeof(double))
-        self.slop, self.out, self.weights, self.before = numbers, numbers + n, numbers + 2 * n, numbers + 3 * n
-        if sums_known:
-            self.known_beta, self.known_sums = numbers + 4 * n, numbers + 5 * n
-        self.logged = <unsigned char *>self.arena.take(3 * n, 1)
-        self.freedom = self.logged + n
-        self.log = <Entry *>self.arena.take(LOG_ENTRIES * n, sizeof(Entry))
-        self.columns = <void **>self.arena.take(largest_set, sizeof(void *))
+    def __init__(self, Gram gram, ColumnCache cache, Index n, int n_groups):
+        cdef int lane
+        self.gram, self.cache, self.sums = gram, cache, Sums(n)
+        arena = self.arena = Arena()
+        self.support, self.missed = new_terms(arena, n), new_terms(arena, n)
+        self.points, self.rows, self.place = arena.indices(n), arena.indices(n), arena.indices(n)
+        cache.points, cache.rows, cache.place = self.points, self.rows, self.place
+        self.moved_values, self.earlier = arena.doubles(n), arena.doubles(n)
+        for lane in range(2 * n_groups):
+            self.limits[lane] = arena.doubles(n)
+        self.snapshots = <Entry *>arena.take(SNAPSHOT_ENTRIES * n, sizeof(Entry))
+        self.staying, self.leaving, self.leaving_values = arena.indices(n), arena.indices(n), arena.doubles(n)
 
-    cdef void remember_start(self, const Problem *problem) noexcept nogil:
-        """If the start's sums were given, keep them: any later sum is then theirs plus the change."""
-        cdef Index p
-        for p in range(problem.n_points if self.known_beta else 0):
-            self.known_beta[p], self.known_sums[p] = net(problem, p), problem.sums[p]
-
-    cdef void load(self, const Problem *problem, const Ops *ops) noexcept nogil:
-        """Take up a problem: make its start feasible, and compute the sums."""
-        cdef Index p, v, count, n = problem.n_points
-        self.problem, self.ops = problem[0], ops
-        for p in range(n):
-            problem.sums[p] = self.known_sums[p] if self.known_beta else 0
-        make_feasible(&self.problem)
-        for v in range(n * problem.sides):
-            self.freedom[v] = freedom_of(problem, v)
-        memset(self.slop, 0, n * sizeof(double))
+    cdef void load(self, const Problem *problem, bint known, const Ops *ops) noexcept nogil:
+        """Take up a problem with a feasible beta. Unless `sums` holds its sums already, compute them."""
+        self.problem, self.ops, self.owed = problem[0], ops, Charge(0, 0)
         self.activate_all()
-
-        count = self.list_support(self.known_beta)
-        self.gram.apply(ops, problem.rows, n, self.ids, self.weights, count, problem.sums)
-        self.pending, self.pending_updates = self.movement(self.ids, self.weights, count), count > 0
-        self.list_support(NULL)
+        self.list_support()
+        if not known:
+            self.sums.start_from_zero(problem.n_points)
+            self.owed = self.gram.apply(self.update_ops(), self.rows, self.n_active, self.support, self.values)
+        if self.gram.whole_rows:  # it learns the rows' sizes as it reads them
+            self.list_support()
 
     cdef void activate_all(self) noexcept nogil:
-        cdef Index p
-        self.n_active = self.problem.n_points
-        self.n_generations = self.log_length = 0
-        for p in range(self.n_active):
-            self.active[p] = self.place[p] = p
-        memcpy(self.active_rows, self.problem.rows, self.n_active * sizeof(Index))
-        memset(self.logged, 0, self.n_active)
-        self.cache.reset(self.ops, self.n_active, self.problem.n_points)
+        self.n_active, self.n_generations, self.values = self.problem.n_points, 0, self.sums.values
+        self.gram.team.split(activate_points, <void *>self, self.n_active, 12, 8)
+        self.cache.reset(self.ops, self.n_active, self.n_active)
+
+    cdef void set_limits(self, Index first, Index last) noexcept nogil:
+        cdef Problem problem = self.problem
+        cdef double *limits[4]
+        cdef Index k, v, point
+        cdef int lane, side
+        cdef double limit
+        limits = self.limits
+        for k in range(first, last):
+            point = self.points[k]
+            for lane in range(2 * problem.n_groups):
+                limits[lane][k] = -INFINITY
+            for side in range(problem.sides):
+                v = side * problem.n_points + point
+                lane, limit = 2 * group_of(&problem, v), problem.target[v] - own_part(&problem, point)
+                limits[lane][k] = max(limits[lane][k], limit + BARRED[problem.beta[v] < problem.upper[v]])
+                limits[lane + 1][k] = max(limits[lane + 1][k], BARRED[problem.beta[v] > problem.lower[v]] - limit)
+
+    cdef Index variable_at(self, Index place, int lane) noexcept nogil:
+        """The variable that gives this place its score in a lane."""
+        cdef const Problem *problem = &self.problem
+        cdef Index up = self.points[place], down = up + problem.n_points
+        if problem.sides == 1:
+            return up
+        if problem.n_groups == 2:
+            return up if group_of(problem, up) == lane // 2 else down
+        # Up's target is the lower, so a point rises by its down variable first, and falls by its up one.
+        if lane == 0:
+            return down if problem.beta[down] < problem.upper[down] else up
+        return up if problem.beta[up] > problem.lower[up] else down
 
     cdef void use(self, const Ops *ops) noexcept nogil:
         """Search in another precision from now on."""
-        self.settle()
-        self.ops = ops
-        self.cache.reset(ops, self.n_active, self.problem.n_points)
+        if ops != self.ops:
+            self.ops = ops
+            self.cache.reset(ops, self.n_active, self.problem.n_points)
 
-    cdef void assign(self, Index variable, double value) noexcept nogil:
-        """Set one variable. The sums are stale until update_sums() has seen the change."""
+    cdef const Ops *update_ops(self) noexcept nogil:
+        return level().exact if self.gram.exact_updates else self.ops
+
+    cdef double assign(self, Index variable, double value) noexcept nogil:
+        """Set one active variable, and return its point's change, which the sums have yet to see."""
         cdef Index point = point_of(&self.problem, variable)
-        cdef double before = net(&self.problem, point)
-        if self.logged[point] != self.n_generations:
-            self.logged[point] = self.n_generations
-            self.log[self.log_length] = Entry(point, before)
-            self.log_length += 1
+        cdef double before = net(&self.problem, point), size = size_of(self.gram, self.problem.rows[point])
+        self.power += (value * size) ** 2 - (self.problem.beta[variable] * size) ** 2
         self.problem.beta[variable] = value
-        self.freedom[variable] = freedom_of(&self.problem, variable)
-        self.power += (net(&self.problem, point) ** 2 - before ** 2) * self.gram.size(self.problem.rows[point]) ** 2
+        self.set_limits(self.place[point], self.place[point] + 1)
+        self.mass += (fabs(net(&self.problem, point)) - fabs(before)) * size
+        return net(&self.problem, point) - before
 
-    cdef void update_sums(self, const Index *points, const double *changes, Index count, bint cached) noexcept nogil:
-        """Bring the active points' sums up to date with these changes."""
-        cdef Index k
-        cdef bint direct = self.n_generations == 0  # `active` is then 0, 1, 2...
-        cdef double *out = self.problem.sums if direct else self.out
-        for k in range(count):
-            self.ids[k] = self.problem.rows[points[k]]
-        if not direct:
-            memset(out, 0, self.n_active * sizeof(double))
-        if cached:
-            self.cache.fetch(points, self.ids, count, self.columns)
-            self.cache.combine(self.columns, changes, count, out)
-        else:
-            self.gram.apply(self.ops, self.active_rows, self.n_active, self.ids, changes, count, out)
-        for k in range(0 if direct else self.n_active):
-            self.problem.sums[self.active[k]] += out[k]
-        self.charge(self.ids, changes, count)
+    cdef void owe(self, Charge charge, Terms changes) noexcept nogil:
+        """Account for the error of having added these columns to the active sums."""
+        add_charge(&self.owed, charge)
+        add_charge(&self.owed, self.adding_charge(changes))
 
-    cdef void charge(self, const Index *ids, const double *changes, Index count) noexcept nogil:
-        """Account for the error of adding these columns to the active sums."""
-        cdef Movement moved = self.movement(ids, changes, count)
-        self.pending.plain += moved.plain
-        self.pending.shared += moved.shared
-        self.pending_updates += 1
-
-    cdef Movement movement(self, const Index *ids, const double *weights, Index count) noexcept nogil:
-        cdef const Ops *ops = level().exact if self.gram.features else self.ops
-        cdef Movement moved = Movement(0, 0)
-        cdef double reach
-        cdef Index k
-        for k in range(count):
-            reach = ops.epsilon * fabs(weights[k]) * self.gram.size(ids[k])
-            moved.plain += reach
-            moved.shared += reach * self.gram.share(ops, ids[k])
-        return moved
-
-    cdef void add_slop(self, Index first, Index last, Movement moved, Index updates) noexcept nogil:
-        """Charge the points at these places for a movement, and for rounding their sums at each update."""
-        cdef const Ops *ops = level().exact if self.gram.features else self.ops
-        cdef Index k, point, row
-        for k in range(first, last):
-            point, row = self.active[k], self.active_rows[k]
-            self.slop[point] += self.gram.size(row) * (moved.shared + moved.plain * self.gram.share(ops, row))
-            self.slop[point] += updates * DBL_EPSILON * fabs(self.problem.sums[point])
+    cdef Charge adding_charge(self, Terms changes) noexcept nogil:
+        """For the roundings of adding changes to sums that are not zero. No partial sum passes size * mass."""
+        cdef Index additions = changes.count if self.gram.whole_rows else 2 * (changes.count // COLUMN_BLOCK + 1)
+        if not changes.count:
+            return Charge(0, 0)
+        return Charge(DBL_EPSILON * (additions + 1) / 2 * (max(self.mass, 0) + 2 * mass_of(self.gram, changes)), 0)
 
     cdef void settle(self) noexcept nogil:
-        """Make `slop` complete."""
-        if self.pending_updates:
-            self.add_slop(0, self.n_active, self.pending, self.pending_updates)
-        self.pending, self.pending_updates = Movement(0, 0), 0
+        """Put what the active sums owe into their bounds."""
+        self.sums.charge(self.gram, self.points, self.rows, self.n_active, self.owed)
+        self.owed = Charge(0, 0)
 
-    cdef Index list_support(self, const double *origin) noexcept nogil:
-        """Put the nonzero entries of beta - origin in `ids` and `weights`. Also recomputes `power`."""
+    cdef void list_support(self) noexcept nogil:
+        """Also works out `mass` and `power` afresh."""
+        cdef Problem problem = self.problem
         cdef Index point, count = 0
-        cdef double value
-        self.power = 0
-        for point in range(self.problem.n_points):
-            value = net(&self.problem, point)
-            if value != 0:
-                self.power += (value * self.gram.size(self.problem.rows[point])) ** 2
-            if origin:
-                value -= origin[point]
-            if value != 0:
-                self.ids[count], self.weights[count] = self.problem.rows[point], value
-                count += 1
-        return count
-
-    cdef void refresh(self, const Index *points, Index count) noexcept nogil:
-        """Recompute these points' sums from beta in float64. They are active, and `slop` is settled."""
-        cdef Index k, n_support = self.list_support(self.known_beta)
-        for k in range(count):
-            self.rows[k] = self.problem.rows[points[k]]
-            self.out[k] = self.known_sums[points[k]] if self.known_beta else 0
-        self.gram.apply(level().exact, self.rows, count, self.ids, self.weights, n_support, self.out)
-        for k in range(count):
-            self.problem.sums[points[k]], self.slop[points[k]] = self.out[k], 0
+        cdef double size
+        cdef int side
+        self.mass = self.power = 0
+        for point in range(problem.n_points):
+            if problem.beta[point] != 0 or (problem.sides == 2 and problem.beta[problem.n_points + point] != 0):
+                size = size_of(self.gram, problem.rows[point])
+                for side in range(problem.sides):
+                    self.power += (problem.beta[side * problem.n_points + point] * size) ** 2
+                self.support.ids[count], self.support.weights[count] = problem.rows[point], net(&problem, point)
+                self.mass += fabs(self.support.weights[count]) * size
+                count += self.support.weights[count] != 0
+        self.support.count = count
 
     cdef void rebalance(self) noexcept nogil:
-        """Give the rounding that each group's sum has gathered to its smallest free variable, which holds it best."""
-        cdef const Problem *problem = &self.problem
-        cdef Index v, best, point
-        cdef double missing, change
+        """Restore each group's sum, which the steps' rounding has moved. No point may be shrunk."""
+        cdef Problem *problem = &self.problem
+        cdef Index v, point, best
+        cdef double missing, mass = 0
+        cdef bint needed = False
         cdef int group
         for group in range(problem.n_groups):
-            missing, best = shortfall(problem, group), -1
-            for v in range(problem.n_points * problem.sides):
-                if self.freedom[v] == FREE and group_of(problem, v) == group:
+            missing = shortfall(problem, group, &mass)
+            # Centring is exact only if beta sums to exactly zero.
+            needed |= fabs(missing) > (0 if self.gram.centre_length else 4 * DBL_EPSILON * mass)
+        if not needed:
+            return
+
+        for point in range(problem.n_points):
+            self.earlier[point] = net(problem, point)
+        for group in range(problem.n_groups):
+            missing, best = shortfall(problem, group, &mass), -1
+            for v in range(n_variables(problem)):  # the smallest free variable holds a small change best
+                if is_free(problem, v) and group_of(problem, v) == group:
                     if problem.lower[v] < problem.beta[v] + missing < problem.upper[v]:
                         best = v if best < 0 or fabs(problem.beta[v]) < fabs(problem.beta[best]) else best
-            if best >= 0 and missing != 0:
-                point, change = point_of(problem, best), (problem.beta[best] + missing) - problem.beta[best]
-                self.assign(best, problem.beta[best] + missing)
-                self.update_sums(&point, &change, 1, False)
+            if best >= 0:
+                problem.beta[best] += missing
+        make_feasible(problem)
+        list_changes(self, problem.n_points)
+        self.set_limits(0, problem.n_points)
+        self.owe(self.gram.apply(self.update_ops(), self.rows, self.n_active, self.missed, self.values), self.missed)
 
     cdef void stretch(self, double factor) noexcept nogil:
-        """Multiply beta by a factor. Every bound is zero or infinite, and no point sleeps."""
-        cdef Index k
+        """Multiply beta by a factor that keeps it feasible. No point may be shrunk."""
+        cdef Index v
         self.settle()
-        for k in range(self.problem.n_points * self.problem.sides):
-            self.problem.beta[k] *= factor
-        for k in range(self.problem.n_points):
-            self.problem.sums[k] *= factor
-            self.slop[k] *= factor
-        self.power *= factor * factor
-        self.pending, self.pending_updates = self.movement(self.ids, self.weights, self.list_support(NULL)), 1
+        for v in range(n_variables(&self.problem)):
+            self.problem.beta[v] *= factor
+        self.sums.scale(self.problem.n_points, factor)
+        self.set_limits(0, self.problem.n_points)
+        self.list_support()
+        self.owed = Charge(scaling_error(self.gram, &self.problem), 0)
+
+    cdef double active_violation(self) noexcept nogil:
+        cdef double rising, falling, violation = -INFINITY
+        cdef Index k
+        cdef int lane
+        for lane in range(0, 2 * self.problem.n_groups, 2):
+            rising = falling = -INFINITY if self.problem.balanced else 0
+            for k in range(self.n_active):
+                rising = max(rising, self.limits[lane][k] - self.values[k])
+                falling = max(falling, self.limits[lane + 1][k] + self.values[k])
+            violation = max(violation, rising + falling)
+        return violation
 
     cdef double noise(self, double epsilon) noexcept nogil:
-        """The usual error of a sum, whose roundings partly cancel. `slop` is the worst case."""
+        """The usual error of a sum, whose roundings partly cancel. The bounds are the worst case."""
         return epsilon * sqrt(max(self.power, 0)) * self.gram.largest
 
-    cdef void shrink(self, const double *m, const double *M, double least_share) noexcept nogil:
-        """Put to sleep the points that are in no violating pair, if they are this share of the active ones."""
-        cdef Problem problem = self.problem
-        cdef const Index *active = self.active
-        cdef const unsigned char *freedom = self.freedom
-        cdef Index *stayers = self.points
-        cdef Index *leavers = self.rows
-        cdef Index k, v, point, staying = 0, leaving = 0
+    cdef void shrink(self, const double *least_scores, double least_share) noexcept nogil:
+        """Set aside the points that score under these in every lane, if they are this share of the active ones."""
+        cdef Index k, point, n_staying = 0, n_leaving = 0, n_lanes = 2 * self.problem.n_groups
+        cdef Index entry = self.generations[self.n_generations - 1].last_entry if self.n_generations else 0
+        cdef double *values = self.values
+        cdef double *limits
         cdef bint needed
-        cdef double F
-        cdef int side, group
+        cdef int lane
         for k in range(self.n_active):
-            point, needed = active[k], False
-            for side in range(problem.sides):
-                v = side * problem.n_points + point
-                F, group = problem.target[v] - problem.sums[point], group_of(&problem, v)
-                needed |= (freedom[v] & CAN_RISE != 0) & (F >= M[group])
-                needed |= (freedom[v] & CAN_FALL != 0) & (F <= m[group])
-            stayers[staying], leavers[leaving] = k, point
-            staying += needed
-            leaving += not needed
-        if staying == 0 or leaving <= least_share * self.n_active or self.n_generations == MOST_GENERATIONS:
+            needed = False
+            for lane in range(0, n_lanes, 2):
+                needed |= self.limits[lane][k] - values[k] >= least_scores[lane]
+                needed |= self.limits[lane + 1][k] + values[k] >= least_scores[lane + 1]
+            self.staying[n_staying], self.leaving[n_leaving], self.leaving_values[n_leaving] = k, self.points[k], values[k]
+            n_staying += needed
+            n_leaving += not needed
+        if n_staying == 0 or n_leaving <= least_share * self.n_active or self.n_generations == MOST_GENERATIONS:
             return
-        if self.log_length + staying > LOG_ENTRIES * problem.n_points:
+        if entry + n_staying >= SNAPSHOT_ENTRIES * self.problem.n_points:
             return
 
-        self.settle()
-        self.generations[self.n_generations] = Generation(staying, self.n_active, self.log_length)
-        self.n_generations += 1
+        self.generations[self.n_generations] = Generation(n_staying, self.n_active, entry, entry, self.owed)
+        self.values = self.moved_values
+        for lane in range(n_lanes):
+            limits = self.limits[lane]
+            for k in range(n_staying):
+                limits[k] = limits[self.staying[k]]
         for k in range(self.n_active):
-            point = active[stayers[k]] if k < staying else leavers[k - staying]
-            self.active[k], self.active_rows[k], self.place[point] = point, problem.rows[point], k
-        self.n_active = staying
-        self.cache.keep_rows(stayers, staying)
+            if k < n_staying:
+                point, self.values[k] = self.points[self.staying[k]], values[self.staying[k]]
+                self.snapshots[entry] = Entry(point, net(&self.problem, point))
+                entry += self.snapshots[entry].net != 0
+            else:
+                point, self.values[k] = self.leaving[k - n_staying], self.leaving_values[k - n_staying]
+            self.points[k], self.rows[k], self.place[point] = point, self.problem.rows[point], k
+        self.generations[self.n_generations].last_entry = entry
+        self.n_active, self.n_generations = n_staying, self.n_generations + 1
+        self.cache.keep_rows(self.staying, n_staying)
 
-    cdef void wake(self) noexcept nogil:
-        """Give each generation of sleepers the net change that it missed, newest first."""
-        cdef Index k, point, count, n_changed = 0, end = self.log_length
-        cdef Generation sleepers
+    cdef void unshrink(self) noexcept nogil:
+        """Give each generation of shrunk points the net change that it missed."""
+        cdef Index k, first, count
+        cdef Generation shrunk
         cdef int generation
+        if not self.n_generations:
+            return
         self.settle()
-        for generation in reversed(range(self.n_generations)):
-            sleepers = self.generations[generation]
-            for k in range(sleepers.first_entry, end):
-                point = self.log[k].point
-                self.before[point] = self.log[k].before
-                if self.logged[point] != MERGED:
-                    self.logged[point], self.points[n_changed] = MERGED, point
-                    n_changed += 1
-            end, count = sleepers.first_entry, 0
-            for k in range(n_changed):
-                point = self.points[k]
-                self.ids[count], self.weights[count] = self.problem.rows[point], net(&self.problem, point)
-                self.weights[count] -= self.before[point]
-                count += self.weights[count] != 0
+        for generation in range(self.n_generations):
+            shrunk = self.generations[generation]
+            first, count = shrunk.first, shrunk.last - shrunk.first
+            for k in range(first):
+                self.earlier[self.points[k]] = 0
+            for k in range(shrunk.first_entry, shrunk.last_entry):
+                self.earlier[self.snapshots[k].point] = self.snapshots[k].net
+            list_changes(self, first)
+            add_charge(&shrunk.charge, self.adding_charge(self.missed))
+            add_charge(&shrunk.charge,
+                       self.gram.apply(self.update_ops(), self.rows + first, count, self.missed, self.values + first))
+            self.sums.charge(self.gram, self.points + first, self.rows + first, count, shrunk.charge)
+        for k in range(self.problem.n_points):
+            self.sums.values[self.points[k]] = self.values[k]
+        self.activate_all()
 
-            for k in range(sleepers.first, sleepers.last):
-                self.out[k] = self.problem.sums[self.active[k]]
-            self.gram.apply(self.ops, self.active_rows + sleepers.first, sleepers.last - sleepers.first,
-                            self.ids, self.weights, count, self.out + sleepers.first)
-            for k in range(sleepers.first, sleepers.last):
-                self.problem.sums[self.active[k]] = self.out[k]
-            self.add_slop(sleepers.first, sleepers.last, self.movement(self.ids, self.weights, count), 1)
-        if self.n_generations:
-            self.activate_all()
+
+cdef void list_changes(Iterate iterate, Index n_places) noexcept nogil:
+    """Put in `missed` how the points at the first places differ from `earlier`."""
+    cdef Terms missed = iterate.missed
+    cdef Index k, point, count = 0
+    for k in range(n_places):
+        point = iterate.points[k]
+        missed.ids[count], missed.weights[count] = iterate.rows[k], net(&iterate.problem, point) - iterate.earlier[point]
+        count += missed.weights[count] != 0
+    iterate.missed.count = count

@@ -8,20 +8,20 @@ method minds neither. It solves a softened problem, in which F = target - w.x - 
 and asks that w = X' beta and that each group keep its sum. That is the minimum of a convex,
 piecewise quadratic function of (w, b), whose Hessian involves only the rows between their bounds.
 Lowering the softness by stages is the augmented Lagrangian method, with semismooth Newton steps
-(Yan and Li 2020). SMO then finishes the fit, so nothing here affects what is certified.
+(Yan and Li 2020). A squared loss is soft already, with beta = clip(F / ridge), and takes one stage.
+SMO then finishes the fit, so nothing here affects what is certified.
 """
 
+cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from fastsmo._engine._problem cimport group_of, point_of
-from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport Matrix, level
-
-# Factorising costs the cube of the width, and SMO alone is quick on few rows.
-cdef Index WIDEST = 600
-cdef Index FEWEST_POINTS = 1500
-cdef Index POINTS_PER_FEATURE = 8
+from fastsmo._engine._problem cimport group_of, is_free, n_variables, point_of
+from fastsmo._engine._runtime cimport Team, now
+from fastsmo._engine._simd cimport (
+    LAYOUT_DENSE, LINK_IDENTITY, OVERLAP_PRODUCT, SINK_ADD, Kernel, Matrix, Sink, level, value_at,
+)
+from fastsmo._engine._tiles cimport fill_triangle
 
 cdef double HARDENING = 4       # each stage divides the softness by this
 cdef double SETTLED = 0.1       # a stage ends when a step moves F by this share of the softness
@@ -29,31 +29,29 @@ cdef int MOST_STAGES = 40
 cdef int MOST_STEPS = 30        # in a stage
 cdef Index SPARE_BETWEEN = 64   # stop when no more rows than this, plus two a feature, are between bounds
 cdef Index SAMPLED_PER_FEATURE = 24  # rows enough to estimate the Hessian
-cdef Index BLOCK = 128
+cdef Index BLOCK = 256
 
 
-cdef bint newton_pays(Gram gram, Index n_points) noexcept nogil:
-    if not gram.features or gram.features.width > WIDEST:
-        return False
-    return n_points >= max(FEWEST_POINTS, POINTS_PER_FEATURE * gram.features.width)
+cdef double pass_cost(LinearGram gram, Index n_points) noexcept nogil:
+    """Of X @ w. Costs are in entries of X read."""
+    return n_points * (gram.rows.mean_entries * (3 if gram.rows.sparse else 1) + 8)
 
 
-cdef void add_row(const Matrix *X, Index row, double weight, double *out, Index stride) noexcept nogil:
-    cdef Index k
-    if X.starts:
-        for k in range(X.starts[row], X.starts[row + 1]):
-            out[X.columns[k] * stride] += weight * X.values[k]
-    else:
-        for k in range(X.width):
-            out[k * stride] += weight * (X.values[row * X.width + k] - X.centre[k])
+cdef double hessian_cost(LinearGram gram, Index n_points) noexcept nogil:
+    cdef double width = gram.matrix.width, factoring = width ** 3 / 24
+    if gram.rows.sparse:
+        return n_points * gram.rows.mean_entries ** 2 / 3 + factoring
+    return min(n_points, SAMPLED_PER_FEATURE * (width + 20)) * width ** 2 / 20 + factoring
 
 
-cdef void solve_by_cholesky(double *A, Index size, double *x) noexcept nogil:
+cdef void solve_by_cholesky(double *A, Index size, double *x, Team team) noexcept nogil:
     """x = inverse(A) @ x, from A's lower triangle. Pivots that rounding has eaten are raised."""
     cdef Index r, c
     cdef double *row
     for r in range(size):
         row = A + r * size
+        if r % 64 == 63 and team.halted():
+            return
         for c in range(r):
             row[c] = (row[c] - level().dot(row, A + c * size, c)) / A[c * size + c]
         row[r] = sqrt(max(row[r] - level().dot(row, row, r), 1e-13 * row[r]))
@@ -65,143 +63,187 @@ cdef void solve_by_cholesky(double *A, Index size, double *x) noexcept nogil:
             x[c] -= x[r] * row[c]
 
 
+@cython.final
 cdef class NewtonStart:
 
-    def __init__(self, Gram gram, Index most_points, int sides):
-        self.gram, self.width, self.arena = gram, gram.features.width, Arena()
-        cdef Index size = self.width + 2
-        self.unknowns = <double *>self.arena.take((3 + BLOCK + size) * size, sizeof(double))
-        self.pull, self.direction = self.unknowns + size, self.unknowns + 2 * size
-        self.block, self.hessian = self.unknowns + 3 * size, self.unknowns + (3 + BLOCK) * size
-        self.shift = <double *>self.arena.take((1 + sides) * most_points, sizeof(double))
-        self.beta = self.shift + most_points
+    def __init__(self, LinearGram gram, Index most_points, int sides):
+        cdef Index k, size = gram.matrix.width + 2
+        self.gram, self.width = gram, gram.matrix.width
+        arena = self.arena = Arena()
+        self.unknowns, self.implied = arena.doubles(size), arena.doubles(size)
+        self.descent, self.direction = arena.doubles(size), arena.doubles(size)
+        self.hessian, self.in_order = arena.doubles(size * size), arena.indices(size)
+        self.block, self.transposed = arena.doubles(BLOCK * size), arena.doubles(BLOCK * size)
+        self.beta = arena.doubles(sides * most_points)
+        self.products, self.product_steps = arena.doubles(most_points), arena.doubles(most_points)
+        for k in range(size):
+            self.in_order[k] = k
 
-    cdef void run(self, const Problem *problem, double tol, double deadline) noexcept nogil:
-        """Replace the problem's beta, which is zero, by a nearly optimal one. Every bound is finite."""
-        cdef Index n_between, n_variables = problem.n_points * problem.sides
-        cdef double moved = 0
-        cdef bint last
-        self.problem, self.size = problem, self.width + problem.n_groups
-        memset(self.unknowns, 0, (3 + BLOCK) * (self.width + 2) * sizeof(double))
-        memset(self.beta, 0, n_variables * sizeof(double))
-        memset(problem.sums, 0, problem.n_points * sizeof(double))
+    cdef Index run(self, const Problem *problem, double tol, double deadline, Index most_steps) noexcept nogil:
+        """Replace the problem's beta by a nearly optimal one, and return the steps taken."""
+        cdef Index n_between = 0, steps = 0, few = SPARE_BETWEEN + 2 * self.width
+        cdef double moved = 0, constant = self.gram.kernel.coef0, mismatch
+        cdef bint last, settled
+        self.problem, self.size = problem[0], self.width
+        if problem.balanced or constant > 0:
+            self.size += problem.n_groups
+        self.level_penalty = 1 / constant if constant > 0 else 0
+        memset(self.unknowns, 0, (self.width + 2) * sizeof(double))
+        memset(self.implied, 0, (self.width + 2) * sizeof(double))
+        memset(self.direction, 0, (self.width + 2) * sizeof(double))
+        memset(self.beta, 0, n_variables(problem) * sizeof(double))
+        memset(problem.beta, 0, n_variables(problem) * sizeof(double))
+        memset(self.products, 0, problem.n_points * sizeof(double))
         self.softness = self.first_softness()
         if not self.softness > 0:
-            return
+            return 0
 
         for _stage in range(MOST_STAGES):
-            for _step in range(MOST_STEPS):
+            for _step in range(MOST_STEPS * (4 if problem.ridge else 1)):
                 n_between = self.follow()
-                last = n_between <= SPARE_BETWEEN + 2 * self.width or self.softness <= tol
+                last = problem.ridge or n_between <= few or self.softness <= tol
                 if self.gram.team.halted() or now() >= deadline:
-                    return
+                    return steps
                 # SMO takes w from beta, so the last stage must make the two agree closely.
-                if _step and moved <= (SETTLED ** 4 if last else SETTLED) * self.softness:
+                mismatch = self.find_descent()
+                if problem.ridge:
+                    settled = mismatch <= tol / 8 or (_step and moved <= 1e-15 * self.softness)
+                else:
+                    settled = _step and moved <= (SETTLED ** 4 if last else SETTLED) * self.softness
+                if settled or steps >= most_steps:
                     break
-                moved = self.take_step(self.find_direction(n_between))
+                moved, steps = self.take_step(self.find_direction(n_between)), steps + 1
                 if not moved < INFINITY:
-                    return
-            memcpy(problem.beta, self.beta, n_variables * sizeof(double))
-            if last:
-                return
+                    return steps
+            memcpy(problem.beta, self.beta, n_variables(problem) * sizeof(double))
+            if last or steps >= most_steps:
+                break
             self.softness /= HARDENING
+        if n_between > 4 * few and not problem.ridge:
+            self.round_to_bounds()
+        return steps
 
     cdef double first_softness(self) noexcept nogil:
         """About the range that F can have."""
-        cdef const Problem *problem = self.problem
+        cdef const Problem *problem = &self.problem
         cdef double largest = 0, norms = 0
         cdef Index k
         for k in range(problem.n_points):
             largest = max(largest, fabs(problem.target[k]))
-            norms += self.gram.features.norms[problem.rows[k]]
+            norms += self.gram.norms[problem.rows[k]]
         return 2 * largest if largest else fabs(problem.totals[0]) * norms / problem.n_points
 
+    cdef inline double rate(self, Index variable) noexcept nogil:
+        """How fast the variable follows its F, between its bounds."""
+        if self.problem.ridge:
+            return 1 / self.problem.ridge[point_of(&self.problem, variable)]
+        return (self.problem.upper[variable] - self.problem.lower[variable]) * (1 / self.softness)
+
     cdef Index follow(self) noexcept nogil:
-        """Update beta and its pull for the current unknowns. Returns how many are between their bounds."""
-        cdef const Problem *problem = self.problem
+        """Update beta, and what it implies, for the current unknowns. Returns how many are between their bounds."""
+        cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
-        cdef double F, beta, lower, upper, hardness = 1 / self.softness
+        cdef double F, beta, lower, upper
         cdef Index v, point, n_between = 0
-        for v in range(problem.n_points * problem.sides):
+        for v in range(n_variables(&problem)):
             if v % 4096 == 0 and self.gram.team.halted():
                 break
-            point, lower, upper = point_of(problem, v), problem.lower[v], problem.upper[v]
-            F = problem.target[v] - problem.sums[point] - levels[group_of(problem, v)]
-            beta = min(max(problem.beta[v] + (upper - lower) * hardness * F, lower), upper)
+            point, lower, upper = point_of(&problem, v), problem.lower[v], problem.upper[v]
+            F = problem.target[v] - self.products[point] - levels[group_of(&problem, v)]
+            beta = min(max(problem.beta[v] + self.rate(v) * F, lower), upper)
             n_between += (lower < beta) & (beta < upper)
             if beta != self.beta[v]:
-                add_row(self.gram.features, problem.rows[point], beta - self.beta[v], self.pull, 1)
-                self.pull[self.width + group_of(problem, v)] += beta - self.beta[v]
+                level().add_row(self.gram.matrix, problem.rows[point], beta - self.beta[v], self.implied)
+                self.implied[self.width + group_of(&problem, v)] += beta - self.beta[v]
                 self.beta[v] = beta
         return n_between
 
+    cdef double find_descent(self) noexcept nogil:
+        """Returns how far any F could move, if w and b were taken from beta."""
+        cdef Index k, width = self.width
+        cdef double mismatch = 0
+        for k in range(width):
+            self.descent[k] = self.implied[k] - self.unknowns[k]
+        for k in range(width, self.size):
+            self.descent[k] = self.implied[k] - self.problem.totals[k - width] - self.level_penalty * self.unknowns[k]
+            mismatch += fabs(self.descent[k]) * self.gram.kernel.coef0
+        return mismatch + sqrt(level().dot(self.descent, self.descent, width)) * self.gram.largest
+
     cdef double find_direction(self, Index n_between) noexcept nogil:
         """The Newton direction. Returns the slope along it."""
-        cdef const Problem *problem = self.problem
+        cdef Problem problem = self.problem
         cdef Index k, v, seen = 0, size = self.size
-        cdef Index every = 1 if self.gram.features.starts else n_between // (SAMPLED_PER_FEATURE * (size + 20)) + 1
+        cdef Index every = 1 if self.gram.rows.sparse else n_between // (SAMPLED_PER_FEATURE * (size + 20)) + 1
+        if problem.ridge and size <= 64:  # exact Hessians end the search in a few steps, and these cost little
+            every = 1
         memset(self.hessian, 0, size * size * sizeof(double))
-        for v in range(problem.n_points * problem.sides):
+        for v in range(n_variables(&problem)):
             if (problem.lower[v] < self.beta[v]) & (self.beta[v] < problem.upper[v]):
                 seen += 1
                 if seen == every:
                     seen = 0
-                    self.add_to_hessian(v, every * (problem.upper[v] - problem.lower[v]) / self.softness)
+                    self.add_to_hessian(v, every * self.rate(v))
         self.flush_block()
 
         for k in range(size):
             if k < self.width:
                 self.hessian[k * size + k] += 1
-                self.direction[k] = self.pull[k] - self.unknowns[k]
             else:  # a group with nothing between its bounds has no curvature: lend it a little
-                self.hessian[k * size + k] += 1e-3 * (problem.upper[0] - problem.lower[0]) / self.softness
-                self.direction[k] = self.pull[k] - problem.totals[k - self.width]
-        memcpy(self.shift, self.direction, size * sizeof(double))
-        solve_by_cholesky(self.hessian, size, self.direction)
-        return -level().dot(self.shift, self.direction, size)
+                self.hessian[k * size + k] += 1e-3 * self.rate(0) if problem.balanced else self.level_penalty
+        memcpy(self.direction, self.descent, size * sizeof(double))
+        solve_by_cholesky(self.hessian, size, self.direction, self.gram.team)
+        return -level().dot(self.descent, self.direction, size)
 
     cdef void add_to_hessian(self, Index variable, double weight) noexcept nogil:
         """Add weight * z z', where z is the variable's row with a 1 for its group."""
-        cdef const Matrix *X = self.gram.features
-        cdef Index a, b, row = self.problem.rows[point_of(self.problem, variable)]
-        cdef Index group = self.width + group_of(self.problem, variable)
+        cdef const Matrix *X = self.gram.matrix
+        cdef Index a, b, row = self.problem.rows[point_of(&self.problem, variable)]
+        cdef Index group = self.width + group_of(&self.problem, variable)
         cdef double *line
+        cdef double scaled
         if X.starts:
             for a in range(X.starts[row], X.starts[row + 1]):
-                line = self.hessian + X.columns[a] * self.size
+                line, scaled = self.hessian + X.columns[a] * self.size, weight * value_at(X, a)
                 for b in range(X.starts[row], a + 1):
-                    line[X.columns[b]] += weight * X.values[a] * X.values[b]
-            add_row(X, row, weight, self.hessian + group * self.size, 1)
-            self.hessian[group * self.size + group] += weight
-        else:
-            add_row(X, row, sqrt(weight), self.block + self.in_block, BLOCK)
-            self.block[group * BLOCK + self.in_block] = sqrt(weight)
-            self.in_block += 1
-            if self.in_block == BLOCK:
-                self.flush_block()
+                    line[X.columns[b]] += scaled * value_at(X, b)
+            if group < self.size:
+                level().add_row(X, row, weight, self.hessian + group * self.size)
+                self.hessian[group * self.size + group] += weight
+            return
+        line = self.block + self.in_block * self.size
+        memset(line, 0, self.size * sizeof(double))
+        level().add_row(X, row, sqrt(weight), line)
+        if group < self.size:
+            line[group] = sqrt(weight)
+        self.in_block += 1
+        if self.in_block == BLOCK:
+            self.flush_block()
 
     cdef void flush_block(self) noexcept nogil:
-        cdef Index r, c, size = self.size
-        if self.in_block and not self.gram.team.halted():
-            for r in range(size):
-                for c in range(r + 1):
-                    self.hessian[r * size + c] += level().dot(self.block + r * BLOCK, self.block + c * BLOCK, BLOCK)
-            memset(self.block, 0, size * BLOCK * sizeof(double))
+        """The block's part of the Hessian is the linear kernel's matrix of its columns."""
+        cdef Kernel linear = Kernel(OVERLAP_PRODUCT, LINK_IDENTITY, 0, 0, 0)
+        cdef Matrix columns
+        memset(&columns, 0, sizeof(Matrix))
+        columns.layout, columns.width, columns.stride, columns.doubles = LAYOUT_DENSE, self.in_block, BLOCK, self.transposed
+        if self.in_block:
+            level().exact.transpose(self.block, self.size, self.in_block, self.size, self.transposed, BLOCK)
+            fill_triangle(self.gram.team, level().exact, &linear, &columns, self.in_order, self.size,
+                          Sink(SINK_ADD, self.hessian, self.size, NULL, NULL, NULL), self.in_block / 16.0, False)
         self.in_block = 0
 
     cdef double slope_at(self, double step, double *curvature) noexcept nogil:
         """How much the slope along the direction has risen at this step."""
-        cdef const Problem *problem = self.problem
+        cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
-        cdef const double *level_shifts = self.direction + self.width
-        cdef double bend = level().dot(self.direction, self.direction, self.width), rise = step * bend
-        cdef double F, change, rate, free, beta, hardness = 1 / self.softness
+        cdef const double *level_steps = self.direction + self.width
+        cdef double bend = level().dot(self.direction, self.direction, self.width) + self.level_penalty * level_steps[0] ** 2
+        cdef double F, change, rate, free, beta, rise = step * bend
         cdef Index v, point
         cdef int group
-        for v in range(problem.n_points * problem.sides):
-            point, group = point_of(problem, v), group_of(problem, v)
-            change, rate = self.shift[point] + level_shifts[group], (problem.upper[v] - problem.lower[v]) * hardness
-            F = problem.target[v] - problem.sums[point] - levels[group] - step * change
+        for v in range(n_variables(&problem)):
+            point, group = point_of(&problem, v), group_of(&problem, v)
+            change, rate = self.product_steps[point] + level_steps[group], self.rate(v)
+            F = problem.target[v] - self.products[point] - levels[group] - step * change
             free = problem.beta[v] + rate * F
             beta = min(max(free, problem.lower[v]), problem.upper[v])
             rise += (self.beta[v] - beta) * change
@@ -211,13 +253,13 @@ cdef class NewtonStart:
 
     cdef double take_step(self, double first_slope) noexcept nogil:
         """Search along the direction, and move. Returns how far a full step would move F, on average."""
-        cdef const Problem *problem = self.problem
+        cdef const Problem *problem = &self.problem
         cdef double slope, curvature, step = 1, low = 0, high = INFINITY, moved = 0
         cdef Index k
         if not first_slope < 0:
             return 0 if first_slope == 0 else INFINITY
-        memset(self.shift, 0, problem.n_points * sizeof(double))
-        self.gram.project(problem.rows, problem.n_points, self.direction, self.shift)
+        memset(self.product_steps, 0, problem.n_points * sizeof(double))
+        self.gram.project(problem.rows, problem.n_points, self.direction, 0, self.product_steps)
         for _attempt in range(MOST_STEPS):
             slope = first_slope + self.slope_at(step, &curvature)
             if fabs(slope) <= -SETTLED * first_slope or self.gram.team.halted():
@@ -230,6 +272,21 @@ cdef class NewtonStart:
         for k in range(self.size):
             self.unknowns[k] += step * self.direction[k]
         for k in range(problem.n_points):
-            problem.sums[k] += step * self.shift[k]
-            moved += fabs(self.shift[k] + self.direction[self.width + group_of(problem, k)])
+            self.products[k] += step * self.product_steps[k]
+            moved += fabs(self.product_steps[k] + self.direction[self.width + group_of(problem, k)])
         return max(step, 1.0) * moved / problem.n_points
+
+    cdef void round_to_bounds(self) noexcept nogil:
+        """Where many beta are optimal, as when w is zero, this method finds their middle, with a huge support.
+
+        Moving each free variable to a bound, and carrying the difference to the next, leaves SMO a sparse start.
+        """
+        cdef Problem *problem = &self.problem
+        cdef double[2] carried = [0, 0]
+        cdef double wanted, lower, upper
+        cdef Index v
+        for v in range(n_variables(problem)):
+            if is_free(problem, v):
+                wanted, lower, upper = problem.beta[v] + carried[group_of(problem, v)], problem.lower[v], problem.upper[v]
+                problem.beta[v] = lower if wanted - lower < upper - wanted else upper
+                carried[group_of(problem, v)] = wanted - problem.beta[v]

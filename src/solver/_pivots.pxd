@@ -17,7 +17,6 @@ cdef class Pivoter:
     cdef double *column     # the column that the entering variable would add to R
     cdef double *direction  # by member
     cdef double *image      # by position: K @ direction
-    cdef void **rows
 
     cdef Outcome optimise(self, double goal, Index most_steps) noexcept nogil
     cdef int group_at(self, Index position) noexcept nogil

@@ -22,11 +22,9 @@ cdef class Pivoter:
     def __init__(self, Subproblem sub, Team team, Index positions, Index capacity):
         self.sub, self.team, self.capacity, self.arena = sub, team, capacity, Arena()
         cdef Index longest = capacity + 3
-        self.factor = <double *>self.arena.take(capacity * capacity + 2 * longest + positions, sizeof(double))
-        self.column = self.factor + capacity * capacity
-        self.direction, self.image = self.column + longest, self.column + 2 * longest
-        self.members = <Index *>self.arena.take(longest, sizeof(Index))
-        self.rows = <void **>self.arena.take(longest, sizeof(void *))
+        self.factor, self.image = self.arena.doubles(capacity * capacity), self.arena.doubles(positions)
+        self.column, self.direction = self.arena.doubles(longest), self.arena.doubles(longest)
+        self.members = self.arena.indices(longest)
         self.held = <unsigned char *>self.arena.take(positions, 1)
 
     cdef Outcome optimise(self, double goal, Index most_steps) noexcept nogil:
@@ -126,10 +124,8 @@ cdef class Pivoter:
         cdef double *p = self.direction
         cdef double slope = 0, curvature = 0, floor = 1e-200, bound, room, nearest = INFINITY
 
-        for k in range(count):
-            self.rows[k] = self.sub.row(self.members[k])
         memset(self.image, 0, self.sub.size * sizeof(double))
-        level().exact.combine(self.rows, p, count, 0, self.sub.size, self.image)
+        level().exact.combine(self.sub.tile, self.sub.size, self.members, p, count, 0, self.sub.size, self.image)
         # These come from K itself, so an error in the factor can slow a step but not spoil it.
         for k in range(count):
             position = self.members[k]

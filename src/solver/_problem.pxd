@@ -7,39 +7,44 @@ from fastsmo._engine._simd cimport Index
 cdef struct Problem:
     Index n_points
     int sides                   # variables a point: 1 or 2
-    int n_groups                # equality constraints: 1, or 2 for the nu models
+    int n_groups                # 1, or 2 for the nu models
+    bint balanced               # False if the one group's sum is free; its level is then 0
     const Index *rows           # by point: its row of K
-    const double *target        # by variable, as are the next four
+    const double *ridge         # by point: added to K's diagonal, for squared losses; or NULL
+    const double *target        # by variable, as are the rest
     const double *lower
     const double *upper
     const unsigned char *group  # NULL if there is one group
     double *beta                # the start, and then the answer
-    double *sums                # by point: K @ beta, for the start too if the solver was told so
     double totals[2]            # by group: the sum of beta
 
 # What is known about one beta. With F = target - K @ beta, the optimum has a level b in each group
-# such that F <= b wherever beta can rise and F >= b wherever it can fall. _batch.FIGURES names these.
+# such that F <= b wherever beta can rise and F >= b wherever it can fall. Python sees these fields by name.
 cdef struct Figures:
-    double level[2]        # b, by group
-    double violation       # m - M, in the worse group
-    double outward         # how far F passes b where beta could move away from zero
-    double inward          # the same where beta could move toward zero
-    double outside         # how far beta passes a bound
-    double imbalance       # how far a group's sum is from its total
-    double mass            # the sum of |beta|
-    double linear          # target' beta
-    double quadratic       # beta' K beta; NaN unless every term of it was summed in float64
-    double gap             # primal minus dual objective, leaving out infinite bounds
-    double status
-    double steps
-    double noise           # the usual size of float64's rounding error in F
-    double curved_down     # nonzero if a pair showed that K is not positive semidefinite
-    double rounds
-    double values[2]       # kernel values computed: by the search, and by the certificate
-    double seconds[5]      # in selection, tiles, steps, updates and the certificate
+    double level[2]    # b, by group
+    double violation   # m - M, in the worse group; NaN, as are the figures that need F, if time ran out first
+    double outward     # how far F passes b where beta could move away from zero
+    double inward      # the same where beta could move toward zero
+    double outside     # how far beta passes a bound
+    double imbalance   # how far a group's sum is from its total
+    double mass        # the sum of |beta|
+    double linear      # target' beta
+    double quadratic   # beta' K beta; NaN unless every term of it was summed in float64
+    double gap         # primal minus dual objective, leaving out infinite bounds
+    double mean_fit    # the mean of K @ beta + b over the points
+    double shift       # what the sums lost when the rows were centred; `level` allows for it
+    double noise       # the usual size of float64's rounding error in F
+    Index steps
+    int rounds
+    signed char status
+    signed char curved_down  # a pair showed that K is not positive semidefinite
 
-cdef enum:
+cdef enum Status:
     OPTIMAL, MAX_ITER, MAX_TIME, STOPPED, STALLED, UNBOUNDED
+
+
+cdef inline Index n_variables(const Problem *problem) noexcept nogil:
+    return problem.n_points * problem.sides
 
 
 cdef inline int group_of(const Problem *problem, Index variable) noexcept nogil:
@@ -50,17 +55,28 @@ cdef inline Index point_of(const Problem *problem, Index variable) noexcept nogi
     return variable if variable < problem.n_points else variable - problem.n_points
 
 
+cdef inline bint is_free(const Problem *problem, Index variable) noexcept nogil:
+    return (problem.lower[variable] < problem.beta[variable]) & (problem.beta[variable] < problem.upper[variable])
+
+
 cdef inline double net(const Problem *problem, Index point) noexcept nogil:
     """The sum of a point's variables."""
     return problem.beta[point] + (problem.beta[problem.n_points + point] if problem.sides == 2 else 0)
 
 
-cdef inline double residual(const Problem *problem, Index variable) noexcept nogil:
-    """F"""
-    return problem.target[variable] - problem.sums[point_of(problem, variable)]
+cdef inline double own_part(const Problem *problem, Index point) noexcept nogil:
+    """The ridge's part of a point's sum."""
+    return problem.ridge[point] * net(problem, point) if problem.ridge else 0
 
 
-cdef double shortfall(const Problem *problem, int group) noexcept nogil
+cdef inline double residual(const Problem *problem, const double *sums, Index variable) noexcept nogil:
+    """F, from the sums K @ beta by point."""
+    cdef Index point = point_of(problem, variable)
+    return problem.target[variable] - own_part(problem, point) - sums[point]
+
+
+cdef double shortfall(const Problem *problem, int group, double *mass) noexcept nogil
 cdef void make_feasible(Problem *problem) noexcept nogil
-cdef void find_extremes(const Problem *problem, const Index *points, Index count, double *m, double *M) noexcept nogil
-cdef void measure(const Problem *problem, Figures *figures) noexcept nogil
+cdef void find_extremes(const Problem *problem, const double *sums, double *m, double *M) noexcept nogil
+cdef double find_level(const Problem *problem, const double *sums, int group, double m, double M) noexcept nogil
+cdef void measure(const Problem *problem, const double *sums, const double *levels, Figures *figures) noexcept nogil

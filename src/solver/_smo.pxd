@@ -1,3 +1,5 @@
+cimport cython
+
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index, Ops
 
@@ -10,6 +12,7 @@ cdef enum Outcome:
     CUT_SHORT   # no step can be taken, or beta is running away: the caller must look
 
 
+@cython.final
 cdef class Subproblem:
     cdef Arena arena
     cdef const Ops *ops
@@ -29,6 +32,8 @@ cdef class Subproblem:
     cdef bint curved_down    # a pair has shown clearly negative curvature
 
     cdef void *row(self, Index position) noexcept nogil
+    cdef void load(self, Index position, double beta, double lower, double upper, double F,
+                   double diagonal) noexcept nogil
     cdef void set_beta(self, Index position, double value) noexcept nogil
     cdef void update_residuals(self, Pair pair, double step_i, double step_j) noexcept nogil
     cdef double select_pair(self, Pair *pair) noexcept nogil

@@ -9,10 +9,11 @@ raising beta_i and lowering beta_j by t keeps their sum and improves the dual ob
     t (F_i - F_j) - t^2 (K_ii + K_jj - 2 K_ij) / 2.
 
 So beta is optimal when no i that can rise has a larger F than a j that can fall. This module works
-on a subproblem of a few hundred variables, whose tile of K sits in the CPU's cache. _working_set.pyx
-chooses those variables, and _solver.pyx repeats the two until the whole problem is solved.
+on a subproblem of up to about 1,500 variables, whose tile of K is in memory. _working_set.pyx chooses
+those variables, and _solver.pyx repeats the two until the whole problem is solved.
 """
 
+cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
@@ -29,15 +30,15 @@ cdef inline double least_curvature(const Ops *ops, double diagonal) noexcept nog
     return 4 * ops.epsilon * fabs(diagonal) + (1e-200 if is_exact(ops) else 1e-30)
 
 
+@cython.final
 cdef class Subproblem:
 
     def __init__(self, Index capacity):
-        self.arena = Arena()
-        cdef double *vectors = <double *>self.arena.take((7 + capacity) * capacity, sizeof(double))
-        self.beta, self.lower, self.upper = vectors, vectors + capacity, vectors + 2 * capacity
-        self.F, self.half_diagonal = vectors + 3 * capacity, vectors + 4 * capacity
-        self.cannot_rise, self.cannot_fall = vectors + 5 * capacity, vectors + 6 * capacity
-        self.tile = vectors + 7 * capacity
+        arena = self.arena = Arena()
+        self.beta, self.lower, self.upper = arena.doubles(capacity), arena.doubles(capacity), arena.doubles(capacity)
+        self.F, self.half_diagonal = arena.doubles(capacity), arena.doubles(capacity)
+        self.cannot_rise, self.cannot_fall = arena.doubles(capacity), arena.doubles(capacity)
+        self.tile = arena.doubles(capacity * capacity)
 
     cdef Outcome optimise(self, double goal, Index most_steps) noexcept nogil:
         """Take steps until the violation is at most the goal."""
@@ -117,6 +118,13 @@ cdef class Subproblem:
                 skip(ops, self.F, first), skip(ops, self.row(pair.i), first), step_i,
                 skip(ops, self.row(pair.j), first), step_j, skip(ops, self.cannot_rise, first),
                 self.bounds[group + 1] - first)
+
+    cdef void load(self, Index position, double beta, double lower, double upper, double F,
+                   double diagonal) noexcept nogil:
+        self.lower[position], self.upper[position] = lower, upper
+        self.set_beta(position, beta)
+        write(self.ops, self.F, position, F)
+        write(self.ops, self.half_diagonal, position, diagonal / 2)
 
     cdef void set_beta(self, Index position, double value) noexcept nogil:
         self.beta[position] = value

@@ -1,40 +1,57 @@
+from fastsmo._engine._certificate cimport Certificate
+from fastsmo._engine._descent cimport CoordinateDescent
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._iterate cimport Iterate
 from fastsmo._engine._newton cimport NewtonStart
 from fastsmo._engine._pivots cimport Pivoter
-from fastsmo._engine._problem cimport Figures, Problem
+from fastsmo._engine._problem cimport Figures, Problem, Status
+from fastsmo._engine._progress cimport Progress
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport Index
 from fastsmo._engine._smo cimport Subproblem
 from fastsmo._engine._survey cimport Survey
 from fastsmo._engine._working_set cimport WorkingSet
 
-cdef struct Rules:
-    double tol
-    Index max_iter     # steps; the largest Index for no limit
-    double deadline    # on the clock of _runtime.now; infinite for none
+cdef struct Limits:
+    Index steps        # of SMO
+    Index rounds       # with Newton's steps and coordinate descent's passes
+    double deadline    # for the search, on the clock of _runtime.now; infinite for none
+    double last_call   # for the certificate
     double flat        # beta' K beta / (sum |beta|)^2 at which a problem is unbounded; 0 for "within rounding"
     bint shrinking
-    bint exact_sums    # end with every sum in float64, for a later warm start
+
+# The largest problems that a solver will meet.
+cdef struct Sizes:
+    Index points, cache_bytes
+    int sides, n_groups
+    bint balanced
 
 # What the bounds allow, found once for each problem.
 cdef struct Shape:
-    bint cold          # the start is zero
-    bint open          # some bound is infinite
-    bint cone          # beta stays feasible when multiplied by any positive number
+    bint cold           # the start is zero
+    bint open           # beta could grow without limit
+    bint star           # beta stays feasible when multiplied by a number from 0 to 1
+    bint cone           # or by any positive number
     double finite_mass  # the sum of the finite bounds' sizes
     double largest_target
 
-# How the search has been going.
-cdef struct History:
-    double objective       # maximised: target' beta - beta' K beta / 2
-    double best_violation  # since the latest certificate
-    double shrunk_at       # the violation when shrinking was last tried
-    double slept_at        # the violation when the oldest sleepers went to sleep
-    Index idle_rounds      # in a row, with nothing gained but rounding
-    Index zigzags          # rounds in a row in which SMO used up its steps
-    Index basis            # the size that pivoting last needed, or its likely bound
-    int certificates       # asked for so far
+cdef enum State:
+    ROUND       # SMO on one working set
+    UNSHRINK    # bring the shrunk points up to date, and judge them again
+    SHARPEN     # go on in float64
+    DESCEND     # coordinate descent has more to give
+    RESTART     # Newton's method is now the better bet
+    CERTIFY     # the violation looks small enough, or the search is stuck
+    STOP        # `status` says why
+
+cdef enum Precision:
+    SINGLE, DOUBLE, EXTENDED  # the last is for the certificate's sums alone
+
+# Totals over every problem. Python sees these fields by name.
+cdef struct Work:
+    double search_values, certificate_values  # kernel values computed
+    double selection, tiles, steps, updates, certificate  # seconds
+    double points                             # after merging
 
 
 cdef class Solver:
@@ -45,30 +62,49 @@ cdef class Solver:
     cdef WorkingSet working_set
     cdef Subproblem sub
     cdef Pivoter pivoter
-    cdef NewtonStart newton  # None where it cannot pay
+    cdef Certificate certificate
+    cdef NewtonStart newton         # None where it cannot pay
+    cdef CoordinateDescent descent  # None if the sums are fixed
     cdef object callback
-    cdef Rules rules
-    cdef Shape shape
-    cdef History history
-    cdef Figures *figures
+    cdef double tol
+    cdef Limits limits
+    cdef Work work
     cdef double lap_start
 
-    cdef void solve(self, const Problem *problem, Figures *figures) noexcept nogil
-    cdef void begin(self, const Problem *problem) noexcept nogil
+    # Of the problem in hand.
+    cdef Shape shape
+    cdef Progress progress
+    cdef Status status         # why it will stop, unless the certificate finds it optimal
+    cdef bint stopping
+    cdef Precision precision
+    cdef Index rounds
+    cdef int certificates      # that have failed
+    cdef Index zigzags         # rounds in a row in which SMO used up its steps
+    cdef Index basis           # the size that pivoting last needed, or its likely bound
+    cdef double shrunk_at      # the violation when shrinking was last tried
+    cdef double first_shrunk_at  # the violation when the oldest shrunk points left
+    cdef int descents          # so far; MOST_DESCENTS once one has failed
+    cdef double patience       # the cost that other methods may still spend before Newton's; infinite if it has run
+
+    cdef void solve(self, Problem *problem, bint known, Figures *figures) noexcept nogil
+    cdef void begin(self, Problem *problem, bint known) noexcept nogil
+    cdef void load(self, Problem *problem, bint known) noexcept nogil
     cdef bint single_pays(self, Index n_points) noexcept nogil
-    cdef int search(self) noexcept nogil
+    cdef State next_state(self, double violation) noexcept nogil
+    cdef Status search(self) noexcept nogil
     cdef void run_round(self, double violation) noexcept nogil
     cdef bint solve_subproblem(self, double goal) noexcept nogil
     cdef double noise(self) noexcept nogil
-    cdef double noise_that_matters(self) noexcept nogil
     cdef double under_tol(self, double noise) noexcept nogil
     cdef double aim(self) noexcept nogil
     cdef bint single_is_spent(self, double violation) noexcept nogil
-    cdef void go_exact(self) noexcept nogil
+    cdef void sharpen(self) noexcept nogil
     cdef void shrink(self) noexcept nogil
-    cdef void wake(self) noexcept nogil
+    cdef void unshrink(self) noexcept nogil
+    cdef void descend(self, Problem *problem) noexcept nogil
+    cdef void restart(self, Problem *problem) noexcept nogil
     cdef bint follow_ray(self) noexcept nogil
-    cdef double certified_violation(self, int status) noexcept nogil
+    cdef bint certify(self) noexcept nogil
     cdef bint told_to_stop(self) noexcept nogil
     cdef bint call_back(self, double violation) noexcept
-    cdef void lap(self, int phase) noexcept nogil
+    cdef void lap(self, double *phase) noexcept nogil

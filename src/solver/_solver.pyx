@@ -1,200 +1,221 @@
 """Solves one problem: rounds of SMO on working sets, then the certificate, then an honest status.
 
-The search starts in float32 where it can, and goes on in float64 once float32 has done its part.
+It is a state machine. After each survey, next_state() says what to do; _solver.pxd names the states.
 """
 
+cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, ceil, fabs
 from libc.string cimport memset
 
 from fastsmo._engine._cache cimport ColumnCache
-from fastsmo._engine._certificate cimport EVERYTHING, EXTREMES, WRONG_SIDE, Scope, certify, refresh_active, support_is_exact
-from fastsmo._engine._newton cimport newton_pays
+from fastsmo._engine._certificate cimport Demands
+from fastsmo._engine._gram cimport size_of
+from fastsmo._engine._linear cimport LinearGram
+from fastsmo._engine._newton cimport hessian_cost, pass_cost
 from fastsmo._engine._problem cimport (
-    MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, find_extremes, group_of, measure, net, point_of,
-    residual,
+    MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, make_feasible, n_variables, net, own_part,
 )
+from fastsmo._engine._progress cimport forgive, is_stuck, new_progress, note_round, note_unshrinking
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport is_exact, level
+from fastsmo._engine._simd cimport level
 from fastsmo._engine._smo cimport CUT_SHORT, UNFINISHED, Outcome
-from fastsmo._engine._working_set cimport MOST_KEPT, capacity_for
+from fastsmo._engine._working_set cimport MOST_KEPT, Gain, capacity_for
 
-# A round ends at this share of the violation that it began with. Going further polishes variables
-# whose F the rest of the problem is about to change.
-cdef double ROUND_GOAL = 0.2
-cdef double WHOLE_GOAL = 0.01  # when there is no rest
-
-# Shrinking is tried this often, or when the violation halves, and done if it removes this share of the points.
-cdef Index SHRINK_ROUNDS = 3
-cdef double SHRINK_SHARE = 0.2
-# F is still moving by about the violation, so a point must be clear by this share of it to sleep.
-cdef double SHRINK_CAUTION = 0.2
-# Sleepers are checked when the violation has fallen to this share: some will have been misjudged,
-# and precision gained without them is wasted.
-cdef double WAKING_SHARE = 0.05
-
-cdef Index PATIENT_STEPS = 4      # SMO steps for each variable in the set, before pivots are considered
-cdef Index ZIGZAGS_FOR_EXACT = 3  # rounds that run out of steps, before float64 is worth its cost for pivots
-cdef Index STEPS_BETWEEN_POLLS = 1 << 13
-
-# A round is idle if it sets no new low, and either the violation is within NOISE_BAND times the
-# rounding noise, or the noise is already past tol and the objective gained under SLIGHT_GAIN of itself.
-cdef double NEW_LOW = 0.9
-cdef double NOISE_BAND = 16
-cdef double SLIGHT_GAIN = 1e-4
-cdef Index IDLE_ROUNDS = 30, IDLE_ROUNDS_IN_SINGLE = 3
-cdef int MOST_CERTIFICATES = 8
-
-cdef Index TINY = 64             # up to this many points, float32 saves less than its certificate costs
-cdef double SINGLE_RANGE = 1e12  # targets and bounds past this leave float32 no room
-cdef double RAY_MASS = 1e7       # a beta this many times the finite bounds' sum is, in effect, a ray
-cdef double WORTH_STRETCHING = 1.05
-
-cdef enum:
-    SELECTION, TILES, STEPS, UPDATES, CERTIFICATE
-
-cdef int GOING = -1  # not yet a status
+include "policy.pxi"
 
 
 cdef Shape shape_of(const Problem *problem) noexcept nogil:
-    cdef Shape shape = Shape(True, False, False, 0, 0)
+    cdef Shape shape = Shape(True, False, problem.totals[0] == problem.totals[1] == 0, False, 0, 0)
     cdef double lower, upper
     cdef Index v
-    for v in range(problem.n_points * problem.sides):
+    for v in range(n_variables(problem)):
+        shape.star &= (problem.lower[v] <= 0) & (problem.upper[v] >= 0)
         lower, upper = fabs(problem.lower[v]), fabs(problem.upper[v])
         shape.cold &= problem.beta[v] == 0
         shape.open |= lower + upper == INFINITY
         shape.finite_mass += (lower if lower < INFINITY else 0) + (upper if upper < INFINITY else 0)
         shape.largest_target = max(shape.largest_target, fabs(problem.target[v]))
-    shape.cone = shape.open and shape.finite_mass == problem.totals[0] == problem.totals[1] == 0
+    shape.open &= not problem.ridge
+    shape.cone = shape.open and shape.star and shape.finite_mass == 0
     return shape
 
 
+cdef struct Objective:
+    double linear, quadratic  # the objective is linear - quadratic / 2
+
+
+cdef Objective objective_of(Iterate iterate) noexcept nogil:
+    """No point may be shrunk."""
+    cdef const Problem *problem = &iterate.problem
+    cdef Objective objective = Objective(0, 0)
+    cdef Index k
+    for k in range(n_variables(problem)):
+        objective.linear += problem.beta[k] * problem.target[k]
+    for k in range(problem.n_points):
+        objective.quadratic += net(problem, k) * (iterate.values[k] + own_part(problem, k))
+    return objective
+
+
+@cython.final
 cdef class Solver:
-    """Holds the memory for problems of up to `most_points` points, one after another."""
+    """Holds the memory for problems up to these sizes, one after another."""
 
-    def __init__(self, Gram gram, Team team, int threads, Index most_points, int sides, Index cache_bytes,
-                 bint sums_known, callback):
-        cdef Index positions = capacity_for(most_points * sides)
-        self.team, self.gram, self.callback = team, gram.worker(team, threads), callback
-        cache = ColumnCache(self.gram, threads, cache_bytes, most_points, positions)
-        self.iterate = Iterate(self.gram, cache, most_points, positions, sums_known)
-        self.sub = Subproblem(positions)
-        self.survey = Survey(self.iterate, threads)
-        self.working_set = WorkingSet(self.iterate, self.sub, self.survey, most_points * sides)
-        self.pivoter = Pivoter(self.sub, team, positions, min(positions, gram.rank + 2, <Index>MOST_KEPT))
-        if newton_pays(self.gram, most_points):
-            self.newton = NewtonStart(self.gram, most_points, sides)
+    def __init__(self, Gram gram, Team team, Sizes sizes, Demands demands, Limits limits, callback):
+        cdef Index variables = sizes.points * sizes.sides, positions = capacity_for(variables)
+        self.team, self.gram, self.callback = team, gram.worker(team), callback
+        self.tol, self.limits, self.gram.deadline = demands.tol, limits, limits.last_call
+        cache = ColumnCache(self.gram, sizes.cache_bytes, sizes.points, positions)
+        self.iterate = Iterate(self.gram, cache, sizes.points, sizes.n_groups)
+        self.sub, self.survey = Subproblem(positions), Survey(self.iterate, sizes.points)
+        self.working_set = WorkingSet(self.iterate, self.sub, self.survey, variables)
+        rank = gram.rank + 2 if sizes.balanced else positions  # a ridge gives K full rank
+        self.pivoter = Pivoter(self.sub, team, positions, min(positions, rank, <Index>MOST_KEPT))
+        self.certificate = Certificate(self.iterate, sizes.points, demands)
+        if gram.linear and not demands.foreign:
+            if not sizes.balanced:
+                self.descent = CoordinateDescent(self.gram, sizes.points)
+            if gram.matrix.width <= NEWTON_WIDEST and (sizes.points >= NEWTON_POINTS or not sizes.balanced):
+                self.newton = NewtonStart(self.gram, sizes.points, sizes.sides)
 
-    cdef void solve(self, const Problem *problem, Figures *figures) noexcept nogil:
-        """Overwrite the problem's beta and sums with the answer, and describe it in `figures`."""
-        memset(figures, 0, sizeof(Figures))
-        self.figures, self.lap_start = figures, now()
-        self.begin(problem)
-        cdef int status = self.search()
-        if self.team.halted():
+    cdef void solve(self, Problem *problem, bint known, Figures *figures) noexcept nogil:
+        """Overwrite the problem's beta with the answer, and describe it.
+
+        `known` says that beta is feasible, and that iterate.sums are its sums.
+        """
+        self.lap_start, self.gram.values, self.gram.overdue = now(), 0, False
+        self.begin(problem, known)
+        cdef Status status = self.search()
+        if self.team.failed():
             return
+        memset(figures, 0, sizeof(Figures))
+        self.certificate.describe(figures)
+        figures.status, figures.noise = MAX_TIME if self.gram.overdue else status, self.noise()
+        figures.steps, figures.rounds, figures.curved_down = self.sub.steps, self.rounds, self.sub.curved_down
+        self.work.search_values += self.gram.values
+        self.work.points += problem.n_points
+        self.lap(&self.work.certificate)
 
-        figures.level[0] = figures.level[1] = NAN
-        measure(problem, figures)
-        figures.noise = self.noise_that_matters()
-        if status != UNBOUNDED and figures.violation <= self.rules.tol:
-            # Under noise larger than tol, a small violation is luck and proves nothing.
-            status = OPTIMAL if min(figures.noise, figures.violation + figures.noise) <= self.rules.tol else STALLED
-        if not support_is_exact(self.iterate, self.rules.tol):
-            figures.quadratic = NAN
-        cdef Index n_support = self.iterate.list_support(NULL)
-        cdef double shift = self.gram.centring_shift(self.iterate.ids, self.iterate.weights, n_support)
-        figures.level[0] -= shift
-        figures.level[1] -= shift
-        figures.status, figures.steps, figures.curved_down = status, self.sub.steps, self.sub.curved_down
-        figures.values[0] = self.gram.values - figures.values[1]
-        self.lap(CERTIFICATE)
+    cdef void begin(self, Problem *problem, bint known) noexcept nogil:
+        cdef double one_pass, hessian
+        self.shape, self.basis = shape_of(problem), self.pivoter.capacity
+        self.status, self.stopping = STALLED, self.certificate.demands.foreign
+        self.sub.steps = self.sub.curved_down = self.rounds = self.certificates = self.descents = 0
+        self.certificate.doubt, self.patience = 0, INFINITY
+        if not (known or self.stopping):
+            make_feasible(problem)
 
-    cdef void begin(self, const Problem *problem) noexcept nogil:
-        cdef Index v
-        self.shape = shape_of(problem)
-        self.gram.values = self.sub.steps = self.sub.curved_down = 0
-        self.iterate.remember_start(problem)
-        if self.shape.cold and not self.shape.open and newton_pays(self.gram, problem.n_points):
-            self.newton.run(problem, self.rules.tol, self.rules.deadline)
-        self.iterate.load(problem, level().single if self.single_pays(problem.n_points) else level().exact)
+        if self.newton is not None and not self.shape.open and (problem.n_points >= NEWTON_POINTS or not problem.balanced):
+            one_pass = pass_cost(<LinearGram>self.gram, problem.n_points)
+            hessian = hessian_cost(<LinearGram>self.gram, problem.n_points)
+            self.patience = NEWTON_PATIENCE * LIKELY_NEWTON_STEPS * (3 * one_pass + hessian)
+            if self.shape.cold and hessian <= CHEAP_HESSIAN * 3 * one_pass:
+                self.restart(problem)
+                return
+        if self.descent is not None:
+            self.descend(problem)
+        else:
+            self.load(problem, known)
+
+    cdef void load(self, Problem *problem, bint known) noexcept nogil:
+        self.precision = SINGLE if self.single_pays(problem.n_points) else DOUBLE
+        self.iterate.load(problem, known, level().single if self.precision == SINGLE else level().exact)
+        cdef Objective start = objective_of(self.iterate) if self.iterate.power else Objective(0, 0)
+        cdef double factor = 1
+        if self.shape.star and start.linear < start.quadratic / 2 and not self.stopping and self.rounds == 0:
+            # The start is worse than none, so take its best multiple.
+            factor = max(start.linear, 0) / start.quadratic if start.quadratic > 0 else 0
+            self.iterate.stretch(factor)
+        self.progress = new_progress(factor * (start.linear - factor * start.quadratic / 2), problem.n_points)
+        self.zigzags, self.shrunk_at = 0, INFINITY
         self.working_set.clear()
-        self.history = History(objective=0, best_violation=INFINITY, shrunk_at=INFINITY, slept_at=0, idle_rounds=0,
-                               zigzags=0, basis=self.pivoter.capacity, certificates=0)
-        for v in range(problem.n_points * problem.sides):
-            self.history.objective += problem.beta[v] * (problem.target[v] - problem.sums[point_of(problem, v)] / 2)
-        self.lap(UPDATES)
+        self.lap(&self.work.updates)
 
     cdef bint single_pays(self, Index n_points) noexcept nogil:
-        if not self.gram.has_single or self.shape.open or n_points <= TINY:
+        if not self.gram.has_single or self.shape.open or n_points <= TINY or self.stopping:
             return False
-        # Scattered rows cost about the same in float64, which leaves the certificate nothing to redo.
-        if self.gram.scattered and sizeof(double) * (<double>n_points) ** 2 <= self.iterate.cache.capacity:
+        # Such a problem needs most of its tile, and in float64 that leaves the certificate nothing to redo.
+        if self.gram.best_whole and capacity_for(n_points) >= n_points + 32:
             return False
-        return max(self.shape.largest_target, self.shape.finite_mass / n_points, 1 / self.rules.tol) < SINGLE_RANGE
+        return max(self.shape.largest_target, self.shape.finite_mass / n_points, 1 / self.tol) < SINGLE_RANGE
 
-    cdef int search(self) noexcept nogil:
-        """Run rounds until there is a reason to stop, and return it. The sums are then certified."""
+    cdef State next_state(self, double violation) noexcept nogil:
+        cdef bint stuck = is_stuck(&self.progress), done = not violation > self.aim()
+        if self.stopping or self.gram.overdue or self.team.halted():
+            return STOP
+        if self.iterate.n_generations and not stuck and (done or violation < UNSHRINK_SHARE * self.first_shrunk_at):
+            return UNSHRINK
+        if done or stuck:
+            return CERTIFY
+        if self.sub.steps >= self.limits.steps or self.rounds >= self.limits.rounds:
+            self.status = MAX_ITER
+            return STOP
+        if self.limits.deadline < INFINITY and now() >= self.limits.deadline:
+            self.status = MAX_TIME
+            return STOP
+        if self.patience <= 0:
+            return RESTART
+        if self.descent is not None and self.descents < MOST_DESCENTS:
+            return DESCEND
+        return SHARPEN if self.single_is_spent(violation) else ROUND
+
+    cdef Status search(self) noexcept nogil:
+        """Go from state to state until there is a reason to stop, and return it."""
         cdef double violation
-        cdef int status = GOING
-        cdef bint stuck, done
-        while status == GOING:
+        cdef Precision before
+        cdef State state
+        while True:
             violation = self.team.violation = self.working_set.look()
-            self.lap(SELECTION)
-            if self.team.halted():
-                break
-            stuck = self.history.idle_rounds >= IDLE_ROUNDS
-            done = violation <= self.aim()
-            if self.iterate.n_generations and not stuck and (done or violation < WAKING_SHARE * self.history.slept_at):
-                self.wake()
-            elif done or stuck:
-                self.history.certificates += 1
-                if self.certified_violation(OPTIMAL) <= self.under_tol(self.noise()):
-                    return OPTIMAL
-                if self.history.certificates >= (2 if stuck else MOST_CERTIFICATES):
-                    return STALLED
-                self.go_exact()
-            elif self.sub.steps >= self.rules.max_iter:
-                status = MAX_ITER
-            elif now() >= self.rules.deadline:
-                status = MAX_TIME
-            elif self.single_is_spent(violation):
-                self.go_exact()
-            else:
+            self.lap(&self.work.selection)
+            state = self.next_state(violation)
+            if state == STOP:
+                return OPTIMAL if self.certify() and self.status != UNBOUNDED else self.status
+            if state == ROUND:
                 self.run_round(violation)
-                if self.shape.open and self.follow_ray():
-                    status = UNBOUNDED
-                elif self.callback is not None and self.told_to_stop():
-                    status = STOPPED
-        self.certified_violation(status)
-        return status
+            elif state == UNSHRINK:
+                self.unshrink()
+            elif state == SHARPEN:
+                self.sharpen()
+            elif state == DESCEND:
+                self.descend(&self.iterate.problem)
+            elif state == RESTART:
+                self.restart(&self.iterate.problem)
+            else:
+                before = self.precision
+                if self.certify():
+                    return OPTIMAL
+                self.certificates += 1
+                if self.certificates == MOST_CERTIFICATES or (is_stuck(&self.progress) and self.precision == before > SINGLE):
+                    return STALLED
+                self.sharpen()
 
     cdef void run_round(self, double violation) noexcept nogil:
         cdef double noise = self.noise()
+        cdef Index steps = self.sub.steps
         self.working_set.choose()
         cdef double share = WHOLE_GOAL if self.working_set.whole and not self.iterate.n_generations else ROUND_GOAL
         cdef double goal = max(share * violation, self.under_tol(noise) / 2, min(noise, violation / 2))
-        self.lap(SELECTION)
+        self.lap(&self.work.selection)
         self.working_set.prepare()
-        self.lap(TILES)
-        if self.team.halted():
+        self.lap(&self.work.tiles)
+        if self.team.failed():
             return
-        self.history.zigzags = self.history.zigzags + 1 if self.solve_subproblem(goal) else 0
-        self.lap(STEPS)
-        cdef double gain = self.working_set.commit()
-        self.lap(UPDATES)
-        self.history.objective += gain
-        self.figures.rounds += 1
+        self.zigzags = self.zigzags + 1 if self.solve_subproblem(goal) else 0
+        self.lap(&self.work.steps)
+        cdef Gain gain = self.working_set.commit()
+        self.lap(&self.work.updates)
+        self.rounds += 1
+        note_round(&self.progress, violation, gain.amount, gain.length, noise, self.tol)
+        if self.patience < INFINITY:
+            self.patience -= pass_cost(<LinearGram>self.gram, self.iterate.n_active + self.sub.size ** 2 // 24)
+            self.patience -= (self.sub.steps - steps) * (100 + self.sub.size / 2.0)
 
-        if violation < NEW_LOW * self.history.best_violation:
-            self.history.best_violation, self.history.idle_rounds = violation, 0
-        elif violation < NOISE_BAND * noise or not gain > 0:
-            self.history.idle_rounds += 1
-        elif noise > self.rules.tol and gain < SLIGHT_GAIN * fabs(self.history.objective):
-            self.history.idle_rounds += 1
-        if <Index>self.figures.rounds % SHRINK_ROUNDS == 0 or violation < self.history.shrunk_at / 2:
-            self.history.shrunk_at = violation
+        if self.shape.open and self.follow_ray():
+            self.status, self.stopping = UNBOUNDED, True
+        elif self.callback is not None and self.told_to_stop():
+            self.status, self.stopping = STOPPED, True
+        elif self.rounds % SHRINK_ROUNDS == 0 or violation < self.shrunk_at / 2:
+            self.shrunk_at = violation
             if self.working_set.would_gain_from_shrinking():
                 self.shrink()
 
@@ -204,100 +225,102 @@ cdef class Solver:
         cdef Outcome outcome = UNFINISHED
         cdef Index budget = PATIENT_STEPS * self.sub.size
         while True:
-            allowed = min(first + budget, self.rules.max_iter) - self.sub.steps
+            allowed = min(first + budget, self.limits.steps) - self.sub.steps
             if allowed <= 0:
                 break
             outcome = self.sub.optimise(goal, min(allowed, STEPS_BETWEEN_POLLS))
             if outcome == CUT_SHORT and not self.shape.open:
                 break  # nothing can run away, so K's scale is too uneven for steps of two
-            if outcome != UNFINISHED or self.team.halted() or now() >= self.rules.deadline:
+            if outcome != UNFINISHED or self.team.halted() or now() >= self.limits.deadline:
                 return False
             free = 0
             for k in range(self.sub.size):
                 free += self.sub.lower[k] < self.sub.beta[k] < self.sub.upper[k]
-            budget = PATIENT_STEPS * self.sub.size + min(free, self.history.basis) ** 2 // 4
-        if is_exact(self.sub.ops):
-            self.pivoter.optimise(goal, min(PATIENT_STEPS * self.sub.size, self.rules.max_iter - self.sub.steps))
-            self.history.basis = self.pivoter.peak
+            budget = PATIENT_STEPS * self.sub.size + min(free, self.basis) ** 2 // 4
+        if self.precision != SINGLE:
+            self.pivoter.optimise(goal, min(PATIENT_STEPS * self.sub.size, self.limits.steps - self.sub.steps))
+            self.basis = self.pivoter.peak
         return True
 
     cdef double noise(self) noexcept nogil:
         """The usual rounding error of F in float64."""
-        cdef double uncentring = DBL_EPSILON * sqrt(max(self.iterate.power, 0)) * self.gram.lever
-        return self.iterate.noise(DBL_EPSILON) + uncentring + DBL_EPSILON * self.shape.largest_target
-
-    cdef double noise_that_matters(self) noexcept nogil:
-        """noise(), for the rows near their level alone: a large row far from it cannot change the verdict."""
-        cdef const Problem *problem = &self.iterate.problem
-        cdef double rounding = DBL_EPSILON * sqrt(max(self.iterate.power, 0))
-        cdef double common = rounding * self.gram.lever + DBL_EPSILON * self.shape.largest_target
-        cdef double per_size = rounding + 2 * self.figures.imbalance * self.gram.lever
-        cdef double distance, noise, worst = common, highest = common + per_size * self.gram.largest
-        cdef Index v
-        for v in range(problem.n_points * problem.sides):
-            distance = fabs(residual(problem, v) - self.figures.level[group_of(problem, v)])
-            distance -= fabs(self.figures.violation)
-            if distance <= highest:
-                noise = common + per_size * self.gram.size(problem.rows[point_of(problem, v)])
-                worst = max(worst, noise) if distance <= noise else worst
-        return worst
+        return self.iterate.noise(DBL_EPSILON) + DBL_EPSILON * self.shape.largest_target
 
     cdef double under_tol(self, double noise) noexcept nogil:
-        """Far enough under tol that this much rounding rarely passes it."""
-        return self.rules.tol - min(2 * noise, self.rules.tol / 2)
+        """Far enough under tol to leave room for this much rounding, and for the bounds that the gate last met."""
+        return self.tol - min(4 * noise + 2 * self.certificate.doubt, self.tol / 2)
 
     cdef double aim(self) noexcept nogil:
         """The violation at which the search asks for a certificate."""
         cdef double noise = self.noise()
-        if not self.gram.features:
-            noise = max(noise, self.iterate.noise(self.iterate.ops.epsilon))
-        if self.sub.steps == self.history.certificates == 0:  # a start that may be optimal is checked, not disturbed
-            return self.rules.tol + 4 * noise
+        if not self.gram.exact_updates:
+            noise = max(noise, self.iterate.noise(self.iterate.ops.epsilon) / 2)
+        if self.sub.steps == self.certificates == 0:  # a start that may be optimal is checked, not disturbed
+            return self.tol + 8 * noise
         return self.under_tol(noise)
 
     cdef bint single_is_spent(self, double violation) noexcept nogil:
-        if is_exact(self.iterate.ops):
+        if self.precision != SINGLE:
             return False
-        if self.history.zigzags >= (1 if self.gram.features else ZIGZAGS_FOR_EXACT):
+        if self.zigzags >= (1 if self.gram.exact_updates else ZIGZAGS_FOR_EXACT):
             return True
-        if self.history.idle_rounds >= IDLE_ROUNDS_IN_SINGLE:
+        if self.progress.idle_rounds >= IDLE_ROUNDS_IN_SINGLE:
             return True
         return violation < self.iterate.noise(self.iterate.ops.epsilon)
 
-    cdef void go_exact(self) noexcept nogil:
-        """Go on in float64, from exact sums."""
+    cdef void sharpen(self) noexcept nogil:
+        """Go on in float64, from float64 sums."""
         cdef double values = self.gram.values
+        self.precision = max(self.precision, DOUBLE)
         self.iterate.use(level().exact)
         self.working_set.look()
         self.shrink()
-        refresh_active(self.iterate, self.rules.tol)
-        self.history.best_violation, self.history.idle_rounds = INFINITY, 0
-        self.figures.values[1] += self.gram.values - values
-        self.lap(CERTIFICATE)
+        self.certificate.recompute_active()
+        forgive(&self.progress)
+        self.work.certificate_values += self.gram.values - values
+        self.gram.values = values
+        self.lap(&self.work.certificate)
 
     cdef void shrink(self) noexcept nogil:
-        """Put points to sleep, judging by the latest survey."""
-        cdef double[2] m, M
+        """Judging by the latest survey."""
+        cdef double[4] least_scores
         cdef double width, violation = 0
         cdef int group
-        if not self.rules.shrinking or self.shape.open or self.gram.whole_rows:
+        if not self.limits.shrinking or self.shape.open or self.gram.whole_rows:
             return
         for group in range(2):
             width = max(self.survey.m[group] - self.survey.M[group], 0)
-            m[group] = self.survey.m[group] + SHRINK_CAUTION * width
-            M[group] = self.survey.M[group] - SHRINK_CAUTION * width
+            least_scores[2 * group] = self.survey.M[group] - SHRINK_CAUTION * width
+            least_scores[2 * group + 1] = -self.survey.m[group] - SHRINK_CAUTION * width
             violation = max(violation, width)
         if self.iterate.n_generations == 0:
-            self.history.slept_at = violation
-        self.iterate.shrink(m, M, SHRINK_SHARE)
+            self.first_shrunk_at = violation
+        self.iterate.shrink(least_scores, SHRINK_SHARE)
 
-    cdef void wake(self) noexcept nogil:
-        """Bring every sleeper up to date and, if there is more to do, judge them all again."""
-        self.iterate.wake()
-        self.lap(UPDATES)
-        self.history.best_violation = INFINITY
-        if self.working_set.look() > self.aim():
+    cdef void unshrink(self) noexcept nogil:
+        self.iterate.unshrink()
+        self.lap(&self.work.updates)
+        cdef double violation = self.working_set.look()
+        note_unshrinking(&self.progress, violation)
+        if violation > self.aim():
             self.shrink()
+
+    cdef void descend(self, Problem *problem) noexcept nogil:
+        cdef double cost = 2 * pass_cost(<LinearGram>self.gram, problem.n_points)
+        cdef double passes = min(<double>(self.limits.rounds - self.rounds), ceil(self.patience / cost))
+        self.descents += 1
+        if not self.descent.run(problem, self.tol * DESCENT_GOAL ** self.descents, passes, self.limits.deadline):
+            self.descents = MOST_DESCENTS
+        self.rounds += <Index>ceil(self.descent.passes)
+        self.patience -= ceil(self.descent.passes) * cost
+        self.lap(&self.work.steps)
+        self.load(problem, False)
+
+    cdef void restart(self, Problem *problem) noexcept nogil:
+        self.patience, self.descents = INFINITY, MOST_DESCENTS
+        self.rounds += self.newton.run(problem, self.tol, self.limits.deadline, self.limits.rounds - self.rounds)
+        make_feasible(problem)
+        self.load(problem, False)
 
     cdef bint follow_ray(self) noexcept nogil:
         """With infinite bounds: move to the best multiple of beta, and say if there is none.
@@ -306,58 +329,62 @@ cdef class Solver:
         classes' convex hulls. If the hulls meet, beta then grows geometrically, and so the search ends.
         """
         cdef const Problem *problem = &self.iterate.problem
-        cdef double linear = 0, quadratic = 0, mass = 0, reach = 0, flat
+        cdef double mass = 0, reach = 0, flat
+        cdef Objective now_at
         cdef Index k
         cdef bint exact
+        for k in range(n_variables(problem)):
+            mass += fabs(problem.beta[k])
+        for k in range(problem.n_points):
+            reach += fabs(net(problem, k)) * size_of(self.gram, problem.rows[k])
+        flat = self.limits.flat * mass * mass if self.limits.flat else 4 * DBL_EPSILON * reach * reach
         for exact in range(2):
-            linear = quadratic = mass = reach = 0
-            for k in range(problem.n_points * problem.sides):
-                linear += problem.beta[k] * problem.target[k]
-                mass += fabs(problem.beta[k])
-            for k in range(problem.n_points):
-                quadratic += net(problem, k) * problem.sums[k]
-                reach += fabs(net(problem, k)) * self.gram.size(problem.rows[k])
-            flat = self.rules.flat * mass * mass if self.rules.flat else 4 * DBL_EPSILON * reach * reach
-            if quadratic > flat or mass <= RAY_MASS * (self.shape.finite_mass + fabs(problem.totals[0])):
+            now_at = objective_of(self.iterate)
+            if now_at.quadratic > flat or mass <= RAY_MASS * (self.shape.finite_mass + fabs(problem.totals[0])):
                 break
             if exact:
-                return not linear - quadratic / 2 <= 0
-            refresh_active(self.iterate, self.rules.tol)
+                return not now_at.linear - now_at.quadratic / 2 <= 0
+            self.certificate.recompute_active()
 
-        if self.shape.cone and linear > WORTH_STRETCHING * quadratic > 0:
-            self.iterate.stretch(linear / quadratic)
-            self.history.objective = linear * linear / quadratic / 2
+        if self.shape.cone and now_at.linear > WORTH_STRETCHING * now_at.quadratic > 0:
+            self.iterate.stretch(now_at.linear / now_at.quadratic)
+            self.progress.objective = now_at.linear * now_at.linear / now_at.quadratic / 2
         return False
 
-    cdef double certified_violation(self, int status) noexcept nogil:
-        cdef Scope scope = EXTREMES if status == MAX_TIME else WRONG_SIDE
-        if self.rules.exact_sums or self.gram.features:
-            scope = EVERYTHING
-        self.iterate.wake()
-        if self.gram.lever and self.sub.steps:  # centring is exact only if beta sums to exactly zero
+    cdef bint certify(self) noexcept nogil:
+        """Whether the gate finds beta optimal: on float64 sums or, if their bounds are to blame, on long double ones."""
+        if self.team.failed():
+            return False
+        self.iterate.unshrink()
+        if not self.certificate.demands.foreign:
             self.iterate.rebalance()
-        self.lap(UPDATES)
-        cdef double values = self.gram.values, violation = certify(self.iterate, self.rules.tol, scope)
-        self.figures.values[1] += self.gram.values - values
-        self.lap(CERTIFICATE)
-        return violation
+        self.lap(&self.work.updates)
+        cdef double values = self.gram.values
+        cdef bint optimal = self.certificate.attempt(self.precision == EXTENDED)
+        cdef double violation = self.certificate.violation, doubt = 2 * self.certificate.doubt
+        if not optimal and self.precision < EXTENDED and violation - doubt <= self.tol and not self.gram.overdue:
+            if doubt > WORTH_EXTENDING * self.tol or self.stopping or self.status != STALLED:
+                if violation <= self.tol or self.noise() < HOPELESS_NOISE * self.tol:
+                    self.precision, optimal = EXTENDED, self.certificate.attempt(True)
+        self.work.certificate_values += self.gram.values - values
+        self.gram.values = values
+        self.lap(&self.work.certificate)
+        return optimal
 
     cdef bint told_to_stop(self) noexcept nogil:
-        cdef double m[2]
-        cdef double M[2]
-        find_extremes(&self.iterate.problem, self.iterate.active, self.iterate.n_active, m, M)
+        cdef double violation = self.iterate.active_violation()  # a survey would change the next round's choice
         with gil:
-            return self.call_back(max(m[0] - M[0], m[1] - M[1]))
+            return self.call_back(violation)
 
     cdef bint call_back(self, double violation) noexcept:
         try:
-            return self.team.halted() or bool(self.callback(self.sub.steps, violation, self.history.objective))
+            return self.team.halted() or bool(self.callback(self.sub.steps, violation, self.progress.objective))
         except BaseException as error:
             self.team.fail(error)
             return True
 
-    cdef void lap(self, int phase) noexcept nogil:
+    cdef void lap(self, double *phase) noexcept nogil:
         """Charge the time since the last lap to a phase."""
         cdef double time = now()
-        self.figures.seconds[phase] += time - self.lap_start
+        phase[0] += time - self.lap_start
         self.lap_start = time

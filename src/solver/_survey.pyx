@@ -1,46 +1,50 @@
-"""One pass over the active variables, for the violation and for the violators to work on next.
+"""One pass over the active points, for the violation and for the violators to work on next.
 
-The variables are dealt into buckets like cards, which needs no sort. In each direction, a bucket
+The points are dealt into buckets like cards, which needs no sort. In each direction, a bucket
 offers its first violator that is bad enough, or else its worst.
 """
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 
-from fastsmo._engine._iterate cimport CAN_FALL, CAN_RISE
-from fastsmo._engine._problem cimport Problem, group_of
+from fastsmo._engine._simd cimport level, parts_of
 
-# For a varied choice, a violator this far from the middle toward the worst is as good as any. The
-# very worst lie close together, so moving a few of them satisfies the rest, and a round achieves little.
-cdef double BAD_ENOUGH = 0.05
+include "policy.pxi"
+
 cdef Index ROTATION = 7919  # a prime, to start each pass somewhere new
-cdef Index VARIABLES_PER_THREAD = 4096
-
-cdef double[2] HIDDEN = [INFINITY, 0]  # by whether a variable can move
+cdef Index POINTS_PER_PART = 8192
 
 
-cdef inline void consider(Candidate candidate, double enough, Candidate *best) noexcept nogil:
-    if (candidate.score > best.score) & (best.score < enough):
-        best[0] = candidate
+cdef inline Leaders from_bucket(Leaders leaders, Index bucket) noexcept nogil:
+    return Leaders(leaders.scores + bucket, leaders.places + bucket)
 
 
-cdef void scan_task(void *context, Index part) noexcept nogil:
+cdef inline void merge(Leaders leaders, Index bucket, Index later, double enough) noexcept nogil:
+    if (leaders.scores[later] > leaders.scores[bucket]) & (leaders.scores[bucket] < enough):
+        leaders.scores[bucket], leaders.places[bucket] = leaders.scores[later], leaders.places[later]
+
+
+cdef void scan_part(void *context, Index part) noexcept nogil:
     (<Survey>context).scan(part)
 
 
 cdef class Survey:
 
-    def __init__(self, Iterate iterate, int threads):
-        self.iterate, self.threads, self.arena = iterate, threads, Arena()
-        self.findings = <Findings *>self.arena.take(threads, sizeof(Findings))
+    def __init__(self, Iterate iterate, Index most_points):
+        self.iterate, self.arena = iterate, Arena()
+        self.most_parts = min(iterate.gram.team.threads, parts_of(most_points, POINTS_PER_PART))
+        cdef Index room = self.most_parts * MOST_CANDIDATES
+        self.worst = Leaders(self.arena.doubles(room), <int64_t *>self.arena.take(room, sizeof(int64_t)))
+        self.offers = Leaders(self.arena.doubles(room), <int64_t *>self.arena.take(room, sizeof(int64_t)))
 
     cdef double run(self, Index n_candidates, bint varied, Index seed) noexcept nogil:
         """Return m - M. `varied` needs an earlier survey of the same problem, to say what is bad enough."""
-        cdef Index part, lane, k, n_lanes = 2 * self.iterate.problem.n_groups
-        cdef Findings *found = self.findings
+        cdef Index part, lane, bucket, best, n_lanes = 2 * self.iterate.problem.n_groups
+        cdef double[4] tops = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
         cdef double slack
         cdef int group
-        self.n_buckets = n_candidates // n_lanes - 1  # one place in each lane is for its worst
-        self.rotation = seed * ROTATION % self.iterate.n_active
+        self.n_buckets = min(n_candidates // n_lanes // 8 * 8, self.iterate.n_active)
+        self.rotation = seed * ROTATION % parts_of(self.iterate.n_active, self.n_buckets)
         for group in range(2):
             self.enough[2 * group] = self.enough[2 * group + 1] = INFINITY
             if varied and self.m[group] > self.M[group]:
@@ -48,48 +52,42 @@ cdef class Survey:
                 self.enough[2 * group], self.enough[2 * group + 1] = self.m[group] - slack, -self.M[group] - slack
 
         # Merging the parts in order gives what a single pass would, however many there are.
-        self.n_parts = min(self.threads, self.iterate.n_active * self.iterate.problem.sides // VARIABLES_PER_THREAD + 1)
-        self.iterate.gram.team.spread(scan_task, <void *>self, self.n_parts)
-        if self.iterate.gram.team.halted():
+        self.n_parts = min(self.most_parts, parts_of(self.iterate.n_active, POINTS_PER_PART))
+        if self.n_parts == 1:
+            self.scan(0)
+        else:
+            self.iterate.gram.team.spread(scan_part, <void *>self, self.n_parts)
+        if self.iterate.gram.team.failed():
             return 0
-        for part in range(1, self.n_parts):
-            for lane in range(n_lanes):
-                consider(found[part].worst[lane], INFINITY, found.worst + lane)
-                for k in range(lane * self.n_buckets, (lane + 1) * self.n_buckets):
-                    consider(found[part].offers[k], self.enough[lane], found.offers + k)
+        for lane in range(n_lanes):
+            best = lane * self.n_buckets
+            for bucket in range(lane * self.n_buckets, (lane + 1) * self.n_buckets):
+                for part in range(1, self.n_parts):
+                    merge(self.worst, bucket, bucket + part * MOST_CANDIDATES, INFINITY)
+                    merge(self.offers, bucket, bucket + part * MOST_CANDIDATES, self.enough[lane])
+                if self.worst.scores[bucket] > tops[lane]:
+                    best, tops[lane] = bucket, self.worst.scores[bucket]
+            self.worst_place[lane] = self.worst.places[best]
 
         for group in range(2):
-            self.m[group], self.M[group] = found.worst[2 * group].score, -found.worst[2 * group + 1].score
+            self.m[group], self.M[group] = tops[2 * group], -tops[2 * group + 1]
+        if not self.iterate.problem.balanced:
+            self.m[0], self.M[0] = max(self.m[0], 0), min(self.M[0], 0)
         return max(self.m[0] - self.M[0], self.m[1] - self.M[1])
 
     cdef void scan(self, Index part) noexcept nogil:
-        # Local copies, which the compiler can keep in registers across the stores below.
-        cdef Problem problem = self.iterate.problem
-        cdef const Index *active = self.iterate.active
-        cdef const unsigned char *freedom = self.iterate.freedom
-        cdef Index n_active = self.iterate.n_active, buckets = self.n_buckets
-        cdef double[4] enough = self.enough
-
-        cdef Index k, v, point, lane
-        cdef Index first = n_active * part // self.n_parts, last = n_active * (part + 1) // self.n_parts
-        cdef Index bucket = first % buckets
-        cdef Findings *found = self.findings + part
-        cdef Candidate rise, fall
-        cdef double F
-        cdef int side
-        for lane in range(4):
-            found.worst[lane] = Candidate(-INFINITY, -1)
-        for k in range(2 * problem.n_groups * buckets):
-            found.offers[k] = Candidate(-INFINITY, -1)
-        for k in range(self.rotation + first, self.rotation + last):
-            point = active[k if k < n_active else k - n_active]
-            for side in range(problem.sides):
-                v = side * problem.n_points + point
-                F, lane = problem.target[v] - problem.sums[point], 2 * group_of(&problem, v)
-                rise = Candidate(F - HIDDEN[freedom[v] & CAN_RISE], v)
-                fall = Candidate(-F - HIDDEN[freedom[v] // CAN_FALL], v)
-                consider(rise, INFINITY, found.worst + lane)
-                consider(fall, INFINITY, found.worst + lane + 1)
-                consider(rise, enough[lane], found.offers + lane * buckets + bucket)
-                consider(fall, enough[lane + 1], found.offers + (lane + 1) * buckets + bucket)
-            bucket = bucket + 1 if bucket + 1 < buckets else 0
+        cdef Index k, run, first, size = self.n_buckets, n_active = self.iterate.n_active
+        cdef Index n_runs = parts_of(n_active, size)
+        cdef Leaders worst, offers
+        cdef int lane
+        for lane in range(2 * self.iterate.problem.n_groups):
+            worst = from_bucket(self.worst, part * MOST_CANDIDATES + lane * size)
+            offers = from_bucket(self.offers, part * MOST_CANDIDATES + lane * size)
+            for k in range(size):
+                worst.scores[k] = offers.scores[k] = -INFINITY
+                worst.places[k] = offers.places[k] = -1
+            for run in range(n_runs * part // self.n_parts + self.rotation,
+                             n_runs * (part + 1) // self.n_parts + self.rotation):
+                first = (run if run < n_runs else run - n_runs) * size
+                level().deal(self.iterate.limits[lane], self.iterate.values, 1 if lane % 2 else -1, first,
+                             min(size, n_active - first), self.enough[lane], worst, offers)

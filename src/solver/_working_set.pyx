@@ -1,57 +1,62 @@
 """Chooses each round's variables, hands them to SMO with their tile of K, and takes back the result."""
 
-from libc.math cimport isfinite, sqrt
+from libc.math cimport INFINITY, isfinite, sqrt
 from libc.string cimport memset
 
-from fastsmo._engine._iterate cimport FREE
-from fastsmo._engine._problem cimport Problem, group_of, point_of, residual
-from fastsmo._engine._simd cimport SCAN_PADDING, is_exact, read, round_up, write
-from fastsmo._engine._survey cimport MOST_CANDIDATES, Candidate, Findings
+from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._gram cimport new_terms
+from fastsmo._engine._problem cimport Problem, group_of, is_free, n_variables, own_part, point_of
+from fastsmo._engine._simd cimport SCAN_PADDING, is_exact, read, round_up, skip, write
+from fastsmo._engine._survey cimport MOST_CANDIDATES
 
-# Fresh violators a round. More make fewer rounds, but are chosen on older information, and the
-# tile grows as their square. A large free set moves every round, so it takes more along with it.
-cdef double FRESH_PER_ROOT = 4  # of the number of points
-cdef double FRESH_PER_FREE = 0.5
-cdef Index LEAST_FRESH = 64
-# Every active variable is taken if they number at most this many times the usual set, or this few.
-cdef double NEARLY_WHOLE = 1.5
-cdef Index ALWAYS_WHOLE = 256
-# While under this share of a set ends up free, most variables go from bound to bound, and variety pays.
-cdef double FEW_FREE = 0.4
+include "policy.pxi"
 
 
 cdef Index capacity_for(Index variables) noexcept nogil:
-    """The most positions that a subproblem can need."""
-    return round_up(min(variables, <Index>(MOST_CANDIDATES + MOST_KEPT)), SCAN_PADDING) + SCAN_PADDING
+    """The most positions that a subproblem can need. Each lane's worst violator comes on top of its offers."""
+    return round_up(min(variables, <Index>(MOST_CANDIDATES + MOST_KEPT + 4)), SCAN_PADDING) + SCAN_PADDING
+
+
+cdef inline double active_residual(Iterate iterate, Index variable) noexcept nogil:
+    cdef Index point = point_of(&iterate.problem, variable)
+    return iterate.problem.target[variable] - own_part(&iterate.problem, point) - iterate.values[iterate.place[point]]
+
+
+cdef inline double middle(Survey survey, int group) noexcept nogil:
+    """About the group's level. F is kept relative to it, so that float32 holds F well."""
+    cdef double level = (survey.m[group] + survey.M[group]) / 2
+    return level if isfinite(level) and survey.iterate.problem.balanced else 0
 
 
 cdef class WorkingSet:
 
     def __init__(self, Iterate iterate, Subproblem sub, Survey survey, Index most_variables):
         cdef Index size = capacity_for(most_variables)
-        self.iterate, self.sub, self.survey, self.arena = iterate, sub, survey, Arena()
-        self.chosen = <Index *>self.arena.take(5 * size, sizeof(Index))
-        self.variables, self.points = self.chosen + size, self.chosen + 2 * size
-        self.ids, self.places = self.chosen + 3 * size, self.chosen + 4 * size
-        self.start = <double *>self.arena.take(2 * size, sizeof(double))
-        self.changes = self.start + size
-        self.rows = <void **>self.arena.take(size, sizeof(void *))
-        self.is_chosen = <unsigned char *>self.arena.take(most_variables, 1)
+        self.iterate, self.sub, self.survey = iterate, sub, survey
+        arena = self.arena = Arena()
+        self.chosen, self.kept = arena.indices(size), arena.indices(size)
+        self.is_chosen = <unsigned char *>arena.take(most_variables, 1)
+        self.variables, self.points, self.ids = arena.indices(size), arena.indices(size), arena.indices(size)
+        self.places, self.slots = arena.indices(size), arena.indices(size)
+        self.start, self.added, self.changes = arena.doubles(size), arena.doubles(size), new_terms(arena, size)
+        self.moved_positions, self.moved_points = arena.indices(size), arena.indices(size)
+        self.moved_slots = arena.indices(size)
 
     cdef void clear(self) noexcept nogil:
         """Start on the problem that the iterate has loaded."""
-        cdef Index v, n_variables = self.iterate.problem.n_points * self.iterate.problem.sides
-        self.n_chosen, self.tile_ops = 0, NULL
-        memset(self.is_chosen, 0, n_variables)
-        for v in range(n_variables):
-            if self.iterate.freedom[v] == FREE and self.n_chosen < MOST_KEPT:
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index v
+        self.n_chosen = 0
+        memset(self.is_chosen, 0, n_variables(problem))
+        for v in range(n_variables(problem) if self.iterate.power else 0):
+            if is_free(problem, v) and self.n_chosen < MOST_KEPT:
                 self.add(v)
         self.n_free = self.n_chosen
 
     cdef double look(self) noexcept nogil:
         """Survey the active variables for the next set, and return their violation."""
         cdef double fresh = max(FRESH_PER_ROOT * sqrt(self.iterate.problem.n_points), FRESH_PER_FREE * self.n_free)
-        if self.iterate.gram.batch:  # a fresh variable costs dear values, even if it never moves
+        if self.iterate.gram.batch:  # a fresh variable costs a column, even if it never moves
             fresh = self.iterate.gram.batch
         return self.survey.run(min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_CANDIDATES),
                                self.n_free < FEW_FREE * self.n_chosen, self.sub.steps)
@@ -64,98 +69,103 @@ cdef class WorkingSet:
     cdef void choose(self) noexcept nogil:
         """The survey's violators, and the last round's free variables, which are likely to move again."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef Index k, v, n_kept = 0, buckets = self.survey.n_buckets, n_active = self.iterate.n_active
-        cdef Index *kept = self.places
-        cdef const Findings *found = self.survey.findings
-        cdef const Candidate *offer
-        cdef int side, group
+        cdef Index k, v, bucket, n_kept = 0, buckets = self.survey.n_buckets
+        cdef int lane, group
         for k in range(self.n_chosen):
-            v = self.chosen[k]
+            v = self.kept[n_kept] = self.chosen[k]
             self.is_chosen[v] = False
-            if self.iterate.freedom[v] == FREE and self.iterate.place[point_of(problem, v)] < n_active:
-                kept[n_kept] = v
-                n_kept += 1
-        n_kept, self.n_chosen = min(n_kept, <Index>MOST_KEPT), 0
+            n_kept += is_free(problem, v) and self.iterate.place[point_of(problem, v)] < self.iterate.n_active
+        self.n_chosen = 0
 
         for group in range(problem.n_groups):
-            offer = found.offers + 2 * buckets * group
-            if self.survey.m[group] > self.survey.M[group]:
-                self.add(found.worst[2 * group].variable)
-                self.add(found.worst[2 * group + 1].variable)
+            for lane in range(2 * group, 2 * group + 2):
+                if self.survey.m[group] > self.survey.M[group] and self.survey.worst_place[lane] >= 0:
+                    self.add(self.iterate.variable_at(self.survey.worst_place[lane], lane))
             for k in range(buckets):
-                if offer[k].score > self.survey.M[group]:
-                    self.add(offer[k].variable)
-                if -offer[buckets + k].score < self.survey.m[group]:
-                    self.add(offer[buckets + k].variable)
-        for k in range(n_kept):
-            self.add(kept[k])
-
-        self.whole = self.takes_all(n_active * problem.sides)
+                for lane in range(2 * group, 2 * group + 2):
+                    bucket = lane * buckets + k
+                    if self.survey.offers.scores[bucket] > (-self.survey.m[group] if lane % 2 else self.survey.M[group]):
+                        self.add(self.iterate.variable_at(self.survey.offers.places[bucket], lane))
+        for k in range(min(n_kept, <Index>MOST_KEPT)):
+            self.add(self.kept[k])
+        self.whole = self.takes_all()
         if self.whole:
-            self.n_chosen = 0
-            for side in range(problem.sides):
-                for k in range(n_active):
-                    v = self.chosen[self.n_chosen] = side * problem.n_points + self.iterate.active[k]
-                    self.is_chosen[v] = True
-                    self.n_chosen += 1
+            self.choose_all()
 
-    cdef bint takes_all(self, Index n_variables) noexcept nogil:
+    cdef bint takes_all(self) noexcept nogil:
         """When little would be left out, take everything: the next rounds can then reuse the tile."""
-        if n_variables > MOST_CANDIDATES + MOST_KEPT:
+        cdef Index n_active = self.iterate.n_active
+        if n_active * self.iterate.problem.sides > MOST_CANDIDATES + MOST_KEPT:
             return False
-        if self.iterate.gram.scattered:  # such rows are best met once, all together
-            return True
-        return n_variables <= max(NEARLY_WHOLE * self.n_chosen, 0 if self.iterate.gram.batch else ALWAYS_WHOLE)
+        return self.iterate.gram.best_whole or n_active <= max(NEARLY_WHOLE * self.n_chosen, ALWAYS_WHOLE)
+
+    cdef void choose_all(self) noexcept nogil:
+        """Every active point, in order. Of a point's two variables, one at rest is left out if it has no use."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index k, up, down, count = 0
+        cdef double lean
+        for k in range(self.iterate.n_active):
+            up = self.iterate.points[k]
+            down = up + problem.n_points
+            if problem.sides == 1:
+                self.is_chosen[up] = True
+            else:
+                self.is_chosen[up] |= problem.beta[up] != 0
+                self.is_chosen[down] |= problem.beta[down] != 0
+                if not (self.is_chosen[up] or self.is_chosen[down]):
+                    lean = active_residual(self.iterate, up) - middle(self.survey, group_of(problem, up))
+                    lean += active_residual(self.iterate, down) - middle(self.survey, group_of(problem, down))
+                    self.is_chosen[up if lean > 0 else down] = True
+                self.chosen[count] = down
+                count += self.is_chosen[down]
+            self.chosen[count] = up
+            count += self.is_chosen[up]
+        self.n_chosen = count
 
     cdef bint arrange(self) noexcept nogil:
-        """Give the chosen variables positions, group by group. Returns whether they are last round's."""
+        """Give the chosen variables positions, group by group. Returns whether their tile is the one in place."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef Index k, size = 0
-        cdef Index *arranged = self.places
+        cdef Index k, size = 0, n_filled = 0
         cdef int group
         self.sub.n_groups = problem.n_groups
         for group in range(problem.n_groups):
             self.sub.bounds[group] = size
             for k in range(self.n_chosen):
-                arranged[size] = self.chosen[k]
+                self.variables[size] = self.chosen[k]
                 size += group_of(problem, self.chosen[k]) == group
-            while size % SCAN_PADDING or size == self.sub.bounds[group]:
-                arranged[size] = -1
+            n_filled = size
+            # A free sum is a fixed one with a slack variable, which takes the first position of the padding.
+            while size % SCAN_PADDING or size == self.sub.bounds[group] or (size == n_filled and not problem.balanced):
+                self.variables[size] = -1
                 size += 1
         self.sub.bounds[problem.n_groups] = size
 
-        cdef bint same = self.tile_ops == self.iterate.ops and size == self.sub.size
-        for k in range(size):
-            same = same and self.variables[k] == arranged[k]
-            self.variables[k] = arranged[k]
-            self.points[k] = point_of(problem, arranged[k] if arranged[k] >= 0 else self.chosen[0])
-            self.ids[k] = problem.rows[self.points[k]]
-        self.sub.size, self.sub.ops = size, self.iterate.ops
+        cdef bint same = self.tile_ops == self.iterate.ops and size == self.sub.size and n_filled == self.n_filled
+        for k in range(n_filled):
+            self.points[k] = point_of(problem, self.variables[k] if self.variables[k] >= 0 else self.chosen[0])
+            same = same and self.ids[k] == problem.rows[self.points[k]]
+            self.ids[k], self.places[k] = problem.rows[self.points[k]], self.iterate.place[self.points[k]]
+        self.sub.size, self.sub.ops, self.n_filled = size, self.iterate.ops, n_filled
         return same
 
     cdef void fill_tile(self) noexcept nogil:
         cdef const Ops *ops = self.sub.ops
-        cdef Index a, b, size = self.sub.size
-        cdef const Index *places = self.places
-        cdef void *row
-        cdef void *column
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index a, b, size = self.sub.size, count = self.n_filled
         self.tile_ops = ops
-        if not self.cached:
-            for a in range(size):
-                self.rows[a] = self.sub.row(a)
-            self.iterate.gram.fill_square(ops, self.ids, size, self.rows)
-            return
-        self.iterate.cache.fetch(self.points, self.ids, size, self.rows)
-        for a in range(size):
-            self.places[a] = self.iterate.place[self.points[a]]
-        for a in range(size):
-            row, column = self.sub.row(a), self.rows[a]
-            if is_exact(ops):
-                for b in range(size):
-                    (<double *>row)[b] = (<double *>column)[places[b]]
-            else:
-                for b in range(size):
-                    (<float *>row)[b] = (<float *>column)[places[b]]
+        if self.cached:
+            self.iterate.cache.fetch(self.points, self.ids, count, self.slots)
+            self.iterate.cache.gather(self.slots, self.places, count, self.sub.tile, size)
+        else:
+            self.iterate.gram.fill_square(ops, self.ids, count, self.sub.tile, size)
+        for a in range(count if count < size else 0):
+            memset(skip(ops, self.sub.row(a), count), 0, (size - count) * ops.real_size)
+        if not problem.balanced:
+            memset(self.sub.row(count), 0, size * ops.real_size)
+        for a in range(count if problem.ridge else 0):
+            for b in range(0 if problem.sides == 2 else a, count if problem.sides == 2 else a + 1):
+                if self.points[a] == self.points[b]:
+                    write(ops, self.sub.row(a), b, read(ops, self.sub.row(a), b) + problem.ridge[self.points[a]])
 
     cdef void prepare(self) noexcept nogil:
         """Load the subproblem."""
@@ -168,57 +178,74 @@ cdef class WorkingSet:
         if not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
-            level = (self.survey.m[group] + self.survey.M[group]) / 2
+            level = middle(self.survey, group)
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 v = self.variables[k]
-                self.sub.lower[k] = problem.lower[v] if v >= 0 else 0
-                self.sub.upper[k] = problem.upper[v] if v >= 0 else 0
-                self.sub.set_beta(k, problem.beta[v] if v >= 0 else 0)
-                self.start[k] = residual(problem, v) - (level if isfinite(level) else 0) if v >= 0 else 0
-                write(ops, self.sub.F, k, self.start[k])
-                write(ops, self.sub.half_diagonal, k, read(ops, self.sub.row(k), k) / 2)
+                if v >= 0:
+                    self.start[k] = active_residual(self.iterate, v) - level
+                    self.sub.load(k, problem.beta[v], problem.lower[v], problem.upper[v], self.start[k],
+                                  read(ops, self.sub.row(k), k))
+                elif k == self.n_filled and not problem.balanced:
+                    self.sub.load(k, 0, -INFINITY, INFINITY, 0, 0)
+                else:
+                    self.sub.load(k, 0, 0, 0, 0, 0)
 
     cdef bint would_gain_from_shrinking(self) noexcept nogil:
-        """Not while dear values are all at hand: a sleeper's missed updates would cost them again."""
+        """Not while the values are all at hand: a shrunk point's missed updates would cost them again."""
         if self.cached:
             return self.iterate.cache.used == self.iterate.cache.slots < self.iterate.n_active
-        return not (self.whole and self.iterate.gram.batch)
+        return not (self.whole and (self.iterate.gram.batch or self.iterate.n_active <= ALWAYS_WHOLE))
 
-    cdef double commit(self) noexcept nogil:
-        """Take back the subproblem's beta, and update every active F. Returns the objective's gain."""
+    cdef Gain commit(self) noexcept nogil:
+        """Take back the subproblem's beta, and update every active sum."""
+        cdef const Problem *problem = &self.iterate.problem
         cdef Index k, v, count = 0
-        cdef Index *moved = self.places
-        cdef double change, gain = 0
+        cdef Gain gain = Gain(0, 0)
+        cdef double change
         self.n_free = 0
-        for k in range(self.sub.size):
+        for k in range(self.n_filled):
             v = self.variables[k]
             if v < 0:
                 continue
-            change = self.sub.beta[k] - self.iterate.problem.beta[v]
+            change = self.sub.beta[k] - problem.beta[v]
             if change != 0:
-                gain += change * (self.start[k] + read(self.sub.ops, self.sub.F, k)) / 2
-                self.iterate.assign(v, self.sub.beta[k])
-                moved[count], self.changes[count] = k, change
+                gain.amount += change * (self.start[k] + read(self.sub.ops, self.sub.F, k)) / 2
+                gain.length += change * change
+                self.changes.ids[count], self.changes.weights[count] = self.ids[k], self.iterate.assign(v, self.sub.beta[k])
+                self.moved_positions[count], self.moved_points[count] = k, self.points[k]
                 count += 1
-            self.n_free += self.iterate.freedom[v] == FREE
-        if self.whole and not self.iterate.gram.features:
-            self.update_from_tile(moved, count)
+            self.n_free += is_free(problem, v)
+        self.changes.count, gain.length = count, sqrt(gain.length)
+
+        cdef Charge charge
+        if self.tile_can_update():
+            self.update_from_tile()
+            charge = self.iterate.gram.tile_charge(self.sub.ops, self.changes)
+        elif self.cached:
+            self.iterate.cache.fetch(self.moved_points, self.changes.ids, count, self.moved_slots)
+            self.iterate.cache.combine(self.moved_slots, self.changes.weights, count, self.iterate.values)
+            charge = self.iterate.gram.tile_charge(self.sub.ops, self.changes)
         else:
-            for k in range(count):
-                moved[k] = self.points[moved[k]]
-            self.iterate.update_sums(moved, self.changes, count, self.cached)
+            charge = self.iterate.gram.apply(self.iterate.update_ops(), self.iterate.rows, self.iterate.n_active,
+                                             self.changes, self.iterate.values)
+        self.iterate.owe(charge, self.changes)
         return gain
 
-    cdef void update_from_tile(self, Index *moved, Index count) noexcept nogil:
+    cdef bint tile_can_update(self) noexcept nogil:
         """With every active point in the set, the tile already holds the kernel values."""
-        cdef Index k
-        cdef double *added = self.start
-        cdef double *sums = self.iterate.problem.sums
-        for k in range(count):
-            self.rows[k], moved[k] = self.sub.row(moved[k]), self.ids[moved[k]]
-        memset(added, 0, self.sub.size * sizeof(double))
-        self.sub.ops.combine(self.rows, self.changes, count, 0, self.sub.size, added)
-        for k in range(self.sub.size):
-            if self.variables[k] == self.points[k]:  # once for each point
-                sums[self.points[k]] += added[k]
-        self.iterate.charge(moved, self.changes, count)
+        if not self.whole or self.iterate.problem.ridge:
+            return False
+        if self.iterate.gram.linear and not self.iterate.gram.best_whole:
+            return False
+        return is_exact(self.sub.ops) or not self.iterate.gram.exact_updates
+
+    cdef void update_from_tile(self) noexcept nogil:
+        cdef Index k, v
+        cdef double *values = self.iterate.values
+        memset(self.added, 0, self.sub.size * sizeof(double))
+        self.sub.ops.combine(self.sub.tile, self.sub.size, self.moved_positions, self.changes.weights, self.changes.count,
+                             0, self.sub.size, self.added)
+        for k in range(self.n_filled):
+            v = self.variables[k]
+            if v == self.points[k] or (v >= 0 and not self.is_chosen[self.points[k]]):  # once for each point
+                values[self.places[k]] += self.added[k]

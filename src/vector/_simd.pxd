@@ -1,4 +1,4 @@
-# The vector code, as src/vector/vector.h declares and explains it.
+# The vector code, as vector.h declares and explains it.
 from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "vector/vector.h" nogil:
@@ -7,33 +7,39 @@ cdef extern from "vector/vector.h" nogil:
     enum:
         PACK_ROWS, PACK_PADDING, SCAN_PADDING, FEATURE_BLOCK, PANEL_FEATURES
         STREAM_ROWS, COLUMN_BLOCK, FAR_EXPONENT, SCRATCH_BYTES
-        KERNEL_LINEAR, KERNEL_POLY, KERNEL_RBF, KERNEL_SIGMOID
-        SINK_ROWS, SINK_COLUMNS, SINK_SUMS
+        OVERLAP_PRODUCT, OVERLAP_MINIMUM, OVERLAP_SHARED, OVERLAP_HARMONIC
+        LINK_IDENTITY, LINK_POWER, LINK_TANH, LINK_DECAY, LINK_RATIO, LINK_COSINE
+        LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_TABLE
+        SINK_ROWS, SINK_ADD, SINK_COLUMNS, SINK_SUMS
 
     ctypedef struct Kernel:
-        int kind, degree
+        int overlap, link, degree
         double gamma, coef0
 
     ctypedef struct Matrix:
-        Index width
-        const double *values
+        int layout
+        Index width, stride
+        const float *singles
+        const double *doubles
         const int32_t *columns
         const int64_t *starts
         const double *centre
         const float *rounded
+        const Index *places
         const double *norms
 
     ctypedef struct Pack:
         Index count, padded
+        Index *ids
         void *memory[2]
 
     ctypedef struct Sink:
         int kind
         void *out
         Index stride
+        const Index *slots
+        const Index *places
         const void *weights
-        Index weight_stride, n_sums
-        const Index *targets
 
     ctypedef struct Partner:
         Index position
@@ -43,19 +49,37 @@ cdef extern from "vector/vector.h" nogil:
         int real_size, lanes
         double epsilon, closed
         int (*pack)(Pack *, const Kernel *, const Matrix *, const Index *, Index) noexcept nogil
-        void (*tile)(const Pack *, const Matrix *, const Index *, Index, Index, const Sink *, void *) noexcept nogil
-        void (*combine)(void **, const double *, Index, Index, Index, double *) noexcept nogil
+        void (*tile)(const Pack *, const Kernel *, const Matrix *, const Index *, Index, Index, const Sink *,
+                     void *) noexcept nogil
+        void (*transpose)(const void *, Index, Index, Index, void *, Index) noexcept nogil
+        void (*combine)(const void *, Index, const Index *, const double *, Index, Index, Index,
+                        double *) noexcept nogil
+        void (*compare_mirrored)(const void *, Index, Index, Index, Index, Index, double *) noexcept nogil
         Index (*update_and_find_top)(void *, const void *, double, const void *, double, const void *,
                                      Index) noexcept nogil
         Partner (*find_partner)(const void *, double, const void *, const void *, double, double, const void *,
                                 Index) noexcept nogil
+
+    ctypedef struct Leaders:
+        double *scores
+        int64_t *places
 
     ctypedef struct Level:
         const char *name
         const Ops *single
         const Ops *exact
         double (*dot)(const double *, const double *, Index) noexcept nogil
-        void (*project)(const Matrix *, const Index *, Index, Index, const double *, double *) noexcept nogil
+        double (*row_dot)(const Matrix *, Index, const double *) noexcept nogil
+        void (*add_row)(const Matrix *, Index, double, double *) noexcept nogil
+        void (*row_moments)(const Matrix *, Index, double *) noexcept nogil
+        double (*row_norm)(const Matrix *, Index, int) noexcept nogil
+        void (*round_row)(const Matrix *, Index, float *) noexcept nogil
+        void (*deal)(const double *, const double *, double, Index, Index, double, Leaders, Leaders) noexcept nogil
+
+    double value_at(const Matrix *matrix, Index entry)
+
+cdef extern from "vector/scalar.h" nogil:
+    long double extended_value(const Kernel *kernel, const Matrix *matrix, Index i, Index j)
 
 
 cdef const Level *level() noexcept nogil
@@ -84,3 +108,20 @@ cdef inline void *skip(const Ops *ops, const void *reals, Index count) noexcept 
 
 cdef inline Index round_up(Index count, Index unit) noexcept nogil:
     return (count + unit - 1) // unit * unit
+
+
+cdef inline Index parts_of(Index count, Index size) noexcept nogil:
+    """How many runs of this size it takes to cover the count."""
+    return (count + size - 1) // size
+
+
+cdef inline Sink to_rows(void *out, Index stride) noexcept nogil:
+    return Sink(SINK_ROWS, out, stride, NULL, NULL, NULL)
+
+
+cdef inline Sink to_columns(void *out, Index stride) noexcept nogil:
+    return Sink(SINK_COLUMNS, out, stride, NULL, NULL, NULL)
+
+
+cdef inline Sink to_sums(double *out, const void *weights) noexcept nogil:
+    return Sink(SINK_SUMS, out, 1, NULL, NULL, weights)

@@ -1,5 +1,6 @@
 /* All the vector code for one instruction set. The including file defines LEVEL, LEVEL_NAME,
- * VECTOR_BYTES, VECTOR_REGISTERS and, where the CPU has such instructions, MAX_single and MAX_exact. */
+ * VECTOR_BYTES and VECTOR_REGISTERS. Where the CPU has such instructions, it also defines WIDEN, and
+ * MAX, MIN, ROUND and SCALE with the endings _single and _exact. */
 
 #define JOIN_(a, b) a##_##b
 #define JOIN(a, b) JOIN_(a, b)
@@ -14,6 +15,17 @@
 #define PRECISION exact
 #define REAL_BYTES 8
 #include "precision.h"
-#include "linear.h"
+#include "rows.h"
 
-const Level LEVEL = {LEVEL_NAME, &ops_single, &ops_exact, dot_exact, project};
+const Level LEVEL = {
+    .name = LEVEL_NAME,
+    .single = &ops_single,
+    .exact = &ops_exact,
+    .dot = dot,
+    .row_dot = row_dot,
+    .add_row = add_row,
+    .row_moments = row_moments,
+    .row_norm = row_norm,
+    .round_row = round_row,
+    .deal = deal,
+};

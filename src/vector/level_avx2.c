@@ -16,6 +16,9 @@
 #define VECTOR_REGISTERS 16
 #define MAX_single _mm256_max_ps
 #define MAX_exact _mm256_max_pd
+#define MIN_single _mm256_min_ps
+#define MIN_exact _mm256_min_pd
+#define WIDEN _mm256_cvtps_pd
 #include "level.h"
 
 #ifdef __clang__

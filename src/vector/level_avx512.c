@@ -16,6 +16,13 @@
 #define VECTOR_REGISTERS 32
 #define MAX_single _mm512_max_ps
 #define MAX_exact _mm512_max_pd
+#define MIN_single _mm512_min_ps
+#define MIN_exact _mm512_min_pd
+#define ROUND_single _mm512_roundscale_ps
+#define ROUND_exact _mm512_roundscale_pd
+#define SCALE_single _mm512_scalef_ps
+#define SCALE_exact _mm512_scalef_pd
+#define WIDEN _mm512_cvtps_pd
 #include "level.h"
 
 #ifdef __clang__

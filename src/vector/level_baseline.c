@@ -10,6 +10,8 @@
 #define VECTOR_REGISTERS 16
 #define MAX_single _mm_max_ps
 #define MAX_exact _mm_max_pd
+#define MIN_single _mm_min_ps
+#define MIN_exact _mm_min_pd
 #else
 #define VECTOR_REGISTERS 32
 #endif

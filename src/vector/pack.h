@@ -1,60 +1,76 @@
 /* Packing: the short side of a kernel tile, transposed into panels of a few vectors' width. */
 
 /* A dense block keeps BLOCK_ROWS x DENSE_VECTORS sums in registers, with room for its operands. */
-#define BLOCK_ROWS 6
 #define DENSE_VECTORS (VECTOR_REGISTERS / 8)
 /* A sparse row shares no loads with its neighbours, so it needs this many sums of its own. */
 #define SPARSE_VECTORS (2 * GROUP)
 
-static int TYPED(pack)(Pack *pack, const Kernel *kernel, const Matrix *matrix, const Index *ids, Index count)
+static void TYPED(pack_dense)(const Pack *pack)
 {
-    const Index panel = LANES * (matrix->starts ? SPARSE_VECTORS : DENSE_VECTORS);
-    const int by_exp2 = kernel->kind == KERNEL_RBF || kernel->kind == KERNEL_SIGMOID;
-    const double unit = by_exp2 ? 2 * LOG2_E : 1;
-    const double scale = kernel->kind == KERNEL_LINEAR ? 1 : unit * kernel->gamma;
-
-    pack->kernel = *kernel;
-    pack->matrix = matrix;
-    pack->ids = ids;
-    pack->count = count;
-    pack->padded = round_up(count, GROUP * LANES);
-    pack->depth = matrix->width;
-    pack->scale = scale;
-    pack->buckets = NULL;
-    if (matrix->starts && matrix->width > PANEL_FEATURES && index_features(pack, LANES)) return -1;
-
-    const Index depth = pack->depth, room = round_up(pack->padded, panel);
-    real *offsets = (real *)reserve(pack, 0, room * (depth + 1) * sizeof(real));
-    if (!offsets) return -1;
-    real *panels = offsets + room;
-    pack->offsets = offsets;
-    pack->panels = panels;
-
-    const Index first_blank = matrix->starts ? 0 : count / panel * panel;
-    memset(panels + first_blank * depth, 0, (room - first_blank) * depth * sizeof(real));
-    memset(offsets, 0, room * sizeof(real));
-    for (Index c = 0; c < count; c++) {
-        const Index id = ids[c];
-        real *lane = panels + c / panel * panel * depth + c % panel;
-        if (kernel->kind == KERNEL_RBF) offsets[c] = -0.5 * scale * matrix->norms[id];
-        else if (kernel->kind != KERNEL_LINEAR) offsets[c] = unit * kernel->coef0;
-
-        if (!matrix->starts) {
-            const double *row = matrix->values + id * depth;
-            for (Index k = 0; k < depth; k++) lane[k * panel] = scale * (row[k] - matrix->centre[k]);
-            continue;
+    const Matrix *matrix = pack->matrix;
+    const Index panel = DENSE_VECTORS * LANES;
+    const real *ready = TYPED(ready_values)(matrix), *rows[LANES];
+    static const real zeros[FEATURE_BLOCK];
+    real converted[LANES][FEATURE_BLOCK];
+    for (Index c = 0; c < pack->padded; c += LANES)
+        for (Index first = 0; first < pack->depth; first += FEATURE_BLOCK) {
+            const Index depth = least(FEATURE_BLOCK, pack->depth - first);
+            for (int k = 0; k < LANES; k++) {
+                if (c + k >= pack->count) rows[k] = zeros;
+                else if (ready) rows[k] = ready + pack->ids[c + k] * matrix->stride + first;
+                else TYPED(convert)(matrix, pack->ids[c + k], first, depth, converted[k]), rows[k] = converted[k];
+            }
+            real *to = (real *)pack->panels + (c / panel * pack->depth + first) * panel + c % panel;
+            TYPED(transpose_rows)(rows, depth, to, panel);
         }
-        for (int64_t e = matrix->starts[id]; e < matrix->starts[id + 1]; e++) {
+}
+
+static void TYPED(pack_sparse)(const Pack *pack)
+{
+    const Matrix *matrix = pack->matrix;
+    const Index panel = SPARSE_VECTORS * LANES;
+    memset(pack->panels, 0, round_up(pack->padded, panel) * pack->depth * sizeof(real));
+    for (Index c = 0; c < pack->count; c++) {
+        real *lane = (real *)pack->panels + c / panel * panel * pack->depth + c % panel;
+        for (int64_t e = matrix->starts[pack->ids[c]]; e < matrix->starts[pack->ids[c] + 1]; e++) {
             Bucket *bucket = pack->buckets ? find_bucket(pack, matrix->columns[e]) : NULL;
             const Index slot = bucket ? bucket->slot : matrix->columns[e];
             if (slot >= 0) {
-                lane[slot * panel] = scale * matrix->values[e];
+                lane[slot * panel] = value_at(matrix, e);
             } else {
                 const Index posting = bucket->first + bucket->count++;
                 pack->posting_rows[posting] = (int32_t)c;
-                ((real *)pack->posting_values)[posting] = scale * matrix->values[e];
+                ((real *)pack->posting_values)[posting] = value_at(matrix, e);
             }
         }
     }
+}
+
+static int TYPED(pack)(Pack *pack, const Kernel *kernel, const Matrix *matrix, const Index *ids, Index count)
+{
+    const int sparse = matrix->layout == LAYOUT_SPARSE, table = matrix->layout == LAYOUT_TABLE;
+    const Index panel = LANES * (sparse ? SPARSE_VECTORS : DENSE_VECTORS);
+    pack->matrix = matrix;
+    pack->count = count;
+    pack->padded = round_up(count, table ? LANES : sparse ? panel / 4 : panel / 2);
+    pack->depth = table ? 0 : matrix->width;
+    pack->buckets = NULL;
+    if (sparse && matrix->width > PANEL_FEATURES && index_features(pack, ids, LANES)) return -1;
+
+    const Index room = round_up(pack->padded, panel);
+    real *terms = (real *)reserve(pack, 0, room * ((pack->depth + 1) * sizeof(real) + sizeof(Index)));
+    if (!terms) return -1;
+    pack->terms = terms;
+    pack->panels = terms + room;
+    pack->ids = (Index *)(terms + room * (pack->depth + 1));
+    pack->in_a_run = 1;
+    for (Index c = 0; c < count; c++) {
+        pack->ids[c] = place_of(matrix, ids[c]);
+        pack->in_a_run &= pack->ids[c] == pack->ids[0] + c;
+        terms[c] = norm_term(kernel->link, matrix, ids[c]);
+    }
+    for (Index c = count; c < pack->padded; c++) terms[c] = 0;
+    if (sparse) TYPED(pack_sparse)(pack);
+    else if (!table) TYPED(pack_dense)(pack);
     return 0;
 }

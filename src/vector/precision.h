@@ -1,7 +1,9 @@
 /* Everything that exists in both precisions. level.h includes this file twice. */
 #include "lanes.h"
+#include "kernels.h"
+#include "matrices.h"
 #include "pack.h"
-#include "dots.h"
+#include "overlaps.h"
 #include "tiles.h"
 #include "scans.h"
 
@@ -12,6 +14,8 @@ static const Ops TYPED(ops) = {
     .closed = BY_PRECISION(1e25, 1e200),
     .pack = TYPED(pack),
     .tile = TYPED(tile),
+    .transpose = TYPED(transpose),
+    .compare_mirrored = TYPED(compare_mirrored),
     .combine = TYPED(combine),
     .update_and_find_top = TYPED(update_and_find_top),
     .find_partner = TYPED(find_partner),

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "vector.h"
+#include "scalar.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline))
 #define UNROLLED _Pragma("GCC unroll 16") for
 #define LOG2_E 1.4426950408889634
 #define CACHE_LINE 64
@@ -16,6 +17,30 @@
 INLINE Index least(Index a, Index b) { return a < b ? a : b; }
 
 INLINE Index round_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
+
+/* Calls function(constant, ...) with the constant that equals `kind`, so that each gets code of its own. */
+#define CASE(constant, function, ...) case constant: function(constant, __VA_ARGS__); break;
+#define BY_OVERLAP(kind, ...)                                                 \
+    switch (kind) {                                                           \
+        CASE(OVERLAP_PRODUCT, __VA_ARGS__) CASE(OVERLAP_MINIMUM, __VA_ARGS__) \
+        CASE(OVERLAP_SHARED, __VA_ARGS__) CASE(OVERLAP_HARMONIC, __VA_ARGS__) \
+    default: abort();                                                         \
+    }
+#define BY_LINK(kind, ...)                                                                          \
+    switch (kind) {                                                                                 \
+        CASE(LINK_IDENTITY, __VA_ARGS__) CASE(LINK_POWER, __VA_ARGS__) CASE(LINK_TANH, __VA_ARGS__) \
+        CASE(LINK_DECAY, __VA_ARGS__) CASE(LINK_RATIO, __VA_ARGS__) CASE(LINK_COSINE, __VA_ARGS__)  \
+    default: abort();                                                                               \
+    }
+
+INLINE Index place_of(const Matrix *table, Index row) { return table->places ? table->places[row] : row; }
+
+/* A row's norm, as the link takes it. */
+INLINE double norm_term(int link, const Matrix *matrix, Index row)
+{
+    if (link == LINK_COSINE) return matrix->norms[row] > 0 ? 1 / sqrt(matrix->norms[row]) : 0;
+    return link == LINK_DECAY ? matrix->norms[row] / 2 : link == LINK_RATIO ? matrix->norms[row] : 0;
+}
 
 /* One of the pack's two blocks, aligned and at least this large; NULL if memory runs out. */
 static inline char *reserve(Pack *pack, int block, size_t bytes)
@@ -42,13 +67,13 @@ INLINE Bucket *find_bucket(const Pack *pack, int32_t column)
 
 /* Sorts a wide sparse pack's features into common ones, which get a slot in the panels, and rare
  * ones, which get a list of postings. Memory follows the entries, never the columns. */
-static inline int index_features(Pack *pack, int lanes)
+static inline int index_features(Pack *pack, const Index *ids, int lanes)
 {
     const Index posting_cost = 3 * lanes; /* in panel entries, which go a vector at a time */
     const Matrix *matrix = pack->matrix;
     Index entries = 0, size = 16;
     for (Index c = 0; c < pack->count; c++)
-        entries += matrix->starts[pack->ids[c] + 1] - matrix->starts[pack->ids[c]];
+        entries += matrix->starts[ids[c] + 1] - matrix->starts[ids[c]];
     if (entries > INT32_MAX / 4) return -1;
     for (pack->bucket_shift = 28; size <= 2 * entries; size *= 2) pack->bucket_shift--;
     if (matrix->width <= 2 * size) { /* a bucket for every column needs no hashing */
@@ -63,7 +88,7 @@ static inline int index_features(Pack *pack, int lanes)
     pack->posting_rows = (int32_t *)((double *)pack->posting_values + entries);
     for (Index b = 0; b < size; b++) pack->buckets[b] = (Bucket){-1, -1, 0, 0};
     for (Index c = 0; c < pack->count; c++)
-        for (int64_t e = matrix->starts[pack->ids[c]]; e < matrix->starts[pack->ids[c] + 1]; e++) {
+        for (int64_t e = matrix->starts[ids[c]]; e < matrix->starts[ids[c] + 1]; e++) {
             Bucket *bucket = find_bucket(pack, matrix->columns[e]);
             bucket->column = matrix->columns[e];
             bucket->count++;
@@ -81,25 +106,6 @@ static inline int index_features(Pack *pack, int lanes)
         bucket->count = 0; /* counts up again as the postings are written */
     }
     return 0;
-}
-
-/* |a_i - b_j|^2 by subtraction, which does not cancel. Both matrices have the same layout. */
-static inline double squared_distance(const Matrix *a, Index i, const Matrix *b, Index j)
-{
-    double sum = 0;
-    if (!a->starts) {
-        const double *x = a->values + i * a->width, *z = b->values + j * b->width;
-        for (Index k = 0; k < a->width; k++) sum += (x[k] - z[k]) * (x[k] - z[k]);
-        return sum;
-    }
-    int64_t p = a->starts[i], q = b->starts[j];
-    while (p < a->starts[i + 1] || q < b->starts[j + 1]) {
-        int64_t left = p < a->starts[i + 1] ? a->columns[p] : INT64_MAX;
-        int64_t right = q < b->starts[j + 1] ? b->columns[q] : INT64_MAX;
-        double x = left <= right ? a->values[p++] : 0, z = right <= left ? b->values[q++] : 0;
-        sum += (x - z) * (x - z);
-    }
-    return sum;
 }
 
 #endif

@@ -1,120 +1,113 @@
-/* Kernel tiles: dot products become kernel values and are summed or stored without leaving L1. */
+/* Kernel tiles: overlaps become kernel values and are summed or stored without leaving the CPU's cache. */
 
-/* The kernel values of one group of dot products. `kind` is a constant wherever this is inlined. */
-INLINE void TYPED(kernel_values)(const int kind, int degree, const real *dots, real row_offset, vec t[GROUP])
+/* Turns BLOCK_ROWS rows of overlaps into kernel values: in place or, given weights, into their sums alone. */
+INLINE void TYPED(link_block)(const int kind, const Kernel *given, const Pack *pack, const real given_terms[BLOCK_ROWS],
+                              real *values, const real *weights, real sums[8])
 {
-    UNROLLED (int v = 0; v < GROUP; v++) t[v] = load(dots + v * LANES);
-    if (kind == KERNEL_RBF) {
-        UNROLLED (int v = 0; v < GROUP; v++) t[v] += row_offset;
-        TYPED(exp2)(t);
-    } else if (kind == KERNEL_SIGMOID) {
-        UNROLLED (int v = 0; v < GROUP; v++) t[v] = -larger(-t[v], splat(-60)); /* tanh is 1 from there on */
-        TYPED(exp2)(t);
-        UNROLLED (int v = 0; v < GROUP; v++) t[v] = (t[v] - 1) / (t[v] + 1);
-    } else if (kind == KERNEL_POLY) {
-        vec square[GROUP];
-        UNROLLED (int v = 0; v < GROUP; v++) square[v] = t[v];
-        if (!(degree & 1)) UNROLLED (int v = 0; v < GROUP; v++) t[v] = splat(1);
-        while (degree >>= 1) {
-            UNROLLED (int v = 0; v < GROUP; v++) square[v] *= square[v];
-            if (degree & 1) UNROLLED (int v = 0; v < GROUP; v++) t[v] *= square[v];
-        }
-    }
-}
-
-/* Replaces a far row's dot products by its RBF exponents, subtracting wherever they matter. */
-static void TYPED(measure_far_row)(const Pack *pack, const Matrix *matrix, Index id, real *dots)
-{
-    const double negligible = BY_PRECISION(-32, -64), own = 0.5 * pack->scale * matrix->norms[id];
-    const Index terms = matrix->starts ? matrix->starts[id + 1] - matrix->starts[id] : matrix->width;
-    const double rounding = 2.0 * (terms + 8) * EPSILON;
-    for (Index c = 0; c < pack->count; c++) {
-        if (dots[c] - own + rounding * (own - ((const real *)pack->offsets)[c]) < negligible) dots[c] = LEAST_EXPONENT;
-        else dots[c] = -0.5 * pack->scale * squared_distance(matrix, id, pack->matrix, pack->ids[c]);
-    }
-}
-
-INLINE void TYPED(finish_row)(const int kind, const Pack *pack, real *dots, real row_offset, const Sink *sink, Index r)
-{
+    const Kernel kernel = *given; /* copies, which no store below can change */
     const Index padded = pack->padded;
-    const int degree = pack->kernel.degree;
-    const real *weights = sink->weights;
-    vec t[GROUP];
+    const real *packed_terms = pack->terms;
+    real terms[BLOCK_ROWS];
+    vec t[BLOCK_ROWS], totals[BLOCK_ROWS] = {{0}};
+    memcpy(terms, given_terms, sizeof terms);
+    for (Index c = 0; c < padded; c += LANES) {
+        UNROLLED (int r = 0; r < BLOCK_ROWS; r++) t[r] = load(values + r * padded + c);
+        TYPED(link)(kind, &kernel, terms, load(packed_terms + c), t);
+        if (weights) UNROLLED (int r = 0; r < BLOCK_ROWS; r++) totals[r] += t[r] * load(weights + c);
+        else UNROLLED (int r = 0; r < BLOCK_ROWS; r++) store(values + r * padded + c, t[r]);
+    }
+    if (weights) TYPED(lane_sums)(totals, sums);
+}
 
-    if (sink->kind == SINK_SUMS && sink->n_sums == 1) {
-        vec sums[2] = {{0}};
-        for (Index c = 0; c < padded; c += GROUP * LANES) {
-            TYPED(kernel_values)(kind, degree, dots + c, row_offset, t);
-            UNROLLED (int v = 0; v < GROUP; v++) sums[v % 2] += t[v] * load(weights + c + v * LANES);
-        }
-        ((double *)sink->out)[r * sink->stride + sink->targets[0]] += TYPED(lane_sum)(sums[0] + sums[1]);
+APART void TYPED(link_rows)(const Kernel *kernel, const Pack *pack, const real terms[BLOCK_ROWS], real *values,
+                            const real *weights, real sums[8])
+{
+    if (weights) BY_LINK(kernel->link, TYPED(link_block), kernel, pack, terms, values, weights, sums)
+    else BY_LINK(kernel->link, TYPED(link_block), kernel, pack, terms, values, NULL, NULL)
+}
+
+/* A far row's decaying kernel values, by subtraction wherever its overlaps do not show them to be negligible. */
+APART void TYPED(measure_far_row)(const Kernel *kernel, const Pack *pack, const Matrix *matrix, Index id,
+                                  const real *overlaps, real *out)
+{
+    const double negligible = BY_PRECISION(32, 64) / (LOG2_E * kernel->gamma);
+    const Index entries = matrix->starts ? matrix->starts[id + 1] - matrix->starts[id] : matrix->width;
+    const double kept = 1 - 2.0 * (entries + 8) * EPSILON;
+    for (Index c = 0; c < pack->padded; c++) {
+        const double least_distance = kept * (matrix->norms[id] + 2.0 * ((const real *)pack->terms)[c]) - 2.0 * overlaps[c];
+        if (c >= pack->count || least_distance > negligible) out[c] = 0;
+        else out[c] = exp(fmax(-kernel->gamma * distance_between(kernel->overlap, matrix, id, pack->matrix, pack->ids[c]),
+                               LEAST_EXPONENT / LOG2_E));
+    }
+}
+
+/* Up to BLOCK_ROWS rows: their kernel values, or with weights their sums. */
+INLINE void TYPED(finish_block)(const Kernel *kernel, const Pack *pack, const Matrix *matrix, const Index *ids,
+                                Index count, real *values, const real *weights, double *out, real *spare)
+{
+    static const Kernel unchanged = {.link = LINK_IDENTITY};
+    const Index padded = pack->padded;
+    real terms[BLOCK_ROWS] = {0}, sums[8];
+    int far = 0; /* a bit for each row */
+    for (Index r = 0; r < count; r++) {
+        const double term = terms[r] = norm_term(kernel->link, matrix, ids[r]);
+        far |= (kernel->link == LINK_DECAY && !(2 * LOG2_E * kernel->gamma * term <= FAR_EXPONENT)) << r;
+    }
+    if (count < BLOCK_ROWS) memset(values + count * padded, 0, (BLOCK_ROWS - count) * padded * sizeof(real));
+    if (far) {
+        for (Index r = 0; r < count; r++)
+            if (far >> r & 1) TYPED(measure_far_row)(kernel, pack, matrix, ids[r], values + r * padded, spare + r * padded);
+        TYPED(link_rows)(kernel, pack, terms, values, NULL, NULL);
+        for (Index r = 0; r < count; r++)
+            if (far >> r & 1) memcpy(values + r * padded, spare + r * padded, padded * sizeof(real));
+        kernel = &unchanged;
+    }
+    if (weights || kernel->link != LINK_IDENTITY || kernel->coef0 != 0)
+        TYPED(link_rows)(kernel, pack, terms, values, weights, sums);
+    for (Index r = 0; weights && r < count; r++) out[r] += sums[r];
+}
+
+static void TYPED(store_columns)(const Pack *pack, const real *values, Index first, Index count, const Sink *sink,
+                                 real *spare)
+{
+    real *out = sink->out;
+    if (!sink->slots && !sink->places) {
+        TYPED(transpose)(values, pack->padded, count, pack->count, out + first, sink->stride);
         return;
     }
-
-    for (Index c = 0; c < padded; c += GROUP * LANES) {
-        TYPED(kernel_values)(kind, degree, dots + c, row_offset, t);
-        UNROLLED (int v = 0; v < GROUP; v++) store(dots + c + v * LANES, t[v]);
-    }
-    if (sink->kind == SINK_ROWS) {
-        memcpy((real *)sink->out + r * sink->stride, dots, pack->count * sizeof(real));
-    } else if (sink->kind == SINK_SUMS) {
-        memset(dots + pack->count, 0, (padded - pack->count) * sizeof(real));
-        for (Index k = 0; k < sink->n_sums; k++)
-            ((double *)sink->out)[r * sink->stride + sink->targets[k]] +=
-                TYPED(dot)(dots, weights + k * sink->weight_stride, padded);
+    TYPED(transpose)(values, pack->padded, count, pack->count, spare, STREAM_ROWS);
+    for (Index c = 0; c < pack->count; c++, spare += STREAM_ROWS) {
+        real *column = out + (sink->slots ? sink->slots[c] : c) * sink->stride;
+        if (sink->places) for (Index r = 0; r < count; r++) column[sink->places[first + r]] = spare[r];
+        else if (count == STREAM_ROWS) memcpy(column + first, spare, STREAM_ROWS * sizeof(real));
+        else memcpy(column + first, spare, count * sizeof(real));
     }
 }
 
-static void TYPED(tile)(const Pack *pack, const Matrix *matrix, const Index *ids, Index first, Index last,
-                        const Sink *sink, void *scratch)
+static void TYPED(tile)(const Pack *pack, const Kernel *kernel, const Matrix *matrix, const Index *ids, Index first,
+                        Index last, const Sink *sink, void *scratch)
 {
-    /* A narrow pack stays in L1 by itself, so few rows at a time keep their dot products there too. */
-    const int narrow = !matrix->starts && matrix->width <= FEATURE_BLOCK / 4 && sink->kind != SINK_COLUMNS;
-    const Index stream = narrow ? BLOCK_ROWS : STREAM_ROWS;
-    real *dots = scratch, *spare = dots + STREAM_ROWS * PACK_ROWS;
+    /* A small pack stays in L1 by itself, so few rows at a time keep their overlaps there too. */
+    const int small = pack->depth * least(pack->padded * REAL_BYTES, 1024) <= 1 << 15 && !pack->buckets;
+    const Index stream = small && sink->kind != SINK_COLUMNS ? BLOCK_ROWS : STREAM_ROWS, padded = pack->padded;
+    const real *weights = sink->kind == SINK_SUMS ? sink->weights : NULL;
+    real *values = scratch, *spare = values + STREAM_ROWS * PACK_ROWS;
 
     for (; first < last; first += stream) {
-        const Index count = least(stream, last - first);
-        (matrix->starts ? TYPED(sparse_dots) : TYPED(dense_dots))(pack, matrix, ids + first, count, dots, spare);
-        for (Index r = first; r < first + count; r++) {
-            real *row = dots + (r - first) * pack->padded;
-            if (pack->kernel.kind == KERNEL_RBF) {
-                const double own = 0.5 * pack->scale * matrix->norms[ids[r]];
-                if (own > FAR_EXPONENT) TYPED(measure_far_row)(pack, matrix, ids[r], row);
-                TYPED(finish_row)(KERNEL_RBF, pack, row, own > FAR_EXPONENT ? 0 : -own, sink, r);
-            } else if (pack->kernel.kind == KERNEL_POLY) {
-                TYPED(finish_row)(KERNEL_POLY, pack, row, 0, sink, r);
-            } else if (pack->kernel.kind == KERNEL_SIGMOID) {
-                TYPED(finish_row)(KERNEL_SIGMOID, pack, row, 0, sink, r);
-            } else {
-                TYPED(finish_row)(KERNEL_LINEAR, pack, row, 0, sink, r);
-            }
-        }
-        if (sink->kind == SINK_COLUMNS)
-            for (Index c = 0; c < pack->count; c++) {
-                real *column = ((real **)sink->out)[c];
-                for (Index r = first; r < first + count; r++)
-                    column[sink->targets ? sink->targets[r] : r] = dots[(r - first) * pack->padded + c];
-            }
-    }
-}
+        const Index count = least(stream, last - first), *own = ids + first;
+        if (matrix->layout == LAYOUT_TABLE) TYPED(table_overlaps)(pack, matrix, own, count, values);
+        else if (matrix->layout == LAYOUT_SPARSE) TYPED(sparse_overlaps)(kernel->overlap, pack, matrix, own, count, values, spare);
+        else TYPED(dense_overlaps)(kernel->overlap, pack, matrix, own, count, last - first - count, values, spare);
 
-static void TYPED(combine)(void *const *given, const double *weights, Index count, Index first, Index last,
-                           double *out)
-{
-    const real *const *columns = (const real *const *)given;
-    for (Index block = 0; block < count; block += COLUMN_BLOCK) {
-        const Index end = least(block + COLUMN_BLOCK, count);
-        Index r = first;
-        for (; r + GROUP * LANES <= last; r += GROUP * LANES) {
-            vec sums[GROUP] = {{0}};
-            real lanes[GROUP * LANES];
-            for (Index c = block; c < end; c++)
-                UNROLLED (int v = 0; v < GROUP; v++) sums[v] += (real)weights[c] * load(columns[c] + r + v * LANES);
-            UNROLLED (int v = 0; v < GROUP; v++) store(lanes + v * LANES, sums[v]);
-            for (int k = 0; k < GROUP * LANES; k++) out[r + k] += lanes[k];
+        for (Index r = 0; r < count; r += BLOCK_ROWS)
+            TYPED(finish_block)(kernel, pack, matrix, own + r, least(BLOCK_ROWS, count - r), values + r * padded, weights,
+                                weights ? (double *)sink->out + first + r : NULL, spare);
+
+        if (sink->kind == SINK_COLUMNS) TYPED(store_columns)(pack, values, first, count, sink, spare);
+        for (Index r = 0; (sink->kind == SINK_ROWS || sink->kind == SINK_ADD) && r < count; r++) {
+            real *restrict out = (real *)sink->out + (sink->slots ? sink->slots[first + r] : first + r) * sink->stride;
+            if (sink->kind == SINK_ROWS) memcpy(out, values + r * padded, pack->count * sizeof(real));
+            else for (Index c = 0; c < pack->count; c++) out[c] += values[r * padded + c];
         }
-        for (Index c = block; c < end; c++)
-            for (Index k = r; k < last; k++) out[k] += weights[c] * columns[c][k];
     }
 }

@@ -12,34 +12,55 @@
 typedef ptrdiff_t Index;
 
 enum {
-    PACK_ROWS = 512,     /* a pack's kernel values for a few streamed rows fit in L1 */
-    PACK_PADDING = 64,   /* four of the widest vectors: no pack is padded further */
-    SCAN_PADDING = 32,   /* two of the widest vectors: scans take multiples of this */
-    SCAN_LIMIT = 2048,   /* scans carry a position in 11 low bits */
-    FEATURE_BLOCK = 128, /* features summed at a time; bounds both L1 use and rounding error */
+    PACK_ROWS = 512,      /* a pack's kernel values for a few streamed rows fit in L1 */
+    PACK_PADDING = 64,    /* four of the widest vectors: no pack is padded further */
+    SCAN_PADDING = 32,    /* two of the widest vectors: scans take multiples of this */
+    SCAN_LIMIT = 2048,    /* scans carry a position in 11 low bits */
+    FEATURE_BLOCK = 128,  /* features summed at a time; bounds both L1 use and rounding error */
     PANEL_FEATURES = 512, /* the most features that a sparse pack holds in dense form */
-    STREAM_ROWS = 24,    /* rows that share one pass over a wide pack */
-    COLUMN_BLOCK = 16,   /* cached columns summed in "real" before the sum moves to float64 */
-    FAR_EXPONENT = 256,  /* past this, |x|^2 + |z|^2 - 2x.z cancels too much: subtract instead */
-    SCRATCH_BYTES = STREAM_ROWS * (PACK_ROWS + 2 * PANEL_FEATURES) * sizeof(double) + 64
+    STREAM_ROWS = 48,     /* rows that share one pass over a wide pack */
+    COLUMN_BLOCK = 16,    /* stored columns summed in "real" before the sum moves to float64 */
+    FAR_EXPONENT = 256,   /* past this, |x|^2 + |z|^2 - 2x.z cancels too much: subtract instead */
+    SCRATCH_BYTES = STREAM_ROWS * (PACK_ROWS + 2 * PANEL_FEATURES + 16) * sizeof(double)
 };
 
-enum { KERNEL_LINEAR, KERNEL_POLY, KERNEL_RBF, KERNEL_SIGMOID };
+/* A kernel is link(s, a, b), where s sums the overlap of two rows' features, and a and b are the rows' norms:
+ * their overlaps with themselves. An overlap with 0 is 0, so sparse rows meet only where both have entries. */
+enum {
+    OVERLAP_PRODUCT,  /* x z */
+    OVERLAP_MINIMUM,  /* min(x, z), for x, z >= 0 */
+    OVERLAP_SHARED,   /* (|x| + |z| - |x - z|) / 2 */
+    OVERLAP_HARMONIC, /* 2 x z / (x + z), for x, z >= 0 */
+};
+
+enum {
+    LINK_IDENTITY, /* s + coef0 */
+    LINK_POWER,    /* (gamma s + coef0)^degree */
+    LINK_TANH,     /* tanh(gamma s + coef0) */
+    LINK_DECAY,    /* exp(-gamma (a + b - 2 s)) */
+    LINK_RATIO,    /* s / (a + b - s) */
+    LINK_COSINE,   /* s / sqrt(a b) */
+};
 
 typedef struct {
-    int kind, degree;
+    int overlap, link, degree;
     double gamma, coef0;
 } Kernel;
 
-/* A data matrix, seen from a centre. */
+enum { LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_TABLE };
+
+/* Rows of features, seen from a centre; or a square table of their overlaps. */
 typedef struct {
-    Index width;
-    const double *values;   /* dense: row-major, as given; sparse: CSR data, centre subtracted */
-    const int32_t *columns; /* sparse only: ascending within a row */
-    const int64_t *starts;  /* NULL when dense */
-    const double *centre;   /* dense only */
-    const float *rounded;   /* optional, dense only: values minus centre, in float32 */
-    const double *norms;    /* squared distance of each row from the centre */
+    int layout;
+    Index width, stride;    /* the stride is from one row to the next, unless the layout is sparse */
+    const float *singles;   /* the values: one of these two is NULL */
+    const double *doubles;
+    const int32_t *columns; /* sparse: ascending within a row */
+    const int64_t *starts;
+    const double *centre;   /* dense, optional: to subtract from the values */
+    const float *rounded;   /* dense, optional: values minus centre, in float32 */
+    const Index *places;    /* table, optional: where each row, and its column, stands */
+    const double *norms;    /* by row */
 } Matrix;
 
 /* One feature of a wide sparse pack. */
@@ -49,16 +70,16 @@ typedef struct {
     int32_t first, count;
 } Bucket;
 
-/* Up to PACK_ROWS rows, transposed so that one vector holds one feature of many rows. */
+/* Up to PACK_ROWS rows, transposed so that one vector holds one feature of many rows.
+ * It serves any kernel with the same overlap and link. */
 typedef struct {
-    Kernel kernel;
-    const Matrix *matrix;
-    const Index *ids; /* borrowed */
+    const Matrix *matrix; /* borrowed */
     Index count, padded;
-    Index depth;   /* features held in the panels */
-    double scale;  /* folded into the packed values */
-    void *panels;  /* real[panel][feature][row] */
-    void *offsets; /* real[row], added to each dot product */
+    Index *ids;      /* for a table, their places */
+    int in_a_run;    /* a table's places follow one another */
+    Index depth;     /* features held in the panels */
+    void *panels;    /* real[panel][feature][row] */
+    void *terms;     /* real[row]: each norm, as the link takes it */
     Bucket *buckets; /* NULL unless the pack is sparse and wide */
     int bucket_shift; /* of the hash; 0 if each column has its own bucket */
     int32_t *posting_rows;
@@ -67,20 +88,20 @@ typedef struct {
     size_t capacity[2];
 } Pack;
 
-enum { SINK_ROWS, SINK_COLUMNS, SINK_SUMS };
-
 /* Where K(streamed row r, packed row c) goes. */
+enum {
+    SINK_ROWS,    /* ((real *)out)[slots[r] * stride + c] = K */
+    SINK_ADD,     /* the same, with += */
+    SINK_COLUMNS, /* ((real *)out)[slots[c] * stride + places[r]] = K */
+    SINK_SUMS,    /* ((double *)out)[r] += the sum of weights[c] * K; the pack's padding needs weights of zero */
+};
+
 typedef struct {
     int kind;
     void *out;
     Index stride;
-    /* ROWS: ((real *)out)[r * stride + c] = K.
-     * COLUMNS: ((real **)out)[c][targets ? targets[r] : r] = K.
-     * SUMS: ((double *)out)[r * stride + targets[k]] += sum over c of weights[k][c] * K.
-     * Weights are read up to the pack's padding; a lone row of them must be zero there. */
+    const Index *slots, *places; /* NULL stands for 0, 1, 2... */
     const void *weights;
-    Index weight_stride, n_sums;
-    const Index *targets;
 } Sink;
 
 typedef struct {
@@ -97,11 +118,17 @@ typedef struct {
     /* Returns -1 if memory runs out. */
     int (*pack)(Pack *pack, const Kernel *kernel, const Matrix *matrix, const Index *ids, Index count);
     /* Streams rows ids[first..last), laid out like the pack's; scratch holds SCRATCH_BYTES. */
-    void (*tile)(const Pack *pack, const Matrix *matrix, const Index *ids, Index first, Index last,
-                 const Sink *sink, void *scratch);
-    /* out[r] += sum over c of weights[c] * columns[c][r], for r in [first, last). */
-    void (*combine)(void *const *columns, const double *weights, Index count, Index first,
-                    Index last, double *out);
+    void (*tile)(const Pack *pack, const Kernel *kernel, const Matrix *matrix, const Index *ids, Index first,
+                 Index last, const Sink *sink, void *scratch);
+    /* to[c * to_stride + r] = from[r * from_stride + c] */
+    void (*transpose)(const void *from, Index from_stride, Index rows, Index columns, void *to, Index to_stride);
+    /* out[r] += sum over c of weights[c] * reals[slots[c] * stride + r], for r in [first, last). */
+    void (*combine)(const void *reals, Index stride, const Index *slots, const double *weights, Index count,
+                    Index first, Index last, double *out);
+    /* Of rows [top, bottom) and columns [left, right) of a square matrix, and their mirror image:
+     * raises found[0] to the largest size, and found[1] to the largest difference between the two. NaN is infinite. */
+    void (*compare_mirrored)(const void *reals, Index stride, Index top, Index bottom, Index left, Index right,
+                             double *found);
     /* F -= step_i * row_i + step_j * row_j; returns the position of the largest F - closed. */
     Index (*update_and_find_top)(void *F, const void *row_i, double step_i, const void *row_j,
                                  double step_j, const void *closed, Index count);
@@ -111,16 +138,37 @@ typedef struct {
                             Index count);
 } Ops;
 
+/* The best scores in each of some buckets, and where they were found. */
+typedef struct {
+    double *scores;
+    int64_t *places;
+} Leaders;
+
+/* The functions on rows take them minus the centre, and work in float64. */
 typedef struct {
     const char *name;
     const Ops *single, *exact;
     double (*dot)(const double *a, const double *b, Index count);
-    /* out[r] += (row ids[r] - centre) . w, for r in [first, last). */
-    void (*project)(const Matrix *matrix, const Index *ids, Index first, Index last,
-                    const double *w, double *out);
+    double (*row_dot)(const Matrix *matrix, Index row, const double *w);
+    /* w += weight * row */
+    void (*add_row)(const Matrix *matrix, Index row, double weight, double *w);
+    /* The sum of the row's features, and the sum of its squared distances from its mean. */
+    void (*row_moments)(const Matrix *matrix, Index row, double *moments);
+    /* The row's overlap with itself. */
+    double (*row_norm)(const Matrix *matrix, Index row, int overlap);
+    void (*round_row)(const Matrix *matrix, Index row, float *out);
+    /* Deals the scores limits[k] + sign * sums[k], for k from `first`, one to each of `count` buckets.
+     * `worst` takes any higher score; `offers` takes one only while its own is under `enough`. */
+    void (*deal)(const double *limits, const double *sums, double sign, Index first, Index count, double enough,
+                 Leaders worst, Leaders offers);
 } Level;
 
 /* The rank-th best level that this CPU runs, or NULL past the last. */
 const Level *fastsmo_level(int rank);
+
+static inline double value_at(const Matrix *matrix, Index entry)
+{
+    return matrix->doubles ? matrix->doubles[entry] : matrix->singles[entry];
+}
 
 #endif

@@ -1,0 +1,24 @@
+"""Warnings that point at the caller's own line."""
+
+import sys
+import warnings
+from contextvars import ContextVar
+
+plain_warnings = ContextVar("plain_warnings", default=False)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsmo."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_unconverged(message: str) -> None:
+    """scikit-learn's ConvergenceWarning, except on the command line, which must not wait for scikit-learn to load."""
+    if plain_warnings.get():
+        warn(message)
+        return
+    from sklearn.exceptions import ConvergenceWarning
+
+    warn(message, ConvergenceWarning)

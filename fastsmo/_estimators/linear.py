@@ -1,0 +1,283 @@
+"""LinearSVC and LinearSVR."""
+
+import sys
+from abc import ABCMeta, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, flag, integer, number, require_finite
+from fastsmo._checks.settings import Settings, make_settings
+from fastsmo._checks.state import State, describe_matrix, floats, restore_classes, restore_matrix
+from fastsmo._checks.threads import thread_count
+from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._checks.warn import warn_unconverged
+from fastsmo._engine._runtime import Team
+from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing, as_csr, class_weights
+from fastsmo._model.predictors import apply_planes
+from fastsmo._training.endings import describe_violation, status_of, warn_if_short
+from fastsmo._training.linear import Objective, Planes, balancing_weights, linear_data, train_linear
+from fastsmo._training.progress import progress_bar
+from fastsmo._training.report import restore_report
+
+
+class LinearSVM(Estimator, metaclass=ABCMeta):
+    C: Any
+    loss: Any
+    dual: Any
+    tol: Any
+    fit_intercept: Any
+    intercept_scaling: Any
+    verbose: Any
+    max_iter: Any
+    max_time: Any
+    n_jobs: Any
+    warm_start: Any
+
+    _losses: ClassVar[tuple[str, str]]  # plain and squared
+    _duals: Floats | None = None  # for the next warm start; no file or pickle holds them
+    _fitted_attributes: ClassVar[tuple[str, ...]] = (
+        *("coef_", "intercept_", "n_iter_", "kkt_", "fit_status_", "_duals"),
+        *COLUMN_ATTRIBUTES,
+    )
+
+    @abstractmethod
+    def _objective(self, rows: Indices, y: Any, weights: Floats) -> Objective:
+        """Checks y and the model's own parameters."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        Args:
+            X: One row a sample, dense or sparse.
+            y: One target a row.
+            sample_weight: Multiplies each row's C.
+        """
+        with all_or_nothing(self):
+            settings, C, warm = self._settings(), self._cost(), flag("warm_start", self.warm_start)
+            X = as_matrix(self._table(X, reset=True), finite=False)
+            objective = self._objective(np.arange(X.shape[0]), y, as_weights(sample_weight, X.shape[0]))
+            data = linear_data(X, settings)
+            start = self._start(X, objective) if warm and self._has_state() else None
+            with progress_bar(settings, self.verbose) as shown:
+                (planes,) = train_linear(data, objective, np.array([C]), shown, start, keep_duals=warm)
+            self._adopt_planes(planes, settings.tol)
+            if status_of(planes.figures) == "max_iter":  # it opens with scikit-learn's words, which filters match
+                figure = describe_violation(self.kkt_.violation, settings.tol)
+                warn_unconverged(f"Liblinear failed to converge, increase the number of iterations. {figure}")
+            else:
+                warn_if_short(planes.figures, settings.tol, "classes")
+        return self
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn estimator with the same predictions, for tools that accept no other."""
+        from fastsmo._estimators.export import export_linear_svm  # loads sklearn.svm, which nothing else needs
+
+        self._require_fitted()
+        return export_linear_svm(self)
+
+    def _cost(self) -> float:
+        return number("C", self.C, 0)
+
+    def _settings(self) -> Settings:
+        settings = make_settings(
+            tol=self.tol, cache_size=200, max_iter=None, max_time=self.max_time, n_jobs=self.n_jobs
+        )
+        rounds = -1 if self.max_iter is None else integer("max_iter", self.max_iter, -1)
+        return replace(settings, max_rounds=sys.maxsize if rounds == -1 else rounds)
+
+    def _is_squared(self) -> bool:
+        if not (isinstance(self.loss, str) and self.loss in self._losses):
+            raise ValueError(f"loss must be {' or '.join(map(repr, self._losses))}; got {self.loss!r}.")
+        if self.dual != "auto":
+            flag("dual, unless it is 'auto',", self.dual)
+        return self.loss == self._losses[1]
+
+    def _scaling(self) -> float:
+        scaling = number("intercept_scaling", self.intercept_scaling, 0, 1e75)
+        return scaling if flag("fit_intercept", self.fit_intercept) else 0.0
+
+    def _start(self, X: Matrix, objective: Objective) -> Floats | None:
+        if self._planes().shape != (objective.n_outputs, X.shape[1]):
+            return None
+        if self._duals is not None and self._duals.shape[1] == len(objective.rows):
+            return self._duals
+        return objective.implied_duals(self._outputs(X)[:, objective.rows])
+
+    def _adopt_planes(self, planes: Planes, tol: float) -> None:
+        classes = getattr(self, "classes_", None)
+        self.coef_ = planes.coef[0] if classes is None else planes.coef
+        self.intercept_ = planes.intercept if self.fit_intercept else 0.0
+        self.n_iter_, self._duals = int(planes.figures["rounds"].max()), planes.duals
+        self.kkt_ = planes.report(tol, classes)
+        self.fit_status_ = int(not self.kkt_.ok)
+
+    def _planes(self) -> Floats:
+        return np.atleast_2d(np.asarray(self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_, np.float64))
+
+    def _outputs(self, X: Matrix) -> Floats:
+        """[output, row]"""
+        planes = self._planes()
+        if X.shape[1] != planes.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features, but coef_ has {planes.shape[1]}.")
+        outputs = apply_planes(X, planes, Team(thread_count(self.n_jobs)))
+        outputs += np.reshape(self.intercept_, (-1, 1))
+        if not np.isfinite(outputs).all():
+            require_finite("X", X)
+        return outputs
+
+    def _decision(self, X: Any) -> Floats:
+        self._require_fitted()
+        return self._outputs(as_matrix(self._table(X, reset=False), finite=False))
+
+    def _describe(self, *, sharing: bool = False) -> State:
+        report, coef = getattr(self, "kkt_", None), self.coef_  # a caller may have set the weights by hand
+        return self._describe_columns() | {
+            "coef": describe_matrix(coef.tocsr()) if sp.issparse(coef) else self._planes(),
+            "width": np.shape(coef)[-1],
+            "intercept": np.asarray(self.intercept_, np.float64),
+            "certificate": None if report is None else report._describe(),
+            "n_iter": getattr(self, "n_iter_", 0),
+        }
+
+    def _restore(self, state: State) -> None:
+        classes = getattr(self, "classes_", None)
+        n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
+        coef = restore_matrix(state, "coef", n_outputs, integer("width", state["width"], 1))
+        if state["n_features_in"] not in (None, coef.shape[1]):
+            raise ValueError("n_features_in is not the model's number of features.")
+        self.coef_ = as_csr(coef) if sp.issparse(coef) else coef[0] if classes is None else coef
+        intercept = floats(state, "intercept", (n_outputs,) if np.ndim(state["intercept"]) else ())
+        self.intercept_ = intercept if np.ndim(state["intercept"]) else intercept.item()
+        self.n_iter_ = integer("n_iter", state["n_iter"], 0)
+        if state["certificate"] is not None:
+            self.kkt_ = restore_report(state["certificate"], n_outputs, classes)
+            self.fit_status_ = int(not self.kkt_.ok)
+        self._restore_columns(state)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearSVC(ClassifierMixin, LinearSVM):
+    """Linear classification, each class against the rest: a drop-in for sklearn.svm.LinearSVC.
+
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
+    change nothing. The fitted `kkt_` is the float64 certificate.
+    """
+
+    penalty: Any
+    multi_class: Any
+    class_weight: Any
+    _is_public, _sklearn_name, _losses = True, "LinearSVC", ("hinge", "squared_hinge")
+    _fitted_attributes = (*LinearSVM._fitted_attributes, "classes_")
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int | None = 1000,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _objective(self, rows: Indices, y: Any, weights: Floats) -> Objective:
+        for name, ours, other in (("penalty", "l2", "l1"), ("multi_class", "ovr", "crammer_singer")):
+            if (value := getattr(self, name)) != ours:
+                advice = " That is another problem: use sklearn.svm.LinearSVC for it." if value == other else ""
+                raise ValueError(f"{name} must be {ours!r}; got {name}={value!r}.{advice}")
+        self.classes_, labels = self._read_labels(y, len(rows))
+        if np.count_nonzero(np.bincount(labels, weights)) < 2:
+            raise ValueError("Only one class has any weight, and a fit needs two classes.")
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            by_class = balancing_weights(labels, weights)
+        else:
+            by_class = class_weights(self.class_weight, self.classes_, labels)
+        return Objective.on(rows, labels, weights, by_class, self._is_squared(), 0.0, self._scaling())
+
+    def decision_function(self, X: Any) -> Floats:
+        """Float64 decision values: one a row for two classes, and otherwise one a class."""
+        outputs = self._decision(X)
+        return outputs[0] if len(outputs) == 1 else np.ascontiguousarray(outputs.T)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the largest decision value."""
+        outputs = self._decision(X)
+        return self.classes_[(outputs[0] > 0).astype(np.intp) if len(outputs) == 1 else outputs.argmax(axis=0)]
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix."""
+        self._require_fitted()
+        self.coef_ = as_csr(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an array, as it is after a fit."""
+        self._require_fitted()
+        self.coef_ = self._planes()
+        return self
+
+    def _describe(self, *, sharing: bool = False) -> State:
+        return super()._describe() | {"classes": np.asarray(self.classes_)}
+
+    def _restore(self, state: State) -> None:
+        self.classes_ = restore_classes(state)
+        super()._restore(state)
+
+
+class LinearSVR(RegressorMixin, LinearSVM):
+    """Linear regression with an ε-insensitive loss: a drop-in for sklearn.svm.LinearSVR.
+
+    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
+    change nothing. The fitted `kkt_` is the float64 certificate.
+    """
+
+    epsilon: Any
+    _is_public, _sklearn_name, _losses = True, "LinearSVR", ("epsilon_insensitive", "squared_epsilon_insensitive")
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int | None = 1000,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _objective(self, rows: Indices, y: Any, weights: Floats) -> Objective:
+        targets, epsilon = (
+            as_vector("y", self._column(y), len(rows)),
+            number("epsilon", self.epsilon, 0, inclusive="low"),
+        )
+        return Objective.on(rows, targets, weights, None, self._is_squared(), epsilon, self._scaling())
+
+    def predict(self, X: Any) -> Floats:
+        """The fitted function at each row, in float64."""
+        return self._decision(X)[0]

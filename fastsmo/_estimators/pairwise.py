@@ -1,0 +1,37 @@
+"""The named kernels that scikit-learn's SVMs lack, as functions that they can call."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+
+from fastsmo._checks.inputs import as_matrix
+from fastsmo._checks.threads import thread_count
+from fastsmo._checks.typing import Floats
+from fastsmo._engine._outputs import sparse_outputs
+from fastsmo._engine._runtime import Team
+from fastsmo._kernels.expanded import Expanded
+from fastsmo._kernels.kernels import KERNELS, Kernel
+
+
+def equivalent_function(kernel: Kernel, *, sparse: bool) -> Any:
+    """scikit-learn's own where it has one, so that the exported model does not need us. Its chi2 takes no CSR."""
+    if kernel.name in kernel_metrics() and (kernel.takes_negatives or not sparse):
+        return partial(pairwise_kernels, metric=kernel.name, filter_params=True, gamma=kernel.gamma)
+    return PairwiseKernel(kernel.name, kernel.gamma)
+
+
+@dataclass(frozen=True)
+class PairwiseKernel:
+    """Exported models' pickles name this class, so it and its fields stay as they are."""
+
+    name: str
+    gamma: float
+
+    def __call__(self, X: Any, Z: Any) -> Floats:
+        X, Z, kernel = as_matrix(X), as_matrix(Z), KERNELS[self.name](self.gamma)
+        kernel.check_values(X)
+        each_alone = sparse_outputs(np.ones(Z.shape[0]), np.arange(Z.shape[0]), np.arange(Z.shape[0] + 1))
+        return np.ascontiguousarray(Expanded(kernel, Z, each_alone).sums(X, Team(thread_count(None))).T)

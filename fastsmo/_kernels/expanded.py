@@ -1,0 +1,75 @@
+"""Weighted sums of a named kernel's values against fixed vectors, on this CPU."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastsmo._checks.inputs import require_finite
+from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._engine._expansion import Expansion, has_single
+from fastsmo._engine._outputs import Outputs
+from fastsmo._engine._rows import Rows
+from fastsmo._engine._runtime import Team
+from fastsmo._kernels.kernels import Kernel
+from fastsmo._kernels.layout import arrange, arrange_like
+
+# If float32 leaves more than this share of the first rows in doubt, the rest go straight to float64.
+TRIAL_ROWS, MOST_DOUBTFUL = 192, 0.5
+
+
+class Expanded:
+    """The vectors are packed on first use, in each precision that is needed. Threads may share it."""
+
+    def __init__(self, kernel: Kernel, vectors: Matrix, outputs: Outputs) -> None:
+        self.kernel, self.vectors, self.outputs = kernel, vectors, outputs
+        self._packed: dict[bool, Expansion] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expanded, (self.kernel, self.vectors, self.outputs)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return arrange(self.vectors, self.kernel, Team(1), centred=self.kernel.shift_invariant)
+
+    def packed(self, exact: bool, team: Team) -> Expansion:
+        if exact not in self._packed:
+            self._packed[exact] = Expansion(self.rows, self.kernel, self.outputs, exact, team)
+        return self._packed[exact]
+
+    @cached_property
+    def _has_single(self) -> bool:
+        sizes = np.abs(self.outputs.arrays()[0])
+        return has_single(self.rows, self.kernel) and 1e-12 < sizes.max(initial=0) < 1e12
+
+    def queries(self, X: Matrix, team: Team) -> Rows:
+        """X, checked and laid out like the vectors."""
+        rows = arrange_like(X, self.kernel, self.rows, team)
+        if not rows.largest_norm < np.inf:
+            require_finite("X", X)
+        return rows
+
+    def sums(self, X: Matrix, team: Team) -> Floats:
+        """[output, row], in float64."""
+        return self.packed(True, team).sums(self.queries(X, team), team)
+
+    def winners(self, X: Matrix, intercept: Floats, n_classes: int, team: Team) -> Indices:
+        """The class that each row's float64 outputs vote for; -1 if they are not finite.
+
+        It votes in float32, and again in float64 wherever the error bound leaves the winner in doubt.
+        """
+
+        def vote(rows: Matrix, exact: bool) -> Indices:
+            return self.packed(exact, team).winners(self.queries(rows, team), intercept, n_classes, team)
+
+        if not self._has_single:
+            return vote(X, True)
+        if X.shape[0] <= 4 * TRIAL_ROWS:
+            winners = vote(X, False)
+        else:
+            trial = vote(X[:TRIAL_ROWS], False)
+            winners = np.append(trial, vote(X[TRIAL_ROWS:], bool(np.mean(trial < 0) > MOST_DOUBTFUL)))
+        doubtful = np.flatnonzero(winners < 0)
+        if len(doubtful):
+            winners[doubtful] = vote(X[doubtful], True)
+        return winners

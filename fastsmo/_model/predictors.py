@@ -1,0 +1,217 @@
+"""The outputs of a set of support vectors, for each way that a kernel's values can be had."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsmo._checks.inputs import count_rows, require_finite, take_rows
+from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._engine._outputs import Outputs
+from fastsmo._engine._planes import normals, project
+from fastsmo._engine._runtime import Team
+from fastsmo._engine._votes import vote
+from fastsmo._kernels.backends import Backend, backend_to_predict
+from fastsmo._kernels.expanded import TRIAL_ROWS, Expanded
+from fastsmo._kernels.kernels import Function, Kernel
+from fastsmo._kernels.layout import centre_full_columns, drop_empty_columns, keep_columns, needs_dense
+
+CHUNK_VALUES = 1 << 20  # the most temporary values that a prediction makes at a time
+DENSE_WEIGHTS = 1 << 24  # a sparse linear model's w is kept dense up to this many entries
+FEW_OUTPUTS = 3  # up to this many planes, one pass over X beats a matrix product
+
+
+class Hardware(NamedTuple):
+    """What a prediction may use."""
+
+    team: Team
+    device: str = "cpu"
+
+
+class Predictor(ABC):
+    """Methods take X as kernels.as_samples returns it. It need not have been checked for NaN."""
+
+    def __init__(
+        self, kernel: Kernel, vectors: Any, support: Indices, outputs: Outputs, intercept: Floats, n_features: int
+    ) -> None:
+        self.kernel, self.vectors, self.support = kernel, vectors, support
+        self.outputs, self.intercept, self.n_features = outputs, intercept, n_features
+
+    def decision(self, X: Any, hardware: Hardware, finish: Callable[[Floats], Floats] = np.transpose) -> Floats:
+        """One row for each of X: `finish` of the float64 outputs, which it gets as [output, row], some at a time."""
+        result, done = np.empty(0), 0
+        for chunk in self._chunks(X, len(self.intercept)):
+            part = finish(self._outputs(chunk, hardware))
+            if len(part) == count_rows(X):
+                return np.ascontiguousarray(part)
+            result = result if done else np.empty((count_rows(X), *part.shape[1:]), part.dtype)
+            result[done : (done := done + len(part))] = part
+        return result
+
+    def winners(self, X: Any, n_classes: int, hardware: Hardware) -> Indices:
+        """The class that each row's float64 outputs vote for: with one output, 0 if it is positive."""
+        return self.decision(X, hardware, lambda outputs: vote(outputs, n_classes))  # type: ignore[arg-type,return-value]
+
+    def _outputs(self, X: Matrix, hardware: Hardware) -> Floats:
+        outputs = self._sums(X, hardware)
+        outputs += self.intercept[:, None]
+        if not np.isfinite(outputs).all():
+            raise _overflow(X)
+        return outputs
+
+    @abstractmethod
+    def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
+        """[output, row]"""
+
+    def _copied_width(self, X: Matrix) -> int:
+        """About how many values are made for each row of X, apart from its outputs."""
+        return X.nnz // X.shape[0] if sp.issparse(X) else X.shape[1]
+
+    def _chunks(self, X: Any, outputs_held: int) -> Iterator[Matrix]:
+        self._require_width(X)
+        step = max(CHUNK_VALUES // (self._copied_width(X) + outputs_held + 1), 1)
+        step = max(step, min(TRIAL_ROWS, 8 * step))  # enough to keep threads busy
+        for first in range(0, X.shape[0], step):
+            yield X if step >= X.shape[0] else X[first : first + step]
+
+    def _require_width(self, X: Matrix) -> None:
+        if X.shape[1] != self.n_features:
+            wanted = "as in training" if self.kernel.has_features else "one for each training row"
+            raise ValueError(f"X has {X.shape[1]} features, but the model is expecting {self.n_features}, {wanted}.")
+
+    @cached_property
+    def _coef(self) -> Matrix:
+        """[output, support vector]"""
+        return sp.csr_matrix(self.outputs.arrays(), shape=(len(self.intercept), len(self.support)))
+
+
+def _overflow(X: Matrix) -> ValueError:
+    require_finite("X", X)
+    return ValueError("X holds values so large that the kernel overflows: scale it as the training data was.")
+
+
+class KernelPredictor(Predictor):
+    """For a named kernel other than the linear one."""
+
+    @cached_property
+    def _expanded(self) -> Expanded:
+        return Expanded(self.kernel, self.vectors, self.outputs)
+
+    def _backend(self, X: Matrix, hardware: Hardware) -> Backend:
+        self.kernel.check_values(X)
+        cycles = X.shape[0] * len(self.support) * (1 + self._expanded.rows.mean_entries / 16)
+        return backend_to_predict(hardware.device, cycles)
+
+    def _copied_width(self, X: Matrix) -> int:
+        if sp.issparse(X):
+            return X.shape[1] if needs_dense(self._expanded.rows) else X.nnz // X.shape[0] // 8
+        return X.shape[1] // 2 if self._expanded.rows.sparse else 0
+
+    def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
+        return self._backend(X, hardware).sums(self._expanded, X, hardware.team)
+
+    def winners(self, X: Any, n_classes: int, hardware: Hardware) -> Indices:
+        parts = [
+            self._backend(chunk, hardware).winners(self._expanded, chunk, self.intercept, n_classes, hardware.team)
+            for chunk in self._chunks(X, 0)
+        ]
+        winners = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if winners.min() < 0:
+            raise _overflow(X)
+        return winners
+
+
+class LinearPredictor(Predictor):
+    @cached_property
+    def w(self) -> Matrix:
+        """[output, feature]: sparse if the support vectors are."""
+        if sp.issparse(self.vectors):
+            weights, columns = self._compact_w
+            shape = len(self.intercept), self.n_features
+            return sp.csr_matrix((weights.data, columns[weights.indices], weights.indptr), shape=shape)
+        return self._dense_w(Team(1))
+
+    def _dense_w(self, team: Team) -> Floats:
+        if not len(self.support):
+            return np.zeros((len(self.intercept), self.n_features))
+        return normals(self.vectors, self.vectors[0].astype(float) if self._is_balanced else None, self.outputs, team)
+
+    @cached_property
+    def _is_balanced(self) -> bool:
+        """Coefficients that sum to zero do not see an offset in the data, but rounding would."""
+        weights = self.outputs.arrays()[0]
+        return bool(abs(weights.sum()) < 1e-9 * np.abs(weights).sum())
+
+    @cached_property
+    def _compact_w(self) -> tuple[Matrix, Indices]:
+        vectors, columns = drop_empty_columns(self.vectors)
+        vectors = centre_full_columns(vectors)[0] if self._is_balanced else vectors
+        return (self._coef @ vectors).sorted_indices(), columns
+
+    def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
+        if sp.issparse(self.vectors) and self.n_features * len(self.intercept) > DENSE_WEIGHTS:
+            require_finite("X", X)
+            weights, columns = self._compact_w
+            return (weights @ keep_columns(sp.csr_matrix(X), columns).T).toarray()
+        if "w" not in vars(self) and not sp.issparse(self.vectors):
+            self.w = self._dense_w(hardware.team)
+        return apply_planes(X, self._planes, hardware.team)
+
+    @cached_property
+    def _planes(self) -> Floats:
+        order: Any = "C" if len(self.intercept) <= FEW_OUTPUTS else "F"
+        return self.w.toarray(order=order) if sp.issparse(self.w) else np.asarray(self.w, order=order)
+
+
+def apply_planes(X: Matrix, w: Floats, team: Team) -> Floats:
+    """[output, row]: w @ X.T, in float64. It is not finite where X is not."""
+    if len(w) <= FEW_OUTPUTS:
+        return project(X, np.ascontiguousarray(w), team)
+    with np.errstate(all="ignore"):
+        return (X @ w.T).T
+
+
+class GivenPredictor(Predictor):
+    """X holds kernel values, against every training row. It also serves any model with no support vectors."""
+
+    def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
+        require_finite("X", X, hardware.team)
+        if not len(self.support):
+            return np.zeros((len(self.intercept), X.shape[0]))
+        return self._coef @ X.take(self.support, axis=1).T
+
+
+class FunctionPredictor(Predictor):
+    """`vectors` holds every training sample."""
+
+    kernel: Function
+
+    @cached_property
+    def _support_samples(self) -> Any:
+        return take_rows(self.vectors, self.support)
+
+    def _chunks(self, X: Any, outputs_held: int) -> Iterator[Matrix]:
+        """Of kernel values against the support vectors."""
+        n_rows, step = count_rows(X), max(16 * CHUNK_VALUES // (len(self.support) + 16 * outputs_held), 16)
+        if not self.kernel.takes_parts:
+            values = self.kernel.evaluate(X, self.vectors)
+            yield from (values[first : first + step].take(self.support, axis=1) for first in range(0, n_rows, step))
+            return
+        for first in range(0, n_rows, step):
+            part = X if step >= n_rows else take_rows(X, np.arange(first, min(first + step, n_rows)))
+            yield self.kernel.evaluate(part, self._support_samples)
+
+    def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
+        return self._coef @ X.T
+
+
+def make_predictor(
+    kernel: Kernel, vectors: Any, support: Indices, outputs: Outputs, intercept: Floats, n_features: int
+) -> Predictor:
+    kind: type[Predictor] = KernelPredictor if kernel.has_features and len(support) else GivenPredictor
+    if kernel.is_linear or isinstance(kernel, Function):
+        kind = LinearPredictor if kernel.is_linear else FunctionPredictor
+    return kind(kernel, vectors, support, outputs, intercept, n_features)

@@ -1,0 +1,120 @@
+"""Each kernel model as a quadratic program, at C = 1. The engine scales it to any other C."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from fastsmo._checks.typing import Floats
+from fastsmo._training.problems import Problems
+from fastsmo._training.samples import Batch, Samples
+
+
+@dataclass(frozen=True)
+class Formulation(ABC):
+    svm_type: ClassVar[str]  # LIBSVM's name for it
+    has_classes: ClassVar[bool] = False
+    has_cost: ClassVar[bool] = True  # whether it has a C
+    zero_sum: ClassVar[bool] = True  # whether β sums to zero
+
+    def check(self, samples: Samples) -> None:  # noqa: B027
+        """Raise, before any kernel work, if a problem would have no answer."""
+
+    @abstractmethod
+    def problems(self, batch: Batch) -> Problems: ...
+
+
+def _totals(batch: Batch, share: float) -> Floats:
+    """[problem, 1]: this share of each problem's weight."""
+    return share * np.add.reduceat(batch.weights, batch.starts[:-1])[:, None]
+
+
+@dataclass(frozen=True)
+class CSvc(Formulation):
+    """β = αy lies between 0 and y·C."""
+
+    svm_type, has_classes = "c_svc", True
+
+    def check(self, samples: Samples) -> None:
+        if (np.count_nonzero(samples.counts, axis=1) < 2).any():
+            raise ValueError(
+                "Invalid input - all samples with positive weights belong to the same class. "
+                "Only one class has any weight, and a fit needs two classes."
+            )
+
+    def problems(self, batch: Batch) -> Problems:
+        reach, totals = batch.targets * batch.weights, np.zeros((len(batch.starts) - 1, 1))
+        return Problems(batch.starts, batch.rows, batch.targets, np.minimum(reach, 0), np.maximum(reach, 0), totals)
+
+
+@dataclass(frozen=True)
+class NuSvc(CSvc):
+    """Each class's α sums to ν/2 of the total weight. The answer has yet to be divided by its margin."""
+
+    nu: float
+    svm_type, has_cost = "nu_svc", False
+
+    def check(self, samples: Samples) -> None:
+        super().check(samples)
+        weights = samples.class_weights()
+        lightest = np.where(weights > 0, weights, np.inf).min(axis=1)
+        largest = (2 * lightest / (lightest + weights.max(axis=1))).min()
+        if self.nu > largest * (1 + 1e-14):
+            shown = float(f"{largest:.6g}")
+            shown = shown if shown <= largest else float(f"{largest * (1 - 5e-6):.6g}")
+            raise ValueError(f"specified nu is infeasible: with these classes, the largest feasible nu is {shown}.")
+
+    def problems(self, batch: Batch) -> Problems:
+        return replace(
+            super().problems(batch),
+            target=np.zeros(len(batch.rows)),
+            totals=_totals(batch, self.nu / 2) * [1, -1],
+            group=(batch.targets < 0).view(np.uint8),
+            rounded_later=True,
+        )
+
+
+@dataclass(frozen=True)
+class EpsilonSvr(Formulation):
+    """A point pulls once it is further than ε from the fit."""
+
+    epsilon: float
+    svm_type = "epsilon_svr"
+
+    def problems(self, batch: Batch) -> Problems:
+        y, weights, zeros = batch.targets, batch.weights, np.zeros(len(batch.rows))
+        shell = Problems(batch.starts, batch.rows, y, zeros, zeros, np.zeros((len(batch.starts) - 1, 1)))
+        target = shell.sided(y - self.epsilon, y + self.epsilon)
+        return replace(shell, target=target, lower=shell.sided(zeros, -weights), upper=shell.sided(weights, zeros))
+
+
+@dataclass(frozen=True)
+class NuSvr(Formulation):
+    """The pull in each direction is ν/2 of the total cost, and ε is whatever that takes."""
+
+    nu: float
+    svm_type = "nu_svr"
+
+    def problems(self, batch: Batch) -> Problems:
+        closed, zeros = EpsilonSvr(0).problems(batch), np.zeros(len(batch.rows), np.uint8)
+        return replace(closed, totals=_totals(batch, self.nu / 2) * [1, -1], group=closed.sided(zeros, zeros + 1))  # type: ignore[arg-type]
+
+
+def closed_tube(problem: Problems) -> Problems:
+    """A ν-SVR's problem when its ε is 0. Pulls that cancel then meet its totals, whatever the net β is."""
+    return replace(problem, totals=np.zeros((len(problem.totals), 1)), group=None)
+
+
+@dataclass(frozen=True)
+class OneClass(Formulation):
+    """α sums to ν of the total weight."""
+
+    nu: float
+    svm_type, has_cost, zero_sum = "one_class", False, False
+
+    def problems(self, batch: Batch) -> Problems:
+        zeros = np.zeros(len(batch.rows))
+        return Problems(
+            batch.starts, batch.rows, zeros, zeros, batch.weights, _totals(batch, self.nu), level_above=True
+        )

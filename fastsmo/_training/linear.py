@@ -1,0 +1,142 @@
+"""LinearSVC's and LinearSVR's problems. The intercept is one more penalised weight, so the dual has no equality."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsmo._checks.settings import Settings
+from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
+from fastsmo._engine._batch import FIGURES, solve_batch
+from fastsmo._engine._linear import LinearGram, linear_weights
+from fastsmo._kernels.data import FeatureData
+from fastsmo._kernels.kernels import Linear
+from fastsmo._training.problems import Problems
+from fastsmo._training.report import KKTReport, conditions_of, objectives_of
+from fastsmo._training.samples import POINTS_PER_BATCH
+
+NEGLIGIBLE = 1e-3  # of tol: what forming w may add to an output's error
+
+
+@dataclass(frozen=True)
+class Objective:
+    """½‖w‖² + ½(b / scaling)² + C Σ cost × loss, for each output."""
+
+    rows: Indices  # those of positive weight
+    targets: np.ndarray  # by row: a number, or the index of a class
+    weights: Floats
+    class_weights: Floats | None  # None for a regression
+    squared: bool
+    epsilon: float
+    scaling: float  # 0 for no intercept
+
+    @staticmethod
+    def on(rows: Indices, targets: np.ndarray, weights: Floats, *rest: object) -> "Objective":
+        kept = slice(None) if weights.all() else weights > 0
+        return Objective(rows[kept], targets[kept], weights[kept], *rest)  # type: ignore[arg-type]
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.class_weights is None or len(self.class_weights) == 2 else len(self.class_weights)
+
+    def terms(self, output: int) -> tuple[Floats, Floats]:
+        """Each row's target and cost. As in LIBLINEAR, a class's weight does not count while it is among the rest."""
+        if self.class_weights is None:
+            return self.targets, self.weights
+        two = len(self.class_weights) == 2
+        own = self.targets == (1 if two else output)
+        factors = self.class_weights[self.targets] if two else np.where(own, self.class_weights[output], 1)
+        return 2.0 * own - 1, self.weights * factors
+
+    def losses(self, targets: Floats, outputs: Floats) -> Floats:
+        """Before any squaring."""
+        excess = np.abs(targets - outputs) - self.epsilon if self.class_weights is None else 1 - targets * outputs
+        return np.maximum(excess, 0)
+
+    def problems(self, outputs: range) -> Problems:
+        """At C = 1."""
+        targets, costs = map(np.concatenate, zip(*map(self.terms, outputs), strict=True))
+        starts, rows = len(self.rows) * np.arange(len(outputs) + 1), np.tile(self.rows, len(outputs))
+        ridge = 0.5 / np.where(costs > 0, costs, 1) if self.squared else None
+        reach = np.where(costs > 0, np.inf, 0) if self.squared else costs
+        lower, upper = -reach, reach
+        if self.class_weights is not None:
+            lower, upper = np.where(targets < 0, lower, 0), np.where(targets > 0, upper, 0)
+        one_sided = Problems(starts, rows, targets, lower, upper, np.zeros((len(outputs), 1)), None, False, ridge)
+        if not self.epsilon:
+            return one_sided
+        sided, zeros = one_sided.sided, np.zeros(len(rows))
+        target = sided(targets - self.epsilon, targets + self.epsilon)
+        return replace(one_sided, target=target, lower=sided(zeros, lower), upper=sided(upper, zeros))
+
+    def implied_duals(self, outputs: Floats) -> Floats:
+        """[output, row]: the β / C that these outputs would have if they were optimal, with none on a margin."""
+        duals = np.empty(outputs.shape)
+        for k, fitted in enumerate(outputs):
+            targets, costs = self.terms(k)
+            losses = self.losses(targets, fitted)
+            duals[k] = np.sign(targets - fitted) * costs * (2 * losses if self.squared else losses > 0)
+        return duals
+
+
+class Planes(NamedTuple):
+    """The answers at one C."""
+
+    coef: Floats  # [output, feature]
+    intercept: Floats
+    figures: Figures
+    duals: Floats | None  # [output, row of the Objective]: β / C
+
+    def report(self, tol: float, classes: np.ndarray | None) -> KKTReport:
+        figures = self.figures
+        return KKTReport(tol, conditions_of(figures), objectives_of(figures, figures["quadratic"]), classes, True)
+
+
+def balancing_weights(labels: Indices, weights: Floats) -> Floats:
+    """class_weight="balanced". Unlike SVC's, it sees the sample weights."""
+    totals = np.bincount(labels, weights)
+    return totals.mean() / np.where(totals > 0, totals, 1)
+
+
+def linear_data(X: Matrix, settings: Settings) -> FeatureData:
+    return FeatureData(X, Linear(), settings, zero_sum=False, merged=False)
+
+
+def train_linear(
+    data: FeatureData,
+    objective: Objective,
+    Cs: Floats,
+    settings: Settings,
+    start: Floats | None = None,
+    keep_duals: bool = False,
+) -> list[Planes]:
+    """Each C starts from the one before, and the first from `start`, which is like Planes.duals."""
+    gram, team = LinearGram(data.rows, data.kernel, constant=objective.scaling**2), settings.team()
+    shape = len(Cs), objective.n_outputs
+    coef, intercept, figures = np.zeros((*shape, data.X.shape[1])), np.zeros(shape), np.zeros(shape, FIGURES)
+    duals = np.empty((*shape, len(objective.rows))) if keep_duals else None
+    columns = slice(None) if data.columns is None else data.columns
+    for outputs in _batches(objective, settings.threads):
+        span = slice(outputs.start, outputs.stop)
+        problems = replace(objective.problems(outputs), Cs=np.tile(Cs, (len(outputs), 1)), exact_support=True)
+        if start is not None:
+            problems = problems.starting_from(problems.split(Cs[0] * start[span].ravel()))
+        beta, figures[:, span], _ = solve_batch(gram, problems, settings, team)
+        nets = problems.net(beta).reshape(len(Cs), len(outputs), -1)
+        if not np.isfinite(figures["mass"][:, span]).all() or (figures["violation"][:, span] == np.inf).any():
+            raise ValueError(
+                "The fit overflowed: its coefficients are not finite. Use feature scaling, or a smaller C."
+            )
+        for step, k in np.ndindex(nets.shape[:2]):
+            used = nets[step, k].nonzero()[0]
+            w, b = linear_weights(gram, objective.rows[used], nets[step, k, used], NEGLIGIBLE * settings.tol, team)
+            coef[step, outputs[k], columns], intercept[step, outputs[k]] = w, b
+        if duals is not None:
+            duals[:, span] = nets / Cs[:, None, None]
+    return [Planes(coef[k], intercept[k], figures[k], None if duals is None else duals[k]) for k in range(len(Cs))]
+
+
+def _batches(objective: Objective, threads: int) -> Iterator[range]:
+    size = threads * (4 * POINTS_PER_BATCH // (threads * len(objective.rows)) + 1)
+    return (range(first, min(first + size, objective.n_outputs)) for first in range(0, objective.n_outputs, size))

@@ -1,0 +1,15 @@
+from fastsmo._engine._blocks cimport ClassBlocks
+from fastsmo._engine._gram cimport Gram
+from fastsmo._engine._rows cimport Rows
+from fastsmo._engine._simd cimport Index, Ops, Pack, Sink
+
+
+cdef class FeatureGram(Gram):
+    cdef Rows rows
+    cdef readonly double cost  # roughly the cycles of one float32 value
+    cdef ClassBlocks blocks    # or None
+    cdef Pack pack
+    cdef const Ops *packed_by  # NULL while the pack is empty
+
+    cdef void run(self, const Ops *ops, const Index *streamed, Index n_streamed, const Index *packed, Index n_packed,
+                  Sink sink) noexcept nogil

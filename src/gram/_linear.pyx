@@ -1,0 +1,206 @@
+"""The linear kernel's Gram matrix. K @ weights is X @ w, with w = X.T @ weights: one pass over X for any weights.
+
+Centring changes K by terms that vanish when the weights sum to zero, except for one constant.
+A penalised intercept is one more feature, the same in every row, which adds `kernel.coef0` to K.
+"""
+
+import numpy as np
+
+from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.math cimport fabs, sqrt
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from fastsmo._engine._blocks cimport ClassBlocks
+from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, overlap_roundings, total_of
+from fastsmo._engine._gram cimport Gram, mass_of, size_of
+from fastsmo._engine._rows cimport Rows
+from fastsmo._engine._runtime cimport Team
+from fastsmo._engine._simd cimport Matrix, Ops, level, value_at
+
+cdef Index MOST_PARTS = 32, PART_ENTRIES = 1 << 16, PARTS_ROOM = 1 << 20
+
+
+cdef struct Projection:
+    const Matrix *matrix
+    const Index *rows
+    const double *w
+    double constant
+    double *out
+
+
+cdef void project_rows(void *context, Index first, Index last) noexcept nogil:
+    cdef Projection job = (<Projection *>context)[0]
+    cdef double (*row_dot)(const Matrix *, Index, const double *) noexcept nogil
+    cdef Index r
+    row_dot = level().row_dot
+    for r in range(first, last):
+        job.out[r] += row_dot(job.matrix, job.rows[r], job.w) + job.constant
+
+
+cdef struct Summation:
+    const Matrix *matrix
+    Terms terms
+    Index n_parts
+    double *out
+
+
+cdef void sum_part(void *context, Index part) noexcept nogil:
+    cdef Summation job = (<Summation *>context)[0]
+    cdef double *w = job.out + part * job.matrix.width
+    cdef Index c
+    if job.n_parts > 1:
+        memset(w, 0, job.matrix.width * sizeof(double))
+    for c in range(job.terms.count * part // job.n_parts, job.terms.count * (part + 1) // job.n_parts):
+        level().add_row(job.matrix, job.terms.ids[c], job.terms.weights[c], w)
+
+
+cdef inline Index parts_for(LinearGram gram, Index count) noexcept nogil:
+    """It depends on the data alone, and so does the order of the additions."""
+    cdef double entries = count * (gram.rows.mean_entries + 8)
+    return max(1, min(gram.most_parts, <Index>(entries / max(PART_ENTRIES, 8 * gram.matrix.width))))
+
+
+cdef inline double w_error(LinearGram gram, Terms terms) noexcept nogil:
+    """A bound on the length of the error in form_w."""
+    cdef Index parts = parts_for(gram, terms.count)
+    return DBL_EPSILON * (terms.count // parts + parts + 4) / 2 * mass_of(gram, terms)
+
+
+cdef inline double weight_sum(Terms terms) noexcept nogil:
+    cdef Compensated sum = Compensated(0, 0)
+    cdef Index c
+    for c in range(terms.count):
+        add_term(&sum, terms.weights[c])
+    return <double>total_of(&sum)
+
+
+cdef inline double constant_part(LinearGram gram, Terms terms) noexcept nogil:
+    return gram.kernel.coef0 * weight_sum(terms) if gram.kernel.coef0 else 0
+
+
+cdef class LinearGram(FeatureGram):
+
+    def __init__(self, Rows rows, kernel, twins=None, ClassBlocks blocks=None, double constant=0):
+        cdef const double[::1] centre = rows.centre
+        super().__init__(rows, kernel, twins, blocks)
+        self.kernel.coef0 = constant
+        self.set_gamma(0)
+        self.linear = self.exact_updates = True
+        self.worth_caching, self.rank = False, min(rows.matrix.width + 1, rows.count)
+        self.most_parts = max(1, min(MOST_PARTS, PARTS_ROOM // rows.matrix.width))
+        if rows.centre is not None:
+            self.centre, self.centre_length = &centre[0], np.hypot.reduce(rows.centre, initial=0)
+
+    cdef Gram worker(self, Team team):
+        cdef LinearGram copy = FeatureGram.worker(self, team)
+        cdef Index width = self.matrix.width
+        copy.arena, copy.centre, copy.most_parts = Arena(), self.centre, parts_for(self, self.count)
+        copy.w, copy.partial_ws = copy.arena.doubles(width), copy.arena.doubles(copy.most_parts * width)
+        memset(copy.w, 0, width * sizeof(double))
+        return copy
+
+    cdef double form_w(self, Terms terms) noexcept nogil:
+        """Returns a bound on the length of w's error."""
+        cdef Index k, part, width = self.matrix.width, parts = parts_for(self, terms.count)
+        cdef double *out = self.partial_ws if parts > 1 else self.w
+        cdef Summation job = Summation(self.matrix, terms, parts, out)
+        self.team.spread(sum_part, &job, parts)
+        for part in range(parts if parts > 1 else 0):
+            for k in range(width):
+                self.w[k] += self.partial_ws[part * width + k]
+        return w_error(self, terms)
+
+    cdef double form_extended_w(self, Terms terms) noexcept nogil:
+        """The same by way of long double. The bound leaves out the last rounding of each entry, to float64."""
+        cdef const Matrix *given = &self.rows.given
+        cdef const double *centre = self.rows.centre_values
+        cdef Compensated *sums = <Compensated *>calloc(given.width, sizeof(Compensated))
+        cdef long double weight, value
+        cdef Index c, k, row
+        if not sums:
+            self.team.fail_for_memory()
+            return 0
+        for c in range(terms.count):
+            row, weight = terms.ids[c], terms.weights[c]
+            if c % 256 == 255 and self.team.halted():
+                break
+            if given.starts:
+                for k in range(given.starts[row], given.starts[row + 1]):
+                    add_term(sums + given.columns[k], weight * value_at(given, k))
+            else:
+                for k in range(given.width):
+                    value = value_at(given, row * given.width + k)
+                    add_term(sums + k, weight * (value - centre[k] if centre else value))
+        for k in range(given.width):
+            self.w[k] = <double>total_of(sums + k)
+        free(sums)
+        return <double>(2 * LDBL_EPSILON) * mass_of(self, terms)
+
+    cdef void clear_w(self, Terms terms) noexcept nogil:
+        cdef const Matrix *m = self.matrix
+        cdef Index c, k
+        if not m.starts or m.width < 4 * terms.count * self.rows.mean_entries:
+            memset(self.w, 0, m.width * sizeof(double))
+            return
+        for c in range(terms.count):
+            for k in range(m.starts[terms.ids[c]], m.starts[terms.ids[c] + 1]):
+                self.w[m.columns[k]] = 0
+
+    cdef void project(self, const Index *rows, Index n_rows, const double *w, double constant,
+                      double *out) noexcept nogil:
+        """out += X[rows] @ w + constant"""
+        cdef Projection job = Projection(self.matrix, rows, w, constant, out)
+        self.team.split(project_rows, &job, n_rows, 20 + self.rows.mean_entries * (2 if self.rows.sparse else 0.5), 8)
+
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        if terms.count:
+            self.form_w(terms)
+            self.project(rows, n_rows, self.w, constant_part(self, terms), out)
+            self.clear_w(terms)
+        return self.fresh_charge(terms)
+
+    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
+        """A product with w has a dot product's roundings, which are two shares."""
+        cdef double more = overlap_roundings(self.matrix, 0, True) / overlap_roundings(self.matrix, 0, False)
+        return Charge(w_error(self, terms), 2 * more * DBL_EPSILON * mass_of(self, terms))
+
+    cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
+        """The cancellation is all in w. Its products with the rows are good enough in float64."""
+        cdef double error = self.form_extended_w(terms), constant = constant_part(self, terms), rounding
+        cdef double length = sqrt(level().dot(self.w, self.w, self.matrix.width))
+        cdef Index r
+        for r in range(n_rows):
+            rounding = DBL_EPSILON * overlap_roundings(self.matrix, rows[r], True) / 2
+            out[r].value = level().row_dot(self.matrix, rows[r], self.w) + constant
+            out[r].error = size_of(self, rows[r]) * (error + rounding * length) + 2 * DBL_EPSILON * fabs(constant)
+        self.clear_w(terms)
+
+    cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil:
+        if self.centre_length == 0:
+            return Bounded(0, 0)
+        cdef bint extended = w_error(self, terms) * self.centre_length > negligible
+        cdef double error = self.centre_length * (self.form_extended_w(terms) if extended else self.form_w(terms))
+        cdef Compensated shift = Compensated(0, 0)
+        cdef Index k
+        for k in range(self.matrix.width):
+            add_term(&shift, <long double>self.w[k] * self.centre[k])
+            error += DBL_EPSILON * fabs(self.w[k] * self.centre[k])
+        self.clear_w(terms)
+        return Bounded(<double>total_of(&shift), error)
+
+
+def linear_weights(LinearGram gram, const Index[::1] ids, const double[::1] weights, double negligible, Team team):
+    """X[ids].T @ weights, and the constant that the kernel adds to every sum.
+
+    Long double is used if float64 could move a row's product with it by more than `negligible`.
+    """
+    cdef LinearGram worker = gram.worker(team)
+    cdef Terms terms = Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0])
+    with nogil:
+        if w_error(worker, terms) * (worker.largest + worker.centre_length) > negligible:
+            worker.form_extended_w(terms)
+        else:
+            worker.form_w(terms)
+    team.finish()
+    return np.array(<double[:worker.matrix.width]>worker.w), constant_part(worker, terms)

@@ -1,0 +1,319 @@
+"""Gram matrices that are read from a table: a caller's matrix, or one that is kept for many problems."""
+
+import numpy as np
+
+from libc.float cimport DBL_EPSILON, FLT_EPSILON, LDBL_EPSILON
+from libc.math cimport fabs, sqrt
+
+from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, total_of
+from fastsmo._engine._features cimport FeatureGram
+from fastsmo._engine._gram cimport Gram, Terms, mass_of
+from fastsmo._engine._rows cimport view_matrix
+from fastsmo._engine._runtime cimport Arena, Team
+from fastsmo._engine._simd cimport (
+    LAYOUT_DENSE, LAYOUT_TABLE, LINK_IDENTITY, PACK_PADDING, PACK_ROWS, SCRATCH_BYTES, SINK_ADD, SINK_ROWS,
+    STREAM_ROWS, Index, Kernel, Matrix, Ops, Pack, Sink, is_exact, level, parts_of, read, round_up, skip, to_rows,
+    to_sums, value_at, write,
+)
+from fastsmo._engine._tiles cimport blank_pack, fill_triangle, mirror, release, stream
+
+cdef double READING_COST = 3    # cycles a value
+cdef Index CHECKED_SQUARE = 256  # two such squares fit in L2
+# Rows of over twice this many features are taken a slab at a time, so that no pack holds whole rows.
+cdef Index SLAB = 2048
+cdef Index MOST_PARTS = 32, PARTS_ROOM = 1 << 20  # each part sums its slabs into a table of its own
+
+cdef Index[STREAM_ROWS] IN_ORDER = list(range(STREAM_ROWS))
+
+
+cdef inline Kernel unchanged(int overlap) noexcept nogil:
+    """The kernel whose values are the overlaps themselves."""
+    return Kernel(overlap, LINK_IDENTITY, 0, 0, 0)
+
+
+cdef struct Product:
+    void *team
+    const Ops *ops
+    const Kernel *kernel
+    const Matrix *table
+    const Index *rows
+    Terms terms
+    double *out
+
+
+cdef void multiply_rows(void *context, Index first, Index last) noexcept nogil:
+    """Reads the terms' rows of the table, which are its columns too."""
+    cdef Product job = (<Product *>context)[0]
+    cdef char *scratch = <char *>(<Team>job.team).scratch(SCRATCH_BYTES + STREAM_ROWS * PACK_ROWS * sizeof(double))
+    cdef Sink sink = to_rows(scratch + SCRATCH_BYTES, PACK_ROWS)
+    cdef Pack pack = blank_pack()
+    cdef Index c, size, count
+    while scratch and first < last:
+        size, c = min(last - first, <Index>PACK_ROWS), 0
+        if job.ops.pack(&pack, job.kernel, job.table, job.rows + first, size):
+            (<Team>job.team).fail_for_memory()
+            break
+        while c < job.terms.count:
+            count = min(job.terms.count - c, <Index>STREAM_ROWS)
+            job.ops.tile(&pack, job.kernel, job.table, job.terms.ids + c, 0, count, &sink, scratch)
+            job.ops.combine(sink.out, PACK_ROWS, IN_ORDER, job.terms.weights + c, count, 0, size, job.out + first)
+            c += count
+        first += size
+    release(&pack)
+
+
+cdef class TableGram(Gram):
+    cdef Matrix table
+    cdef Kernel reader  # makes kernel values of the table's entries
+    cdef object storage
+    cdef Pack pack
+
+    def __dealloc__(self):
+        release(&self.pack)
+
+    cdef Gram worker(self, Team team):
+        cdef TableGram copy = self.copy_to(type(self).__new__(type(self)), team)
+        copy.table, copy.reader, copy.storage = self.table, self.reader, self.storage
+        return copy
+
+    cdef void run(self, const Ops *ops, const Index *streamed, Index n_streamed, const Index *packed, Index n_packed,
+                  Sink sink) noexcept nogil:
+        if ops.pack(&self.pack, &self.reader, &self.table, packed, n_packed):
+            self.team.fail_for_memory()
+        else:
+            stream(self.team, ops, &self.reader, &self.pack, &sink, 1, &self.table, streamed, n_streamed, READING_COST)
+
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                           Sink sink) noexcept nogil:
+        cdef Index first = 0
+        while first < n_rows:
+            self.run(ops, ids, count, rows + first, min(n_rows - first, <Index>PACK_ROWS),
+                     Sink(SINK_ROWS, skip(ops, sink.out, first), sink.stride, sink.slots, NULL, NULL))
+            first += PACK_ROWS
+
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        cdef Product job = Product(<void *>self.team, ops, &self.reader, &self.table, rows, terms, out)
+        if terms.count and not self.gives_up():
+            self.team.split(multiply_rows, &job, n_rows, READING_COST * terms.count, PACK_ROWS)
+        return self.tile_charge(ops, terms)
+
+
+cdef struct Comparison:
+    const Ops *ops
+    const void *values
+    Index count
+    double *found  # two for each band of rows
+
+
+cdef void compare_band(void *context, Index task) noexcept nogil:
+    cdef Comparison *job = <Comparison *>context
+    cdef Index left = 0, band = parts_of(job.count, CHECKED_SQUARE) - 1 - task  # the longest first
+    cdef Index top = band * CHECKED_SQUARE, bottom = min(top + CHECKED_SQUARE, job.count)
+    while left <= top:
+        job.ops.compare_mirrored(job.values, job.count, top, bottom, left, min(left + CHECKED_SQUARE, job.count),
+                                 job.found + 2 * band)
+        left += CHECKED_SQUARE
+
+
+cdef class MatrixGram(TableGram):
+    """The symmetric part of a caller's square matrix, which is read in place in its own precision.
+
+    One pass finds `largest_entry`, which is infinite if any entry is not finite, and `asymmetry`.
+    """
+
+    cdef readonly double largest_entry, asymmetry
+    cdef bint lopsided  # so float64 sums take both halves; otherwise the difference joins their error bound
+
+    def __init__(self, matrix, Team team):
+        self.storage = view_matrix(matrix, &self.table)
+        self.table.layout, self.count, self.rank = LAYOUT_TABLE, len(matrix), len(matrix)
+        self.kernel = self.reader = unchanged(0)
+        cdef double[:, ::1] found = np.zeros((parts_of(self.count, CHECKED_SQUARE), 2))
+        cdef Comparison job = Comparison(level().exact, self.table.doubles, self.count, &found[0, 0])
+        if self.table.singles:
+            job.ops, job.values = level().single, self.table.singles
+        with nogil:
+            team.spread(compare_band, &job, found.shape[0])
+        team.finish()
+        self.largest_entry, self.asymmetry = np.max(found, axis=0)
+        self.largest, self.lopsided = sqrt(self.largest_entry), self.asymmetry > 16 * DBL_EPSILON * self.largest_entry
+        self.has_single = 1e-6 < self.largest < 1e6 and self.asymmetry <= 16 * FLT_EPSILON * self.largest_entry
+        self.exact_updates = self.table.doubles and not self.lopsided
+
+    cdef Gram worker(self, Team team):
+        cdef MatrixGram copy = TableGram.worker(self, team)
+        copy.asymmetry, copy.lopsided = self.asymmetry, self.lopsided
+        return copy
+
+    cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil:
+        cdef Index r, c
+        cdef double mean
+        TableGram.fill_square(self, ops, ids, count, out, stride)
+        for r in range(count if self.lopsided and is_exact(ops) else 0):
+            for c in range(r):
+                mean = (read(ops, out, r * stride + c) + read(ops, out, c * stride + r)) / 2
+                write(ops, out, r * stride + c, mean)
+                write(ops, out, c * stride + r, mean)
+
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        if not (self.lopsided and is_exact(ops)):
+            return TableGram.apply(self, ops, rows, n_rows, terms, out)
+        cdef double[PACK_ROWS] halves
+        cdef Index c, packed, first = 0
+        while first < terms.count:
+            packed = min(terms.count - first, <Index>PACK_ROWS)
+            for c in range(round_up(packed, PACK_PADDING)):
+                halves[c] = terms.weights[first + c] / 2 if c < packed else 0
+            TableGram.apply(self, ops, rows, n_rows, Terms(terms.ids + first, &halves[0], packed), out)
+            self.run(ops, rows, n_rows, terms.ids + first, packed, to_sums(out, halves))
+            first += packed
+        return self.tile_charge(ops, terms)
+
+    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
+        cdef Charge charge = Gram.tile_charge(self, ops, terms)
+        if self.lopsided and is_exact(ops):
+            charge.fixed *= 2
+        elif self.asymmetry:
+            charge.fixed += self.asymmetry / self.largest ** 2 * mass_of(self, terms)
+        return charge
+
+    cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
+        cdef Compensated sum = Compensated(0, 0)
+        cdef long double entry
+        cdef double size = 0
+        cdef Index k
+        for k in range(terms.count):
+            entry = value_at(&self.table, row * self.count + terms.ids[k])
+            if self.asymmetry:
+                entry = (entry + value_at(&self.table, terms.ids[k] * self.count + row)) / 2
+            add_term(&sum, terms.weights[k] * entry)
+            size += fabs(terms.weights[k] * <double>entry)
+        cdef double value = <double>total_of(&sum)
+        return Bounded(value, <double>(3 * LDBL_EPSILON) * size + DBL_EPSILON * fabs(value))
+
+
+cdef struct Slabs:
+    void *team
+    Kernel kernel
+    const Matrix *matrix
+    const Index *ids
+    Index count, n_parts, stride
+    double **tables  # by part
+
+
+cdef void add_slabs(void *context, Index part) noexcept nogil:
+    cdef Slabs *job = <Slabs *>context
+    cdef Index first = part * SLAB
+    cdef Matrix slab = job.matrix[0]
+    while first < job.matrix.width:
+        slab.width = min(SLAB, job.matrix.width - first)
+        slab.singles = job.matrix.singles + first if slab.singles else NULL
+        slab.doubles = job.matrix.doubles + first if slab.doubles else NULL
+        slab.centre = job.matrix.centre + first if slab.centre else NULL
+        fill_triangle(<Team>job.team, level().exact, &job.kernel, &slab, job.ids, job.count,
+                      Sink(SINK_ADD, job.tables[part], job.stride, NULL, NULL, NULL), SLAB / 16, False)
+        first += job.n_parts * SLAB
+
+
+cdef object sum_slabs(FeatureGram source, const Index[::1] order, Index stride, Team team):
+    """The float64 overlaps of very wide dense rows."""
+    cdef Index part, count = order.shape[0]
+    cdef Index n_parts = max(1, min(MOST_PARTS, PARTS_ROOM // (count * stride), source.matrix.width // SLAB))
+    cdef double[:, :, ::1] tables = np.zeros((n_parts, count, stride))
+    cdef Arena arena = Arena()
+    cdef Slabs job = Slabs(<void *>team, unchanged(source.kernel.overlap), source.matrix, &order[0], count, n_parts,
+                           stride, <double **>arena.take(n_parts, sizeof(double *)))
+    for part in range(n_parts):
+        job.tables[part] = &tables[part, 0, 0]
+    with nogil:
+        team.spread(add_slabs, &job, n_parts)
+    team.finish()
+    cdef double[:, ::1] total = np.sum(tables, axis=0) if n_parts > 1 else tables[0]
+    for part in range(count):
+        mirror(level().exact, &total[0, 0], stride, part, part + 1, count)
+    return np.asarray(total)
+
+
+cdef class KeptGram(TableGram):
+    """A FeatureGram whose rows `order` have their overlaps computed once, and stored in that order.
+
+    If `linked`, the table holds kernel values, which saves work but fixes gamma. A float32 table serves
+    the search, and leaves float64 sums to the source.
+    """
+
+    cdef FeatureGram source
+    cdef bint linked
+
+    def __init__(self, FeatureGram source, const Index[::1] order, bint exact, bint linked, Team team):
+        cdef const Ops *ops = level().exact if exact else level().single
+        cdef Index count = order.shape[0], stride = round_up(count, 16) | 16  # an odd number of cache lines
+        cdef bint slabs = exact and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > 2 * SLAB
+        cdef Index[::1] places = np.zeros(source.count, np.intp)
+        np.asarray(places)[order] = np.arange(count)
+        source.copy_to(self, None)
+        self.source, self.linked = source, linked and not slabs
+        self.reader = unchanged(source.kernel.overlap) if self.linked else source.kernel
+        cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
+        self.exact_updates, self.batch = exact, 0
+        self.linear = self.worth_caching = self.scattered = self.best_whole = False
+
+        values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if exact else "f")
+        self.storage = view_matrix(values, &self.table), places
+        self.table.layout, self.table.places, self.table.norms = LAYOUT_TABLE, &places[0], source.norms
+        cdef void *out = <void *>self.table.doubles if exact else <void *>self.table.singles
+        if not slabs:
+            with nogil:
+                fill_triangle(team, ops, &writer, source.matrix, &order[0], count, to_rows(out, stride), source.cost,
+                              True)
+            team.finish()
+
+    cdef Gram worker(self, Team team):
+        cdef KeptGram copy = TableGram.worker(self, team)
+        copy.source, copy.linked = self.source.worker(team), self.linked
+        return copy
+
+    def with_gamma(self, double gamma):
+        """The Gram matrix of the same table for another gamma, if it is not linked."""
+        cdef Gram copy = self.worker(None)
+        copy.set_gamma(gamma)
+        return copy
+
+    cdef void set_gamma(self, double gamma) noexcept nogil:
+        if not self.linked:
+            self.source.set_gamma(gamma)
+            self.kernel = self.reader = self.source.kernel
+            self.largest, self.has_single = self.source.largest, self.source.has_single
+
+    cdef bint holds(self, const Ops *ops) noexcept nogil:
+        return self.table.doubles or not is_exact(ops)
+
+    cdef void count_source(self) noexcept nogil:
+        self.values += self.source.values
+        self.source.values, self.overdue = 0, self.source.overdue
+
+    cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                           Sink sink) noexcept nogil:
+        if self.holds(ops):
+            TableGram.fill_columns(self, ops, rows, n_rows, ids, count, sink)
+        else:
+            self.source.fill_columns(ops, rows, n_rows, ids, count, sink)
+            self.count_source()
+
+    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        if self.holds(ops):
+            return TableGram.apply(self, ops, rows, n_rows, terms, out)
+        self.source.deadline, self.source.overdue = self.deadline, self.overdue
+        cdef Charge charge = self.source.apply(ops, rows, n_rows, terms, out)
+        self.count_source()
+        return charge
+
+    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
+        return self.tile_charge(level().exact, terms) if self.table.doubles else self.source.fresh_charge(terms)
+
+    cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
+        self.source.deadline, self.source.overdue = self.deadline, self.overdue
+        self.source.extend(rows, n_rows, terms, out)
+        self.count_source()
+
+    cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil:
+        return self.source.centring_shift(terms, negligible)

@@ -1,0 +1,73 @@
+"""Prediction with the linear kernel, whose outputs are planes. Rows are read in place, in their own precision."""
+
+import numpy as np
+
+from fastsmo._engine._outputs cimport Outputs
+from fastsmo._engine._rows cimport view_matrix
+from fastsmo._engine._runtime cimport Team
+from fastsmo._engine._simd cimport Index, Matrix, level, parts_of
+
+cdef Index SLAB = 4096  # features; so much of w stays in L1
+
+
+cdef struct Normals:
+    Matrix matrix
+    void *outputs
+    double *out
+
+
+cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
+    """Each item is one slab of one output."""
+    cdef Normals *job = <Normals *>context
+    cdef Index item, entry, output, start, width = job.matrix.width, n_slabs = parts_of(width, SLAB)
+    cdef Matrix slab = job.matrix
+    for item in range(first, last):
+        output, start = item // n_slabs, item % n_slabs * SLAB
+        slab.width = min(SLAB, width - start)
+        slab.singles = job.matrix.singles + start if slab.singles else NULL
+        slab.doubles = job.matrix.doubles + start if slab.doubles else NULL
+        slab.centre = job.matrix.centre + start if slab.centre else NULL
+        for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
+            level().add_row(&slab, (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry],
+                            job.out + output * width + start)
+
+
+def normals(vectors, const double[::1] centre, Outputs outputs, Team team):
+    """[output, feature]: each output's weighted sum of these dense vectors, minus the centre if there is one."""
+    cdef Normals job
+    _views = view_matrix(vectors, &job.matrix)
+    cdef double[:, ::1] out = np.zeros((outputs.count, job.matrix.width))
+    cdef double cost = 20 + <double>outputs.starts[outputs.count] / outputs.count * min(SLAB, job.matrix.width)
+    job.outputs, job.out, job.matrix.centre = <void *>outputs, &out[0, 0], NULL if centre is None else &centre[0]
+    with nogil:
+        team.split(sum_slabs, &job, outputs.count * parts_of(job.matrix.width, SLAB), cost, 1)
+    team.finish()
+    return np.asarray(out)
+
+
+cdef struct Products:
+    Matrix matrix
+    const double *w
+    Index n_outputs, n_rows
+    double *out
+
+
+cdef void multiply_rows(void *context, Index first, Index last) noexcept nogil:
+    cdef Products *job = <Products *>context
+    cdef Index row, k
+    for row in range(first, last):
+        for k in range(job.n_outputs):
+            job.out[k * job.n_rows + row] = level().row_dot(&job.matrix, row, job.w + k * job.matrix.width)
+
+
+def project(X, const double[:, ::1] w, Team team):
+    """w @ X.T, one product at a time: for few outputs."""
+    cdef Products job
+    views = view_matrix(X, &job.matrix)
+    cdef double[:, ::1] out = np.empty((w.shape[0], X.shape[0]))
+    cdef double cost = w.shape[0] * (20 + <double>views[0].size / X.shape[0])
+    job.w, job.n_outputs, job.n_rows, job.out = &w[0, 0], w.shape[0], out.shape[1], &out[0, 0]
+    with nogil:
+        team.split(multiply_rows, &job, job.n_rows, cost, 8)
+    team.finish()
+    return np.asarray(out)

@@ -1,0 +1,110 @@
+"""A starting point for linear models with a penalised intercept, by dual coordinate descent (Hsieh and others 2008).
+
+Their dual has no equality, so a step moves one variable, and costs one row of X. Nothing here affects what is certified.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
+from fastsmo._engine._problem cimport net, own_part
+from fastsmo._engine._runtime cimport now
+from fastsmo._engine._simd cimport Level, Matrix, level
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
+
+# With this few points still active after this many sweeps, SMO's tile and pivots will finish sooner.
+cdef Index FEW_ACTIVE = 1024, MANY_SWEEPS = 200
+cdef double RECHECK_SHARE = 0.01  # shrunk points return when the violation has fallen to this share
+
+
+cdef inline void prefetch_row(const Matrix *X, Index row) noexcept nogil:
+    cdef Index k, first = X.starts[row] if X.starts else row * X.stride
+    cdef Index last = min(X.starts[row + 1] if X.starts else first + X.width, first + 128)
+    for k in range(first, last, 8):
+        prefetch(<const void *>(X.doubles + k) if X.doubles else <const void *>(X.singles + k))
+    for k in range(first, last if X.starts else first, 16):
+        prefetch(X.columns + k)
+
+
+@cython.final
+cdef class CoordinateDescent:
+
+    def __init__(self, LinearGram gram, Index most_points):
+        self.gram, self.arena = gram, Arena()
+        self.w, self.order = self.arena.doubles(gram.matrix.width), self.arena.indices(most_points)
+
+    cdef bint run(self, const Problem *problem, double goal, double most_passes, double deadline) noexcept nogil:
+        """Improve the problem's beta. Returns whether a sweep of every point found a violation within the goal."""
+        cdef Extremes found = Extremes(INFINITY, INFINITY)
+        cdef Index point, sweeps = 0, n_points = problem.n_points
+        cdef double whole_violation = 0
+        cdef bint whole
+        self.problem, self.n_active, self.random, self.passes, self.intercept = problem[0], n_points, 1, 0, 0
+        memset(self.w, 0, self.gram.matrix.width * sizeof(double))
+        for point in range(n_points):
+            self.order[point] = point
+            if net(problem, point) != 0:
+                level().add_row(self.gram.matrix, problem.rows[point], net(problem, point), self.w)
+                self.intercept += self.gram.kernel.coef0 * net(problem, point)
+
+        while self.passes + <double>self.n_active / n_points <= most_passes:
+            if self.gram.team.halted() or now() >= deadline or (sweeps > MANY_SWEEPS and self.n_active <= FEW_ACTIVE):
+                break
+            whole, sweeps = self.n_active == n_points, sweeps + 1
+            self.passes += <double>self.n_active / n_points
+            self.shuffle()
+            found = self.sweep(found)
+            if whole:
+                whole_violation = found.rising + found.falling
+                if whole_violation <= goal:
+                    return True
+            elif found.rising + found.falling <= max(goal, RECHECK_SHARE * whole_violation):
+                self.n_active = n_points
+        return False
+
+    cdef void shuffle(self) noexcept nogil:
+        cdef Index k, other
+        for k in range(1, self.n_active):
+            self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
+            other = <Index>((self.random >> 32) * (k + 1) >> 32)
+            self.order[k], self.order[other] = self.order[other], self.order[k]
+
+    cdef Extremes sweep(self, Extremes earlier) noexcept nogil:
+        """One step for each active variable. Points that are further from moving than `earlier` are shrunk."""
+        cdef Problem problem = self.problem
+        cdef const Level *code = level()
+        cdef const Matrix *X = self.gram.matrix
+        cdef Extremes found = Extremes(0, 0)
+        cdef double constant = self.gram.kernel.coef0, clearance = earlier.rising + earlier.falling
+        cdef double fitted, curvature, F, old, change
+        cdef Index k, v, point, row, n_kept = 0
+        cdef bint needed
+        cdef int side
+        for k in range(self.n_active):
+            if k % 4096 == 4095 and self.gram.team.halted():
+                break
+            if k + 2 < self.n_active:
+                prefetch_row(X, problem.rows[self.order[k + 2]])
+            point = self.order[k]
+            row, change, needed = problem.rows[point], 0, False
+            fitted = code.row_dot(X, row, self.w) + self.intercept + own_part(&problem, point)
+            curvature = X.norms[row] + constant + (problem.ridge[point] if problem.ridge else 0)
+            for side in range(problem.sides):
+                v = side * problem.n_points + point
+                old, F = problem.beta[v], problem.target[v] - fitted - change * curvature
+                if old < problem.upper[v]:
+                    found.rising, needed = max(found.rising, F), needed | (F > -clearance / 2)
+                if old > problem.lower[v]:
+                    found.falling, needed = max(found.falling, -F), needed | (F < clearance / 2)
+                if F != 0:
+                    problem.beta[v] = min(max(old + F / curvature, problem.lower[v]), problem.upper[v])
+                    change += problem.beta[v] - old
+            if change != 0:
+                code.add_row(X, row, change, self.w)
+                self.intercept += constant * change
+            self.order[k], self.order[n_kept] = self.order[n_kept], point
+            n_kept += needed
+        self.n_active = n_kept
+        return found

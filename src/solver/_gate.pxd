@@ -1,0 +1,15 @@
+from fastsmo._engine._gram cimport Gram
+from fastsmo._engine._problem cimport Problem
+from fastsmo._engine._sums cimport Sums
+
+# What an answer claims, beside its beta.
+cdef struct Claim:
+    double tol
+    double level[2]     # b, by group
+    double level_error  # how far the b that the model will hold may be from that
+    double balance      # the share of its terms' total size by which a group's sum may miss
+    double drift        # times a row's size: how far the model's own rounding of beta may move its sum
+    double offset       # the length of the centre that the sums leave out
+
+
+cdef bint is_optimal(const Problem *problem, Sums sums, Gram gram, Claim claim) noexcept nogil

@@ -1,0 +1,114 @@
+"""Equal rows with equal targets are one variable with their summed bounds, while the search lasts."""
+
+from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.math cimport fabs
+
+from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._gram cimport size_of
+from fastsmo._engine._problem cimport group_of, n_variables
+from fastsmo._engine._sums cimport set_sum, sum_at
+
+cdef int MOST_TARGETS = 8  # that are tried for one row, so that many targets on equal rows cost no more than few
+
+
+cdef inline bint are_alike(const Problem *problem, Index a, Index b) noexcept nogil:
+    """Each model's bounds are a weight times (0, 1) or (-1, 0), and its two sides' targets go together."""
+    if problem.target[a] != problem.target[b] or group_of(problem, a) != group_of(problem, b):
+        return False
+    return (problem.upper[a] > 0) == (problem.upper[b] > 0)
+
+
+cdef class Merger:
+
+    def __init__(self, Gram gram, Index most_points, int sides):
+        cdef Index k, variables = most_points * sides
+        self.gram = gram
+        arena = self.arena = Arena()
+        self.merged.rows, self.merged.target = arena.indices(most_points), arena.doubles(variables)
+        self.merged.lower, self.merged.upper = arena.doubles(variables), arena.doubles(variables)
+        self.merged.beta, self.groups = arena.doubles(variables), <unsigned char *>arena.take(variables, 1)
+        self.merged_into, self.latest = arena.indices(most_points), arena.indices(gram.count)
+        self.previous, self.first = arena.indices(most_points), arena.indices(most_points)
+        self.members, self.left = arena.indices(most_points), <long double *>arena.take(variables, sizeof(long double))
+        for k in range(gram.count):
+            self.latest[k] = -1
+
+    cdef bint merge(self, const Problem *problem) noexcept nogil:
+        """Make `merged`, with the points in order of first appearance. False if none are equal."""
+        cdef Problem *merged = &self.merged
+        cdef Index point, twin, found, v, target, count = 0
+        cdef int side, tried
+        for point in range(problem.n_points):
+            twin = self.gram.twins[problem.rows[point]]
+            found, tried = self.latest[twin], 0
+            while found >= 0 and not are_alike(problem, point, self.first[found]):
+                tried += 1
+                found = self.previous[found] if tried < MOST_TARGETS else -1
+            if found < 0:
+                found, count = count, count + 1
+                self.previous[found], self.first[found], self.members[found] = self.latest[twin], point, 0
+                self.latest[twin], (<Index *>merged.rows)[found] = found, problem.rows[point]
+            self.merged_into[point] = found
+            self.members[found] += 1
+        for found in range(count):
+            self.latest[self.gram.twins[merged.rows[found]]] = -1
+        if count == problem.n_points:
+            return False
+
+        merged.n_points, merged.sides, merged.n_groups = count, problem.sides, problem.n_groups
+        merged.balanced, merged.totals, merged.group = problem.balanced, problem.totals, self.groups if problem.group else NULL
+        for side in range(problem.sides):
+            for found in range(count):
+                v, target = side * problem.n_points + self.first[found], side * count + found
+                (<double *>merged.target)[target], self.groups[target] = problem.target[v], group_of(problem, v)
+                (<double *>merged.lower)[target] = (<double *>merged.upper)[target] = merged.beta[target] = 0
+            for point in range(problem.n_points):
+                v, target = side * problem.n_points + point, side * count + self.merged_into[point]
+                (<double *>merged.lower)[target] += problem.lower[v]
+                (<double *>merged.upper)[target] += problem.upper[v]
+                merged.beta[target] += problem.beta[v]
+        return True
+
+    cdef void spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil:
+        """Share each merged variable among its members, filling them in order to keep the support small."""
+        cdef Index point, v, source, found
+        cdef double whole, drift = 0
+        cdef int side
+        for source in range(n_variables(merged)):
+            self.left[source] = merged.beta[source]
+        for side in range(problem.sides):
+            for point in range(problem.n_points):
+                v, source = side * problem.n_points + point, side * merged.n_points + self.merged_into[point]
+                whole = merged.beta[source]
+                if whole == 0:
+                    problem.beta[v] = 0
+                    continue
+                if whole == merged.upper[source] or whole == merged.lower[source]:
+                    problem.beta[v] = problem.upper[v] if whole > 0 else problem.lower[v]
+                else:
+                    problem.beta[v] = share_of(<double>self.left[source], whole, problem.lower[v], problem.upper[v])
+                self.left[source] -= problem.beta[v]
+
+        # The members' sum can miss the merged value by rounding, and the sums' bounds must cover that.
+        for found in range(merged.n_points):
+            for side in range(problem.sides):
+                source = side * merged.n_points + found
+                if merged.beta[source] != 0:
+                    whole = <double>LDBL_EPSILON * self.members[found]
+                    if problem.sides == 2 and merged.beta[found] * merged.beta[merged.n_points + found] != 0:
+                        whole += DBL_EPSILON  # each member's two sides are then added, and rounded
+                    whole = fabs(<double>self.left[source]) + whole * fabs(merged.beta[source])
+                    drift += whole * size_of(self.gram, merged.rows[found])
+        for point in range(problem.n_points):
+            set_sum(sums, point, sum_at(merged_sums, self.merged_into[point]))
+        sums.charge(self.gram, NULL, problem.rows, problem.n_points, Charge(drift, 0))
+
+
+cdef inline double share_of(double left, double whole, double lower, double upper) noexcept nogil:
+    """As much of what is left as fits. Amounts within rounding of a bound go on it."""
+    cdef double rounding = 4 * DBL_EPSILON * fabs(whole)
+    if left == whole and lower < left < upper:
+        return left
+    if fabs(left) <= rounding:
+        return 0
+    return upper if left >= upper - rounding else lower if left <= lower + rounding else left

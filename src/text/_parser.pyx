@@ -1,0 +1,180 @@
+"""Parses rows in LIBSVM's text form: some leading numbers, then index:value entries."""
+
+import numpy as np
+
+from cpython.conversion cimport PyOS_string_to_double
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport LDBL_EPSILON
+from libc.math cimport NAN, isfinite
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.string cimport memcmp
+
+cdef enum:
+    MOST_DIGITS = 19  # that fit in 64 bits
+    MOST_POWER = 27   # of ten that fits in 64 bits, apart from its twos
+
+cdef long double[MOST_POWER + 1] POWERS
+cdef int power
+POWERS[0] = 1
+for power in range(MOST_POWER):
+    POWERS[power + 1] = 10 * POWERS[power]
+
+
+class RowError(ValueError):
+    """Its args are the cause ("form", "leading", "negative", "large" or "finite"), the line's number and the line."""
+
+
+cdef inline bint is_blank(char c) noexcept nogil:
+    return c == c" " or c == c"\t" or c == c"\f" or c == c"\v"
+
+
+cdef inline bint ends_row(char c) noexcept nogil:
+    return c == c"\n" or c == c"\r" or c == c"#" or c == 0
+
+
+cdef inline bint is_digit(char c) noexcept nogil:
+    return c"0" <= c <= c"9"
+
+
+cdef const char *read_number(const char *start, double *value) noexcept:
+    """Returns where the number ends, or `start` if there is none. The result is correctly rounded."""
+    cdef const char *at = start + (start[0] == c"-" or start[0] == c"+")
+    cdef const char *first = at
+    cdef char *end = <char *>start
+    cdef uint64_t mantissa = 0
+    cdef Py_ssize_t digits = 0, places = 0
+    cdef bint has_point = False
+    cdef long double quotient
+    while is_digit(at[0]) or (at[0] == c"." and not has_point):
+        if at[0] == c".":
+            has_point = True
+        else:
+            mantissa = 10 * mantissa + <uint64_t>(at[0] - c"0")
+            digits += digits > 0 or at[0] != c"0"
+            places += has_point
+        at += 1
+    if at - first > has_point and digits <= MOST_DIGITS and places <= MOST_POWER and at[0] != c"e" and at[0] != c"E":
+        # One long double division is right unless its own rounding could change the rounding to float64.
+        quotient = mantissa / POWERS[places]
+        value[0] = <double>(quotient * (1 + 4 * LDBL_EPSILON))
+        if value[0] == <double>(quotient * (1 - 4 * LDBL_EPSILON)):
+            value[0] = -value[0] if start[0] == c"-" else value[0]
+            return at
+    try:
+        value[0] = PyOS_string_to_double(start, &end, NULL)
+    except ValueError:
+        return start
+    return end
+
+
+cdef class Parser:
+    """A bytes object ends with a NUL, which stops every loop here."""
+
+    cdef bytes text
+    cdef const char *at
+    cdef const char *line
+    cdef Py_ssize_t line_number
+
+    cdef int fail(self, str cause) except -1:
+        cdef const char *end = self.line
+        while not (end[0] == c"\n" or end[0] == c"\r" or end[0] == 0):
+            end += 1
+        raise RowError(cause, self.line_number, self.line[:end - self.line].decode(errors="replace"))
+
+    cdef inline bint has_word(self) noexcept:
+        while is_blank(self.at[0]):
+            self.at += 1
+        return not ends_row(self.at[0])
+
+    cdef bint next_line(self) except -1:
+        """False at the end of the text."""
+        cdef const char *end = <const char *>self.text + len(self.text)
+        while not (self.at[0] == c"\n" or self.at[0] == c"\r" or self.at[0] == 0):  # a comment
+            self.at += 1
+        if self.at == end:
+            return False
+        if self.at[0] == 0:
+            self.fail("form")
+        self.at += 1 + (self.at[0] == c"\r" and self.at[1] == c"\n")
+        self.line, self.line_number = self.at, self.line_number + 1
+        if self.line_number % 1024 == 0:
+            PyErr_CheckSignals()
+        return True
+
+    cdef double number(self) except? -1:
+        cdef double value = 0
+        cdef const char *end = read_number(self.at, &value)
+        if end == self.at or not (is_blank(end[0]) or ends_row(end[0])):
+            self.fail("form")
+        if not isfinite(value):
+            self.fail("finite")
+        self.at = end
+        return value
+
+    cdef int32_t index(self) except -1:
+        """Reads its colon too, and any space after that."""
+        cdef int64_t value = 0
+        cdef bint negative = self.at[0] == c"-"
+        self.at += negative or self.at[0] == c"+"
+        if not is_digit(self.at[0]):
+            self.fail("form")
+        while is_digit(self.at[0]):
+            value = min(10 * value + (self.at[0] - c"0"), <int64_t>INT32_MAX)
+            self.at += 1
+        if self.at[0] != c":":
+            self.fail("form")
+        if value == INT32_MAX or (negative and value):
+            self.fail("negative" if negative else "large")
+        self.at += 1
+        self.has_word()
+        return <int32_t>value
+
+    cdef bint at_entry(self) noexcept:
+        cdef const char *at = self.at
+        while not (is_blank(at[0]) or ends_row(at[0]) or at[0] == c":"):
+            at += 1
+        return at[0] == c":"
+
+    cdef void skip_query(self) noexcept:
+        """SVMlight's qid:N, which LIBSVM has no use for."""
+        if self.has_word() and self.at[0] == c"q" and self.at[1] and self.at[2] and not memcmp(self.at, b"qid:", 4):
+            while not (is_blank(self.at[0]) or ends_row(self.at[0])):
+                self.at += 1
+
+
+def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=1):
+    """The leading numbers by [row, place], the CSR arrays of the entries, and each row's line number.
+
+    A lone leading number that a row lacks is NaN. The indices are in the order in which they were written.
+    """
+    cdef Parser parser = Parser()
+    cdef Py_ssize_t k, n_rows = 0, n_entries = 0, n_numbers = 0
+    cdef Py_ssize_t most_rows = text.count(b"\n") + text.count(b"\r") + 1, most_entries = text.count(b":")
+    # A row that lacks some is refused unless there is only one, so a short text cannot claim much memory.
+    cdef double[::1] leading = np.empty(min(most_rows * n_leading, most_rows + len(text) + n_leading))
+    cdef double[::1] values = np.empty(most_entries)
+    cdef int32_t[::1] columns = np.empty(most_entries, np.int32)
+    cdef int64_t[::1] starts = np.zeros(most_rows + 1, np.int64), lines = np.empty(most_rows, np.int64)
+    parser.text, parser.line_number = text, first_line
+    parser.at = parser.line = text
+    while True:
+        if parser.has_word():
+            for k in range(n_leading):
+                if parser.has_word() and not parser.at_entry():
+                    leading[n_numbers] = parser.number()
+                elif n_leading == 1:
+                    leading[n_numbers] = NAN
+                else:
+                    parser.fail("leading")
+                n_numbers += 1
+            parser.skip_query()
+            while parser.has_word():
+                k = parser.index()
+                values[n_entries], columns[n_entries] = parser.number(), k
+                n_entries += 1
+            lines[n_rows], starts[n_rows + 1] = parser.line_number, n_entries
+            n_rows += 1
+        if not parser.next_line():
+            break
+    entries = np.asarray(values)[:n_entries], np.asarray(columns)[:n_entries], np.asarray(starts)[:n_rows + 1]
+    return np.asarray(leading)[:n_numbers].reshape(n_rows, n_leading), entries, np.asarray(lines)[:n_rows]

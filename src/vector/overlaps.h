@@ -1,0 +1,165 @@
+/* The overlaps of a few streamed rows with a pack, in each layout: out[r * padded + c] is of row r with row c. */
+
+/* BLOCK_ROWS rows with the first `vectors` of one panel, over `depth` features. */
+INLINE void TYPED(dense_block)(const int kind, const int vectors, const real *const *rows, const real *panel,
+                               Index depth, int adding, real *out, Index stride)
+{
+    vec sums[BLOCK_ROWS][DENSE_VECTORS];
+    UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
+        UNROLLED (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
+    Index k = 0;
+    do {
+        vec z[DENSE_VECTORS];
+        UNROLLED (int v = 0; v < vectors; v++) z[v] = load(panel + (k * DENSE_VECTORS + v) * LANES);
+        UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
+            UNROLLED (int v = 0; v < vectors; v++) sums[r][v] = TYPED(add_overlap)(kind, sums[r][v], rows[r][k], z[v]);
+    } while (++k < depth);
+    if (adding)
+        UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
+            UNROLLED (int v = 0; v < vectors; v++) sums[r][v] += load(out + r * stride + v * LANES);
+    UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
+        UNROLLED (int v = 0; v < vectors; v++) store(out + r * stride + v * LANES, sums[r][v]);
+}
+
+INLINE void TYPED(dense_panels)(const int kind, const Pack *pack, const real *const *rows, Index count, Index first,
+                                Index depth, real *out)
+{
+    const Index padded = pack->padded, panel = DENSE_VECTORS * LANES;
+    for (Index c = 0; c < padded; c += panel) {
+        const real *z = (const real *)pack->panels + c * pack->depth + first * panel;
+        for (Index r = 0; r < count; r += BLOCK_ROWS) {
+            real *to = out + r * padded + c;
+            if (c + panel <= padded) TYPED(dense_block)(kind, DENSE_VECTORS, rows + r, z, depth, first > 0, to, padded);
+            else TYPED(dense_block)(kind, DENSE_VECTORS / 2, rows + r, z, depth, first > 0, to, padded);
+        }
+    }
+}
+
+/* Starts to load a row's next features, which memory would otherwise deliver too late. */
+INLINE void TYPED(prefetch)(const Matrix *matrix, const real *ready, Index entry, Index count)
+{
+    const int size = ready ? REAL_BYTES : matrix->doubles ? 8 : 4;
+    const char *values = ready ? (const void *)ready : size == 8 ? (const void *)matrix->doubles : matrix->singles;
+    for (Index k = 0; k < count * size; k += CACHE_LINE) __builtin_prefetch(values + entry * size + k, 0, 2);
+}
+
+/* `ahead` more ids follow these. */
+APART void TYPED(dense_overlaps)(int kind, const Pack *pack, const Matrix *matrix, const Index *ids, Index count,
+                                 Index ahead, real *out, real *spare)
+{
+    const Index width = matrix->width;
+    const real *ready = TYPED(ready_values)(matrix), *rows[STREAM_ROWS];
+    for (Index first = 0; first < width; first += FEATURE_BLOCK) {
+        const Index depth = least(FEATURE_BLOCK, width - first), rest = width - first - depth;
+        for (Index r = 0; r < count; r++) {
+            if (ready) rows[r] = ready + ids[r] * matrix->stride + first;
+            else TYPED(convert)(matrix, ids[r], first, depth, spare + r * FEATURE_BLOCK), rows[r] = spare + r * FEATURE_BLOCK;
+            if (rest) TYPED(prefetch)(matrix, ready, ids[r] * matrix->stride + first + depth, least(rest, FEATURE_BLOCK));
+            else if (r < ahead) TYPED(prefetch)(matrix, ready, ids[count + r] * matrix->stride, least(width, FEATURE_BLOCK));
+        }
+        for (Index r = count; r % BLOCK_ROWS; r++) rows[r] = rows[0];
+        BY_OVERLAP(kind, TYPED(dense_panels), pack, rows, count, first, depth, out)
+    }
+}
+
+/* One entry of a sparse row that has a slot in the panels. */
+typedef struct {
+    int32_t place; /* of that slot within a panel */
+    real value;
+} TYPED(Entry);
+
+INLINE void TYPED(sparse_block)(const int kind, const int vectors, const TYPED(Entry) *entry, const TYPED(Entry) *end,
+                                const real *panel, int adding, real *out)
+{
+    vec sums[SPARSE_VECTORS];
+    UNROLLED (int v = 0; v < vectors; v++) sums[v] = adding ? load(out + v * LANES) : splat(0);
+    for (; entry < end; entry++) {
+        const real *z = panel + entry->place;
+        UNROLLED (int v = 0; v < vectors; v++) sums[v] = TYPED(add_overlap)(kind, sums[v], entry->value, load(z + v * LANES));
+    }
+    UNROLLED (int v = 0; v < vectors; v++) store(out + v * LANES, sums[v]);
+}
+
+/* Adds one row's overlaps in a wide pack's rare features, and lists its entries for the common ones. */
+INLINE TYPED(Entry) *TYPED(add_postings)(const int kind, const Pack *pack, const Matrix *matrix, Index id,
+                                         real *restrict out, TYPED(Entry) *common)
+{
+    enum { AT_A_TIME = 64 };
+    const int32_t *rows = pack->posting_rows;
+    const real *values = pack->posting_values;
+    struct { int32_t first, count; real value; } rare[AT_A_TIME];
+    for (int64_t e = matrix->starts[id], end = matrix->starts[id + 1]; e < end;) {
+        /* Sorting the entries first, without a branch, lets their lookups overlap. */
+        int n_rare = 0;
+        for (const int64_t stop = least(e + AT_A_TIME, end); e < stop; e++) {
+            const Bucket bucket = *find_bucket(pack, matrix->columns[e]);
+            const real value = value_at(matrix, e);
+            __builtin_prefetch(values + bucket.first);
+            __builtin_prefetch(rows + bucket.first);
+            *common = (TYPED(Entry)){bucket.slot * SPARSE_VECTORS * LANES, value};
+            common += bucket.slot >= 0;
+            rare[n_rare].first = bucket.first, rare[n_rare].count = bucket.count, rare[n_rare].value = value;
+            n_rare += bucket.count > 0;
+        }
+        for (int k = 0; k < n_rare; k++)
+            for (int32_t p = rare[k].first; p < rare[k].first + rare[k].count; p++)
+                out[rows[p]] += OVERLAP(kind, rare[k].value, values[p]);
+    }
+    return common;
+}
+
+INLINE void TYPED(sparse_panels)(const int kind, const Pack *pack, const Matrix *matrix, const Index *ids, Index count,
+                                 real *out, real *spare)
+{
+    const Index padded = pack->padded, panel = SPARSE_VECTORS * LANES;
+    const int wide = pack->buckets != NULL;
+    TYPED(Entry) *bounds[STREAM_ROWS + 1], *next = (TYPED(Entry) *)spare;
+
+    for (Index r = 0; r < count; r++) {
+        bounds[r] = next;
+        if (wide) {
+            memset(out + r * padded, 0, padded * sizeof(real));
+            next = TYPED(add_postings)(kind, pack, matrix, ids[r], out + r * padded, next);
+        } else {
+            for (int64_t e = matrix->starts[ids[r]]; e < matrix->starts[ids[r] + 1]; e++)
+                *next++ = (TYPED(Entry)){matrix->columns[e] * panel, value_at(matrix, e)};
+        }
+    }
+    bounds[count] = next;
+
+    for (Index c = 0; c < padded; c += panel) {
+        const real *z = (const real *)pack->panels + c * pack->depth;
+        const Index quarters = (padded - c) / (panel / 4);
+        for (Index r = 0; r < count; r++) {
+#define BLOCK(n) TYPED(sparse_block)(kind, (n) * SPARSE_VECTORS / 4, bounds[r], bounds[r + 1], z, wide, out + r * padded + c)
+            if (quarters >= 4) BLOCK(4);
+            else if (quarters == 3) BLOCK(3);
+            else if (quarters == 2) BLOCK(2);
+            else BLOCK(1);
+#undef BLOCK
+        }
+    }
+}
+
+APART void TYPED(sparse_overlaps)(int kind, const Pack *pack, const Matrix *matrix, const Index *ids, Index count,
+                                  real *out, real *spare)
+{
+    BY_OVERLAP(kind, TYPED(sparse_panels), pack, matrix, ids, count, out, spare)
+}
+
+APART void TYPED(table_overlaps)(const Pack *pack, const Matrix *table, const Index *ids, Index count, real *restrict out)
+{
+    const Index *columns = pack->ids;
+    for (Index r = 0; r < count; r++, out += pack->padded) {
+        const Index row = place_of(table, ids[r]), start = row * table->stride;
+        store(out + pack->padded - LANES, splat(0));
+        if (pack->in_a_run) TYPED(convert)(table, row, columns[0], pack->count, out);
+        else if (table->doubles) for (Index c = 0; c < pack->count; c++) out[c] = table->doubles[start + columns[c]];
+        else for (Index c = 0; c < pack->count; c++) out[c] = table->singles[start + columns[c]];
+        /* A caller's matrix may hold values that are denormal in float32, and slow. This makes them zero. */
+        for (Index c = 0; REAL_BYTES == 4 && c < pack->padded; c += LANES) {
+            const vec values = load(out + c);
+            store(out + c, (vec)((bits)values & (bits)(TYPED(size)(values) > (real)1e-30)));
+        }
+    }
+}
