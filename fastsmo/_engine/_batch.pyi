@@ -1,6 +1,9 @@
+"""Compiled from src/solver/_batch.pyx."""
+
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats
@@ -9,7 +12,10 @@ from fastsmo._engine._runtime import Team
 from fastsmo._training.problems import Problems
 
 FIGURES: np.dtype[Any]
+WORK: np.dtype[Any]
 STATUSES: tuple[str, ...]
 
-def solve_batch(gram: Gram, problems: Problems, settings: Settings, team: Team) -> tuple[Floats, Floats, Figures]: ...
-def measure_batch(problems: Problems, beta: Floats, sums: Floats, levels: Floats) -> Figures: ...
+def count_solvers(problems: int, points: int, cache_bytes: float, allowance: float, threads: int) -> int: ...
+def solve_batch(
+    gram: Gram, problems: Problems, settings: Settings, team: Team
+) -> tuple[Floats, Figures, NDArray[Any]]: ...

@@ -1,1 +1,1 @@
-"""Compiled from src/_cache.pyx. Only other compiled modules use it."""
+"""Compiled from src/gram/_cache.pyx. Only other compiled modules use it."""

@@ -1,1 +1,1 @@
-"""Compiled from src/_certificate.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_certificate.pyx. Only other compiled modules use it."""

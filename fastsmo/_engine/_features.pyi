@@ -1,5 +1,14 @@
+"""Compiled from src/gram/_features.pyx."""
+
+from fastsmo._checks.typing import Indices
+from fastsmo._engine._blocks import ClassBlocks
 from fastsmo._engine._gram import Gram
 from fastsmo._engine._rows import Rows
 from fastsmo._kernels.kernels import Kernel
 
-def feature_gram(rows: Rows, kernel: Kernel) -> Gram: ...
+class FeatureGram(Gram):
+    def __init__(
+        self, rows: Rows, kernel: Kernel, twins: Indices | None = None, blocks: ClassBlocks | None = None
+    ) -> None: ...
+    @property
+    def cost(self) -> float: ...

@@ -1,1 +1,1 @@
-"""Compiled from src/_iterate.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_iterate.pyx. Only other compiled modules use it."""

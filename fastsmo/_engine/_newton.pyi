@@ -1,1 +1,1 @@
-"""Compiled from src/_newton.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_newton.pyx. Only other compiled modules use it."""

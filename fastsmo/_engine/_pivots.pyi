@@ -1,1 +1,1 @@
-"""Compiled from src/_pivots.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_pivots.pyx. Only other compiled modules use it."""

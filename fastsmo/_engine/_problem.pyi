@@ -1,1 +1,1 @@
-"""Compiled from src/_problem.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_problem.pyx. Only other compiled modules use it."""

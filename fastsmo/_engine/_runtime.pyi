@@ -1,6 +1,9 @@
+"""Compiled from src/runtime/_runtime.pyx."""
+
 from collections.abc import Callable, Iterable
 
 def allow_cores(cores: Iterable[int]) -> None: ...
+def parallel_seconds() -> float: ...
 def clock() -> float: ...
 
 class Team:

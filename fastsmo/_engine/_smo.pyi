@@ -1,1 +1,1 @@
-"""Compiled from src/_smo.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_smo.pyx. Only other compiled modules use it."""

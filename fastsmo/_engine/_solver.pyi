@@ -1,1 +1,1 @@
-"""Compiled from src/_solver.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_solver.pyx. Only other compiled modules use it."""

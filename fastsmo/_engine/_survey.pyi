@@ -1,1 +1,1 @@
-"""Compiled from src/_survey.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_survey.pyx. Only other compiled modules use it."""

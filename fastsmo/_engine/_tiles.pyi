@@ -1,1 +1,4 @@
-"""Compiled from src/_tiles.pyx. Only other compiled modules use it."""
+"""Compiled from src/gram/_tiles.pyx."""
+
+OVERLAPS: dict[str, int]
+LINKS: dict[str, int]

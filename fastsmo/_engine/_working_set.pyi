@@ -1,1 +1,1 @@
-"""Compiled from src/_working_set.pyx. Only other compiled modules use it."""
+"""Compiled from src/solver/_working_set.pyx. Only other compiled modules use it."""

@@ -1,0 +1,8 @@
+"""Compiled from src/predict/_planes.pyx."""
+
+from fastsmo._checks.typing import Floats, Matrix
+from fastsmo._engine._outputs import Outputs
+from fastsmo._engine._runtime import Team
+
+def normals(vectors: Matrix, centre: Floats | None, outputs: Outputs, team: Team) -> Floats: ...
+def project(X: Matrix, w: Floats, team: Team) -> Floats: ...

@@ -1,0 +1,19 @@
+"""Compiled from src/gram/_tables.pyx."""
+
+from fastsmo._checks.typing import Indices, Matrix
+from fastsmo._engine._features import FeatureGram
+from fastsmo._engine._gram import Gram
+from fastsmo._engine._runtime import Team
+
+class TableGram(Gram): ...
+
+class MatrixGram(TableGram):
+    def __init__(self, matrix: Matrix, team: Team) -> None: ...
+    @property
+    def largest_entry(self) -> float: ...
+    @property
+    def asymmetry(self) -> float: ...
+
+class KeptGram(TableGram):
+    def __init__(self, source: FeatureGram, order: Indices, exact: bool, linked: bool, team: Team) -> None: ...
+    def with_gamma(self, gamma: float) -> KeptGram: ...
