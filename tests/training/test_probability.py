@@ -17,7 +17,8 @@ from sklearn.preprocessing import scale
 
 import fastsmo
 from fastsmo import SVC, NuSVC
-from fastsmo._training.probability import _fit_sigmoids, probabilities
+from fastsmo._model.probabilities import probabilities
+from fastsmo._training.probability import fit_sigmoids
 
 
 def assert_rises(model, X):
@@ -52,7 +53,7 @@ def test_sigmoid_has_the_greatest_likelihood():
         return weights @ (target * np.logaddexp(0, z) + (1 - target) * np.logaddexp(0, -z))
 
     best = minimize(loss, [0, 0], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-12, "maxiter": 2000})
-    assert_allclose(_fit_sigmoids(f[:, None], labels, weights, counts)[:2, 0], best.x, rtol=1e-4)
+    assert_allclose(fit_sigmoids(f, target, weights, np.array([0, 80]))[:2, 0], best.x, rtol=1e-4)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 12])
@@ -60,7 +61,7 @@ def test_coupling_recovers_consistent_probabilities(classes):
     truth = np.random.default_rng(0).dirichlet(np.ones(classes), 2000)
     first, second = np.triu_indices(classes, 1)
     odds, platt = np.log(truth[:, first] / truth[:, second]), np.outer([-1, 0], np.ones(len(first)))
-    assert_allclose(probabilities(odds, platt, classes), truth, atol=0.01)
+    assert_allclose(probabilities(odds.T, platt, classes), truth, atol=0.01)
 
 
 @pytest.mark.parametrize("cls", [SVC, NuSVC])
