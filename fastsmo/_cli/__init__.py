@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -27,8 +28,10 @@ def main(arguments: Sequence[str] | None = None, command: str | None = None) -> 
     except KeyboardInterrupt:
         _tell("interrupted")
         return 130
-    except BrokenPipeError:
-        return 141  # the reader, such as head, has had enough
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try to flush it at exit, and complain
+        return 141
     except OSError as error:
         _tell(f"{error.filename}: {error.strerror}" if error.filename else error)
     except MemoryError:

@@ -3,7 +3,6 @@
 import os
 from argparse import Namespace
 from importlib.util import find_spec
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -46,11 +45,11 @@ def run(options: Namespace) -> None:
     if out:
         with atomic_write(out) as file:
             file.writelines(f"{line}\n".encode() for line in lines)
-    if png:
-        _draw(png, [exponents(cell) for cell in cells], [rates[cell] for cell in cells], cells.index(best))
     if not options.quiet:
         print(*lines, sep="\n")
     print(*(2.0**value for value in exponents(best).values()), float(rates[best]))
+    if png:  # last, so that no trouble with a picture can cost the answer
+        _draw(png, options, rates, best)
 
 
 def _outputs(options: Namespace) -> tuple[str | None, str | None]:
@@ -99,13 +98,20 @@ def _coarse_to_fine(n_Cs: int, n_gammas: int) -> list[Cell]:
     return [(Cs[c], gammas[g]) for c, g in sorted(np.ndindex(n_Cs, n_gammas), key=turn)]  # type: ignore[arg-type]
 
 
-def _draw(path: str, cells: list[dict[str, float]], rates: list[float], best: int) -> None:
+def _draw(path: str, options: Namespace, rates: Floats, best: Cell) -> None:
+    """As grid.py draws it, with C across and gamma up. The best cell has a frame."""
     from matplotlib.figure import Figure
-
-    from fastsmo.plot import heatmap
+    from matplotlib.patches import Rectangle
 
     figure = Figure(figsize=(8, 6), layout="constrained")
-    results = {"params": cells, "mean_test_score": np.divide(rates, 100)}
-    heatmap(SimpleNamespace(cv_results_=results, best_index_=best, scoring="accuracy"), ax=figure.subplots())
+    ax = figure.add_subplot()
+    image = ax.imshow(rates.T, aspect="auto")
+    figure.colorbar(image, label="cross-validated accuracy, %")
+    for axis, name, exponents in ((ax.xaxis, "C", options.log2c), (ax.yaxis, "gamma", options.log2g)):
+        places = range(0, len(exponents), len(exponents) // 20 + 1) if exponents else range(0)
+        axis.set_ticks(places, [f"{exponents[place]:g}" for place in places])
+        axis.set_label_text(f"log2({name})" if exponents else "")
+    ax.add_patch(Rectangle((best[0] - 0.5, best[1] - 0.5), 1, 1, fill=False, color="red", linewidth=2, clip_on=False))
+    ax.set_title(f"{os.path.basename(options.data)}: {rates[best]:g}% at best", parse_math=False)
     with atomic_write(path) as file:
         figure.savefig(file, format="png")

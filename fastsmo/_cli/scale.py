@@ -30,16 +30,11 @@ def run(options: Namespace) -> None:
     with blaming(options.data):
         ranges = own = _measure(table, (options.lower, options.upper), options.targets)
         if restored is not None:
-            ranges = (
-                restored
-                if restored.label_limits
-                else replace(restored, label_limits=own.label_limits, label_range=own.label_range)
-            )
-            if len(unseen := np.setdiff1d(own.features, ranges.features)):
+            for_labels = restored if restored.label_limits else own
+            ranges = replace(restored, label_limits=for_labels.label_limits, label_range=for_labels.label_range)
+            if len(unseen := np.setdiff1d(np.unique(table.X.indices[table.X.data != 0]), ranges.features)):
                 listed = ", ".join(map(str, unseen[:10])) + ", ..." * (len(unseen) > 10)
-                warn(
-                    f"{options.restore} has no range for these features of {options.data}, so they are dropped: {listed}."
-                )
+                warn(f"{options.restore} has no range for these features, so they are dropped: {listed}.")
         X, y = keep_columns(table.X, ranges.features), table.y
         if ranges.label_limits and ranges.label_range and not np.isnan(y).any():
             y = _scaled(y, *ranges.label_range, ranges.label_limits)

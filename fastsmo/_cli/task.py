@@ -35,10 +35,8 @@ class Task:
         self.C = (options.cost or 1.0) if self.formulation.has_cost else 1.0
         if isinstance(self.formulation, NuSvr):
             number("C", self.C, 0)
-        gamma, degree = (
-            options.gamma or 1 / max(table.X.shape[1] - 1, 1),
-            integer("degree", options.degree, 0, LARGEST_INT),
-        )
+        gamma = options.gamma or 1 / max(table.X.shape[1] - 1, 1)
+        degree = integer("degree", options.degree, 0, LARGEST_INT)
         self.kernel = LIBSVM_KERNELS[KERNEL_CODES[options.kernel]](gamma, degree, options.coef0)
         self.serials = None if self.kernel.has_features else serial_numbers(table, table.X.shape[1] - 1)
         self.X = as_matrix(

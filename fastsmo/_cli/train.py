@@ -45,9 +45,8 @@ def _constant(task: Task) -> tuple[Record, str]:
     warn(f"every row has the label {task.y[0]:.0f}, so the model always predicts it.")
     none, vectors = np.zeros(0, np.intp), task.X[:0] if task.kernel.has_features else np.empty((0, 0))
     model = Model(task.kernel, none, vectors, np.zeros(1, np.intp), np.zeros((1, 0)), np.ones(1), task.X.shape[1])
-    return Record(
-        task.formulation.svm_type, model, task.classes, np.zeros((2, 1)) if task.probability else None
-    ), "Total nSV = 0"
+    sigmoids = np.zeros((2, 1)) if task.probability else None
+    return Record(task.formulation.svm_type, model, task.classes, sigmoids), "Total nSV = 0"
 
 
 def _fit(task: Task, options: Namespace) -> tuple[Record, str]:
@@ -58,11 +57,9 @@ def _fit(task: Task, options: Namespace) -> tuple[Record, str]:
             solutions = train(data, task.formulation, samples, settings, task.C)
         trained = solutions.trained()
         warn_if_short(trained.figures, settings.tol)
-        model = (
-            trained.model
-            if task.serials is None
-            else replace(trained.model, support=task.serials[trained.model.support] - 1)
-        )
+        model = trained.model
+        if task.serials is not None:
+            model = replace(model, support=task.serials[model.support] - 1)
         model = model if task.classes is None else with_listing(model, _libsvm_order(task.y))
         record = Record(task.formulation.svm_type, model, task.classes)
         if task.probability:
@@ -88,7 +85,9 @@ def _with_probabilities(record: Record, task: Task, data: Data, solutions: Solut
 
     rows, half = np.arange(len(task.y)), DENSITY_MARKS // 2
     outputs = np.sort(solutions.held_out(rows, np.array([0, len(rows)]))[0, 0])
-    outside, inside = outputs[outputs < 0], outputs[outputs >= 0]
+    # Rows on the boundary count as inside, unless the outside is short of rows, as it is for a small ν.
+    n_outside = max(np.count_nonzero(outputs < 0), min(np.count_nonzero(outputs <= 2 * task.settings.tol), half))
+    outside, inside = np.minimum(outputs[:n_outside], 0), outputs[n_outside:]
     if min(len(outside), len(inside)) < half:
         warn(f"the model has no probabilities: they need {half} rows on each side of its boundary.")
         return record

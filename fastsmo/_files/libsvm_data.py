@@ -1,7 +1,6 @@
 """Reads rows in LIBSVM's text form, and says where a bad file goes wrong."""
 
 import codecs
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -15,7 +14,7 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._parser import RowError, parse_rows
 from fastsmo._files.atomic import FilePath
 
-DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 
 
 class Table(NamedTuple):
@@ -39,23 +38,28 @@ def blaming(path: FilePath) -> Iterator[None]:
 
 
 def read_text(path: FilePath) -> bytes:
-    """A file's UTF-8 text, decompressed if its name says so."""
+    """A file's UTF-8 text, decompressed if need be."""
     with open(path, "rb") as file:
-        text = file.read()
-    if (suffix := os.path.splitext(path)[1].lower()) in DECOMPRESSORS:
-        try:
-            text = import_module(DECOMPRESSORS[suffix]).decompress(text)
-        except MemoryError:
-            raise
-        except Exception as error:  # each module has its own kinds
-            raise ValueError(f"it is cut short, or is not a {suffix} file ({error}).") from None
+        text = _decompressed(file.read())
     try:
-        text.decode()
+        text.isascii() or text.decode()
     except UnicodeDecodeError:
-        raise ValueError(
-            "not UTF-8 text. Is it binary, in another encoding, or compressed under another name?"
-        ) from None
+        raise ValueError("not UTF-8 text. Is it binary, or in another encoding?") from None
     return text.removeprefix(codecs.BOM_UTF8)
+
+
+def _decompressed(content: bytes) -> bytes:
+    """By its first bytes, since a pipe has no suffix, and browsers unpack a download without renaming it."""
+    for signature, module in DECOMPRESSORS.items():
+        if content.startswith(signature):
+            decompress = import_module(module).decompress
+            try:
+                return decompress(content)
+            except MemoryError:
+                raise
+            except Exception as error:  # each module has its own kinds
+                raise ValueError(f"its {module} data is cut short or damaged ({error}).") from None
+    return content
 
 
 def excerpt(text: str) -> str:

@@ -12,6 +12,7 @@ from libc.string cimport memcmp
 cdef enum:
     MOST_DIGITS = 19  # that fit in 64 bits
     MOST_POWER = 27   # of ten that fits in 64 bits, apart from its twos
+    MOST_DOUBLE_POWER = 22  # the same, for 53 bits
 
 cdef long double[MOST_POWER + 1] POWERS
 cdef int power
@@ -54,6 +55,9 @@ cdef const char *read_number(const char *start, double *value) noexcept:
             places += has_point
         at += 1
     if at - first > has_point and digits <= MOST_DIGITS and places <= MOST_POWER and at[0] != c"e" and at[0] != c"E":
+        if mantissa <= <uint64_t>1 << 53 and places <= MOST_DOUBLE_POWER:  # both sides are exact (Clinger 1990)
+            value[0] = <double>mantissa / <double>POWERS[places] * (-1 if start[0] == c"-" else 1)
+            return at
         # One long double division is right unless its own rounding could change the rounding to float64.
         quotient = mantissa / POWERS[places]
         value[0] = <double>(quotient * (1 + 4 * LDBL_EPSILON))

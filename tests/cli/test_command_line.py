@@ -8,37 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from libsvm_tools import libsvm, needs_libsvm, sample, write_data, write_kernel
+from libsvm_tools import assert_same_text, libsvm, needs_libsvm, sample, write_data, write_kernel
 
 import fastsmo
-from fastsmo._cli.arguments import main
-
-NUMBER = r"-?\d+\.?\d*(?:e-?\d+)?"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command line in an empty folder. Returns what it printed: to stderr, if it is meant to fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        try:
-            code = main(line.split())
-        except SystemExit as stop:
-            code = stop.code
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        if status:
-            assert printed.err.count("\n") == 1 and not printed.out
-        return printed.err + printed.out
-
-    return run
-
-
-def assert_same_text(ours, theirs):
-    assert re.sub(NUMBER, "#", ours) == re.sub(NUMBER, "#", theirs)
-    numbers = [np.array(re.findall(NUMBER, text), float) for text in (ours, theirs)]
-    np.testing.assert_allclose(*numbers, rtol=0, atol=1e-4)
 
 
 def assert_same_training(run, flags):
@@ -160,7 +132,8 @@ def test_a_huge_index_costs_no_memory(run):
         (b"1 99999999999:1\n", "", "indices must be below"),
         (b"1 1:1\n# note\n-1 1:nan\n", "", "line 3: a number is NaN"),
         (b"1 1:1\n1.5 1:2\n", "", "line 2: a class label must be a 32-bit integer"),
-        (b"1 1:1\n1 1:2\n", "", "number of classes"),
+        (b"1 1:1\n1:2\n", "", "line 2: the row has no label"),
+        (b"\x1f\x8b\x08", "", "gzip data is cut short"),
         (b"1\n2\n", "", "no row has an index:value entry"),
         (b"\n", "", "no rows"),
         ("1 1:1\n".encode("utf-16"), "", "not UTF-8"),
@@ -181,11 +154,19 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(run, content, flag
         ("train missing", 1, "missing: No such file"),
         ("train data nowhere/model", 1, "nowhere/model: No such file"),
         ("train data data", 1, "would overwrite an input"),
-        ("train -s 2 -b 1 data", 1, "-b 1 needs a classifier"),
-        ("train -s 3 -b 1 data", 1, "-b 1 needs a classifier"),
         ("train -s 1 -n 2 data", 1, "nu must be"),
         ("predict -b 1 data svc out", 1, "train it with -b 1"),
-        ("predict -b 1 data svr out", 1, "-b 1 needs a classifier"),
+        ("predict -b 1 data svr out", 1, "train it with -b 1"),
+        ("scale -s a -r b data", 1, "cannot be used together"),
+        ("scale -l 1 data", 1, "must be under the upper limit"),
+        ("scale -y 1 0 data", 2, "a lower limit and a higher one"),
+        ("scale -s data data", 1, "would overwrite an input"),
+        ("scale -r svc data", 1, "svc: this is not a range file"),
+        ("grid -log2c null -log2g null data", 1, "cannot both be null"),
+        ("grid -log2c 1,5,-1 data", 2, "a step that leads to the end"),
+        ("grid -c 2 data", 1, "use -log2c and -log2g"),
+        ("grid -s 3 data", 1, "needs -s 0, 1 or 2"),
+        ("grid -out data data", 1, "would overwrite an input"),
         ("predict svc data out", 1, "data: line 1: '1 1:"),
         ("predict data svc svc", 1, "would overwrite an input"),
         ("train -h", 2, "See 'fastsmo train --help'"),

@@ -9,7 +9,7 @@ from libsvm_tools import sample, write_data
 from stored_models import fitted
 
 import fastsmo
-from fastsmo._cli.arguments import main
+from fastsmo._cli import main
 
 WRITERS = [fastsmo.save, fastsmo.save_libsvm]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes and pipes")

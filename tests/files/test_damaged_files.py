@@ -108,7 +108,7 @@ def test_inconsistent_contents_are_refused_or_harmless(name, path):
 @pytest.mark.parametrize(
     ("key", "change", "cause"),
     [
-        ("fastsmo_version", lambda version: version + 1, "version 2 by a newer fastsmo"),
+        ("fastsmo_version", lambda version: version + 1, "version 3 by a newer fastsmo"),
         ("fitted.model.counts", lambda counts: counts + 1, "counts adds up"),
         ("fitted.model.coef", lambda coef: coef[:, 1:], "coef has shape"),
         ("fitted.model.intercept", lambda intercept: intercept * np.nan, "intercept contains NaN"),
@@ -163,7 +163,12 @@ def test_damaged_libsvm_files(name, path):
     rows = rows if name == "svc_precomputed" else sp.csr_matrix(rows)
     fastsmo.save_libsvm(model, path)
     whole = path.read_text()
-    for length in [0, len(whole) - 1, whole.rindex("\n", 0, -1) + 1, *random.integers(len(whole), size=30)]:
+    last_line = whole.rindex("\n", 0, -1) + 1
+    for length in range(last_line + 1, len(whole), 5):  # every vector is there, so it may load, but not in silence
+        path.write_text(whole[:length])
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert attempt(fastsmo.load_libsvm, path) is None or "may be cut short" in str(caught[0].message)
+    for length in [0, last_line, *random.integers(last_line, size=30)]:
         path.write_text(whole[:length])
         assert attempt(fastsmo.load_libsvm, path) is None
     for trial in range(90):

@@ -1,5 +1,6 @@
 """LIBSVM predicts the same from our model files, and we from its."""
 
+import gzip
 import pickle
 
 import numpy as np
@@ -124,6 +125,36 @@ def test_index_0_is_never_guessed(tmp_path):
     np.testing.assert_allclose(fastsmo.load_libsvm(tmp_path / "model", zero_based=True).predict(X), model.predict(X))
 
 
+def test_a_last_line_with_no_line_end_loads_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="may be cut short"):
+        model = load_text(TIED.rstrip(), tmp_path)
+    assert_same(load_text(TIED, tmp_path), model)
+
+
+@pytest.mark.parametrize("entries", ["3:0.5 1:-1", "1: -1 3: 0.5"])
+def test_entries_out_of_order_or_with_a_space(entries, tmp_path):
+    assert_same(load_text(TIED, tmp_path), load_text(TIED.replace("1:-1 3:0.5", entries), tmp_path))
+
+
+@pytest.mark.parametrize("probability", ["", "probA\nprobB\n"])
+def test_a_model_of_one_class_is_a_constant_however_it_is_stored(probability, tmp_path):
+    text = f"svm_type c_svc\nkernel_type linear\nnr_class 1\ntotal_sv 0\nrho\nlabel 7\n{probability}nr_sv 0\nSV\n"
+    model = load_text(text, tmp_path)
+    fastsmo.save(model, tmp_path / "ours")
+    fastsmo.save_libsvm(model, tmp_path / "again")
+    assert (tmp_path / "again").read_text() == text
+    for one in (model, pickle.loads(pickle.dumps(model)), fastsmo.load(tmp_path / "ours")):
+        assert one.predict(X).tolist() == [7] * len(X)
+        assert not probability or one.predict_proba(X).tolist() == [[1]] * len(X)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bytes])
+def test_content_and_not_the_name_says_what_is_compressed(compress, tmp_path):
+    for name in ("plain", "model.xz"):
+        (tmp_path / name).write_bytes(compress(TIED.encode()))
+        assert_same(load_text(TIED, tmp_path), fastsmo.load_libsvm(tmp_path / name))
+
+
 def test_a_one_class_files_probability_line_is_skipped(tmp_path):
     text = "svm_type one_class\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 1\nprob_density_marks 1 2\nSV\n1 1:1\n"
     assert load_text(text, tmp_path).predict([[0.5], [2.0]]).tolist() == [-1, 1]
@@ -139,7 +170,7 @@ def test_spacing_changes_nothing(old_new, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("nr_class 3", "nr_class 2000000000", "nr_class must be an integer from 2 to 2000"),
+        ("nr_class 3", "nr_class 2000000000", "nr_class must be an integer from 1 to 2000"),
         ("total_sv 3", "total_sv 1000000000", "nr_sv adds up to 3"),
         ("rho -1 1 -1", "rho -1 1", "rho line has 2 values; expected 3"),
         ("label 2 3 1", "label 2 3 2", "a label twice"),
@@ -147,7 +178,7 @@ def test_spacing_changes_nothing(old_new, tmp_path):
         ("linear", "rbf", "no gamma line"),
         ("linear", "cubic", "kernel_type must be one of"),
         ("-0.5 0.5 1:-1\n", "", "cut short"),
-        ("3:0.5\n", "3:0", "line 11 has no line end"),
+        ("3:0.5", "1:0.5", "line 11: an index is repeated"),
         ("0.5 0.5 1:1", "1:1", "line 9 does not begin with 2 finite coefficients"),
         ("3:0.5", "3:nan", "line 11: a number is NaN"),
     ],
@@ -164,6 +195,7 @@ def test_a_bad_file_is_refused_with_the_cause(old, new, cause, tmp_path):
         (lambda: fastsmo.solve(X, TWO / 2), ValueError, "integers, and -0.5 is not"),
         (lambda: fastsmo.SVC().fit(X, TWO * 2**31), ValueError, "integers, and 2147483648 is not"),
         (lambda: fastsmo.SVC(kernel=np.inner).fit(X, TWO), ValueError, "callable kernel"),
+        (lambda: fastsmo.SVC(kernel="laplacian").fit(X, TWO), ValueError, "no laplacian kernel"),
         (lambda: fastsmo.SVC(break_ties=True).fit(X, np.arange(24) % 3), ValueError, "break_ties"),
         (fastsmo.SVR, NotFittedError, "not fitted"),
         (lambda: "model", TypeError, "got builtins.str"),

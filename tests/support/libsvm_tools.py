@@ -1,20 +1,31 @@
 """LIBSVM's own programs, and small data files for them."""
 
+import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 
+NUMBER = r"-?\d+\.?\d*(?:e-?\d+)?"
 needs_libsvm = pytest.mark.skipif(
-    not (shutil.which("svm-train") and shutil.which("svm-predict")),
-    reason="LIBSVM's svm-train and svm-predict are not installed (Debian: libsvm-tools)",
+    not all(shutil.which(f"svm-{name}") for name in ("train", "predict", "scale", "grid")),
+    reason="LIBSVM's programs are not installed (Debian: libsvm-tools)",
 )
 
 
 def libsvm(program, *arguments):
-    command = [f"svm-{program}", *map(str, arguments)]
+    # svm-grid is a script that asks for "python", which not every system has.
+    start = [sys.executable, shutil.which("svm-grid")] if program == "grid" else [f"svm-{program}"]
+    command = [*start, *map(str, arguments)]
     return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
+
+
+def assert_same_text(ours, theirs):
+    assert re.sub(NUMBER, "#", ours) == re.sub(NUMBER, "#", theirs)
+    numbers = [np.array(re.findall(NUMBER, text), float) for text in (ours, theirs)]
+    np.testing.assert_allclose(*numbers, rtol=0, atol=1e-4)
 
 
 def write_data(path, X, y, first_index=1, keep_zeros=False):
