@@ -77,6 +77,7 @@ def _held_out_values(whole: Solutions, labels: Indices, folds: Indices) -> Float
             raise solutions
         record(solutions, [np.flatnonzero(folds == fold) for fold in used[first : first + len(solutions.samples)]])
         converged &= not solutions.figures["status"].any()
+        del solutions  # with many classes, it is too large to keep while the next is made
     if not (converged or whole.figures["status"].any()):
         warn_unconverged(
             "The inner fits for probability=True stopped short of tol. Raise max_iter or max_time, or scale X."

@@ -117,7 +117,8 @@ def held_out_sums(Gram gram, coef, rows, starts, ends, queries, query_starts, qu
     request.out = np.zeros((len(coef), n_pairs if query_ends is None else coef.shape[1], len(queries)))
     request.scorers = <void **>arena.take(threads, sizeof(void *))
     most_rows = np.diff(starts).max()
-    sizes = len(coef) * n_pairs, len(coef) * coef.shape[1] * most_rows, most_rows, np.diff(query_starts).max()
+    most_entries = min(len(coef) * coef.shape[1] * most_rows, np.count_nonzero(coef))
+    sizes = len(coef) * n_pairs, most_entries, most_rows, np.diff(query_starts).max()
     scorers = [Scorer(gram.worker(team), *sizes) for _ in range(threads)]
     for k in range(threads):
         request.scorers[k] = <void *>scorers[k]
