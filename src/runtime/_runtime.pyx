@@ -175,8 +175,8 @@ cdef class Team:
         self.spread(run_range, &ranges, parts_of(count, ranges.length))
 
     cdef int finish(self) except -1:
-        """Raise the first failure, if there was one."""
-        error, self.error = self.error, None
+        """Raise the first failure, if there was one. A team that stayed halted would skip later work without a word."""
+        error, self.error, self.failures = self.error, None, 0
         if error is not None:
             raise error
         return 0

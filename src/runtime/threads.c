@@ -136,6 +136,7 @@ static int start_thread(Member *member)
 #ifndef _WIN32
     sigset_t all, before; /* signals are for the program's own threads */
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS); /* but a blocked fault would end the process unreported */
     pthread_sigmask(SIG_SETMASK, &all, &before);
 #endif
     const int failed = pthread_create(&member->thread, NULL, serve, member);
@@ -148,6 +149,12 @@ static int start_thread(Member *member)
     return !failed;
 }
 
+static void free_member(Member *member)
+{
+    pthread_cond_destroy(&member->alarm);
+    free(member);
+}
+
 static Member *add_member(Pool *pool)
 {
     Member *member = calloc(1, sizeof *member);
@@ -156,7 +163,7 @@ static Member *add_member(Pool *pool)
     member->rank = pool->size;
     pthread_cond_init(&member->alarm, NULL);
     if (member->rank && !start_thread(member)) {
-        free(member);
+        free_member(member);
         return NULL;
     }
     pool->members[member->rank] = member;
@@ -170,7 +177,8 @@ static void close_pool(void *caller)
     pool->closing = 1;
     announce(pool, pool->size, pool->size);
     for (int rank = 1; rank < pool->size; rank++) pthread_join(pool->members[rank]->thread, NULL);
-    for (int rank = 0; rank < pool->size; rank++) free(pool->members[rank]);
+    for (int rank = 0; rank < pool->size; rank++) free_member(pool->members[rank]);
+    pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
 
