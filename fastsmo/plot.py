@@ -1,6 +1,7 @@
 """Pictures of a model, a fit and a search. They need matplotlib: pip install "fastsmo[plot]"."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Floats
 from fastsmo._engine._runtime import Team
 from fastsmo._functions.solve import Fit
+from fastsmo._kernels.kernels import Function
 from fastsmo._model.model import Model
 from fastsmo._model.pairs import class_pairs, pair_of_coefficient
+from fastsmo._model.predictors import Hardware
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,16 +53,16 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: "Axes | None" = None) -> 
     model = getattr(model, "best_estimator_", model)
     core, classes = _drawable(model)
     names, X = getattr(X, "columns", None), _dense(as_matrix(X))
-    vectors = _dense(core.vectors if core.kernel.function is None else as_matrix(core.vectors)[core.support])
+    vectors = _dense(as_matrix(core.vectors)[core.support] if isinstance(core.kernel, Function) else core.vectors)
     if X.shape[1] != 2 or vectors.shape[1] != 2:
         raise ValueError(f"boundary needs two features, but X has {X.shape[1]} and the model {vectors.shape[1]}.")
     if y is not None and np.size(y) != len(X):
         raise ValueError(f"y must have one label for each of the {len(X)} rows of X; it has {np.size(y)}.")
 
-    ax, team = _axes(ax), Team(thread_count(None))
+    ax, hardware = _axes(ax), Hardware(Team(thread_count(None)))
     handles = _draw_points(ax, X, None if y is None else np.ravel(y), classes)
-    handles += _draw_regions(ax, core, np.vstack([X, vectors]), team)
-    bound = _at_bound(model, core, vectors, team)
+    handles += _draw_regions(ax, core, np.vstack([X, vectors]), hardware)
+    bound = _at_bound(model, core, vectors, hardware)
     for chosen, marker, size, kind in ((~bound, "o", 130, "free"), (bound, "s", 62, "bound")):
         style: dict[str, Any] = {
             "marker": marker,
@@ -90,15 +93,15 @@ def _drawable(model: Any) -> tuple[Model, np.ndarray | None]:
     classes: np.ndarray | None
     if isinstance(model, Fit):
         classes = model.classes
-    elif hasattr(model, "_require_fitted") and hasattr(model, "decision_function"):
+    elif hasattr(model, "_record") and hasattr(model, "decision_function"):
         model._require_fitted()
         classes = getattr(model, "classes_", None)
     else:
         raise TypeError(
-            "boundary takes a fitted fastsmo classifier or OneClassSVM, or a result of solve; "
+            "boundary takes a fitted fastsmo kernel classifier or OneClassSVM, or a result of solve; "
             f"got {type(model).__module__}.{type(model).__name__}."
         )
-    if model._model.kernel.name == "precomputed" and model._model.kernel.function is None:
+    if not (model._model.kernel.has_features or isinstance(model._model.kernel, Function)):
         raise ValueError("boundary cannot draw a precomputed kernel, whose values between the points are unknown.")
     if len(model._model.counts) > _MOST_CLASSES:
         raise ValueError(f"boundary draws at most {_MOST_CLASSES} classes; the model has {len(model._model.counts)}.")
@@ -119,14 +122,14 @@ def _draw_points(ax: "Axes", X: Floats, y: np.ndarray | None, classes: np.ndarra
     return handles if len(handles) <= 10 else []  # beyond that the colours repeat
 
 
-def _draw_regions(ax: "Axes", model: Model, points: Floats, team: Team) -> list[Any]:
+def _draw_regions(ax: "Axes", model: Model, points: Floats, hardware: Hardware) -> list[Any]:
     from matplotlib.lines import Line2D
 
     low, high = points.min(axis=0), points.max(axis=0)
     padding = np.where(high > low, 0.08 * (high - low), 1.0)
     xs, ys = np.linspace(low - padding, high + padding, _GRID).T
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    values = model.decision(grid, team).T.reshape(-1, _GRID, _GRID)
+    values = model.decision(grid, hardware).T.reshape(-1, _GRID, _GRID)
     n_classes, has_margins = max(len(model.counts), 2), len(model.counts) > 1
 
     def contour(field: Any, level: float, **style: Any) -> None:
@@ -154,14 +157,14 @@ def _draw_regions(ax: "Axes", model: Model, points: Floats, team: Team) -> list[
     return [Line2D([], [], color=_INK, linewidth=1.6, label="boundary"), *margins]
 
 
-def _at_bound(owner: Any, model: Model, vectors: Floats, team: Team) -> np.ndarray:
+def _at_bound(owner: Any, model: Model, vectors: Floats, hardware: Hardware) -> np.ndarray:
     """A model keeps no sample weights, and so no bounds. But only a bound vector can lie inside its margin."""
     if not len(vectors):
         return np.zeros(0, bool)
     n_classes, alpha = len(model.counts), np.abs(model.coef.T)
     own_class = np.arange(n_classes).repeat(model.counts)
     outputs = pair_of_coefficient(max(n_classes, 2))[own_class]
-    values = np.take_along_axis(model.decision(vectors, team), outputs, axis=1) * np.sign(model.coef.T)
+    values = np.take_along_axis(model.decision(vectors, hardware), outputs, axis=1) * np.sign(model.coef.T)
 
     report = owner.kkt if isinstance(owner, Fit) else owner.kkt_
     slack, limit = 1e-3 if report is None else max(report.tol, report.violation), np.full(len(alpha), np.nan)
@@ -202,46 +205,62 @@ def convergence(history: Iterable[Progress], *, tol: float | None = None, ax: "A
 
 
 def heatmap(search: Any, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted SVCCV's mean held-out score for each C and gamma, with a frame round the best.
+    """Draw a fitted search's mean held-out score for each pair of values of its two parameters, with a frame round the best.
 
     Args:
         metric: Which score to show, if the search had several. None shows the one that it refitted by.
         ax: Where to draw. None makes a new figure.
     """
     if not hasattr(search, "cv_results_"):
-        raise ValueError("heatmap needs a fitted SVCCV.")
+        raise ValueError("heatmap needs a fitted SVCCV, GridSearchCV or other search.")
     results = search.cv_results_
     metrics = [name.removeprefix("mean_test_") for name in results if name.startswith("mean_test_")]
     metric = metric or (metrics[0] if len(metrics) == 1 else search.refit)
     if metric not in metrics:
         raise ValueError(f"metric must be one of the search's: {', '.join(metrics)}.")
-    if not all("C" in point for point in results["params"]):
-        raise ValueError("heatmap needs a search over a parameter named C, such as a fitted SVCCV.")
-    cells = [(point["C"], point.get("gamma", "")) for point in results["params"]]
-    Cs, gammas = (
-        sorted(set(side), key=lambda value: (isinstance(value, str), value)) for side in zip(*cells, strict=True)
-    )
-    scores = np.full((len(Cs), len(gammas)), np.nan)
-    for (C, gamma), score in zip(cells, results[f"mean_test_{metric}"], strict=True):
-        scores[Cs.index(C), gammas.index(gamma)] = score
+    names = _two_parameters(results["params"])
+    (rows, down), (columns, across) = (_side([point.get(name, "") for point in results["params"]]) for name in names)
+    scores = np.full((len(rows), len(columns)), np.nan)
+    scores[down, across] = results[f"mean_test_{metric}"]
 
     ax = _axes(ax)
     from matplotlib.patches import Rectangle
 
     image = ax.imshow(scores, origin="lower", aspect="auto", cmap="viridis")
-    name = search.scoring if isinstance(search.scoring, str) else "accuracy" if search.scoring is None else metric
+    name = search.scoring if isinstance(search.scoring, str) else metric
+    name = "accuracy" if search.scoring is None and hasattr(search, "classes_") else name
     ax.figure.colorbar(image, ax=ax).set_label(f"mean held-out {name}", parse_math=False)
-    ax.set_yticks(range(len(Cs)), [f"{C:.4g}" for C in Cs])
-    ax.set_xticks(range(len(gammas)), [gamma if isinstance(gamma, str) else f"{gamma:.3g}" for gamma in gammas])
-    ax.set(xlabel="gamma" if gammas != [""] else "", ylabel="C")
-    if len(gammas) > 7:
+    ax.set_yticks(range(len(rows)), [_label(value, 4) for value in rows], parse_math=False)
+    ax.set_xticks(range(len(columns)), [_label(value, 3) for value in columns], parse_math=False)
+    ax.set_ylabel(names[0], parse_math=False)
+    ax.set_xlabel(names[1], parse_math=False)
+    if len(columns) > 7:
         ax.tick_params(axis="x", labelrotation=90)
-    if len(gammas) <= 10 and len(Cs) <= 16:  # otherwise the figures would overlap
-        for (row, column), score in np.ndenumerate(scores):
+    if len(columns) <= 10 and len(rows) <= 16:  # otherwise the figures would overlap
+        for (row, column), score in np.ma.ndenumerate(np.ma.masked_invalid(scores)):
             colour = "white" if np.less(image.norm(score), 0.6) else "black"
             ax.text(column, row, f"{score:.3f}", ha="center", va="center", color=colour, fontsize="x-small")
     if hasattr(search, "best_index_"):
-        C, gamma = cells[search.best_index_]
-        corner = gammas.index(gamma) - 0.5, Cs.index(C) - 0.5
+        corner = across[search.best_index_] - 0.5, down[search.best_index_] - 0.5
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor="red", linewidth=2, clip_on=False, zorder=3))
     return ax
+
+
+def _two_parameters(points: list[dict[str, Any]]) -> list[str]:
+    """Their names, with "" for one that is lacking. Those that never vary count only if there is room."""
+    names = list(dict.fromkeys(name for point in points for name in point))
+    varied = [name for name in names if len({repr(point.get(name)) for point in points}) > 1]
+    if len(varied) > 2:
+        raise ValueError(f"heatmap draws two parameters, but this search varies {', '.join(varied)}.")
+    return [*(names if len(names) <= 2 else varied), "", ""][:2]
+
+
+def _side(values: list[Any]) -> tuple[list[Any], list[int]]:
+    """The distinct values, numbers first, and each candidate's index among them."""
+    keys = [(False, float(value)) if isinstance(value, Real) else (True, str(value)) for value in values]
+    distinct = sorted(set(keys))
+    return [value for _, value in distinct], [distinct.index(key) for key in keys]
+
+
+def _label(value: Any, digits: int) -> str:
+    return value if isinstance(value, str) else f"{value:.{digits}g}"

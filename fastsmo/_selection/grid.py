@@ -9,15 +9,17 @@ from scipy.stats import rankdata
 
 from fastsmo._checks.inputs import number
 from fastsmo._checks.typing import Floats, Matrix
+from fastsmo._estimators.pairwise import PairwiseKernel
+from fastsmo._kernels.kernels import Kernel
 
-KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
+SAMPLED_ROWS = 256
 # For rows whose mean squared length is 1.
 UNIT_CS, UNIT_GAMMAS = np.logspace(-1, 3, 9), np.logspace(-2, 1, 7)
 
 
-def candidates(X: Matrix, weights: Floats, kernel: str, Cs: Any, gammas: Any) -> list[dict[str, Any]]:
-    """Every pair of C and gamma, in GridSearchCV's order. For kernel="precomputed", X is the kernel matrix."""
-    has_gamma = kernel in KERNELS_WITH_GAMMA
+def candidates(X: Matrix, weights: Floats, kernel: Kernel, Cs: Any, gammas: Any) -> list[dict[str, Any]]:
+    """Every pair of C and gamma, in GridSearchCV's order. For a kernel without features, X is its matrix."""
+    has_gamma = "gamma" in kernel.parameters
     if Cs is None:
         Cs = _rounded(UNIT_CS if has_gamma else UNIT_CS / _squared_length(X, weights, kernel))
     if gammas is None and has_gamma:
@@ -47,11 +49,13 @@ def _rounded(values: Floats) -> list[float]:
     return [float(f"{value:.3g}") for value in values]
 
 
-def _squared_length(X: Matrix, weights: Floats, kernel: str) -> float:
+def _squared_length(X: Matrix, weights: Floats, kernel: Kernel) -> float:
     """The rows' mean squared length: from their mean, unless the kernel depends on where the origin is."""
-    shares, centred = weights / weights.sum(), kernel not in ("poly", "sigmoid")
+    shares, centred = weights / weights.sum(), kernel.shift_invariant or kernel.is_linear
+    if kernel.has_features and (kernel.overlap != "product" or not (centred or kernel.parameters)):
+        return _spread(X, shares, kernel)
     with np.errstate(over="ignore", invalid="ignore"):
-        if kernel == "precomputed":
+        if not kernel.has_features:
             whole = shares @ X.diagonal()
             length = whole - shares @ X @ shares
         elif sp.issparse(X):
@@ -65,6 +69,19 @@ def _squared_length(X: Matrix, weights: Floats, kernel: str) -> float:
     if not np.isfinite(length) or 0 < whole < 1e-300:
         raise ValueError("X's values are too large or too small for a default grid: scale the features.")
     return float(length) if length > 1e-14 * abs(whole) else 1.0
+
+
+def _spread(X: Matrix, shares: Floats, kernel: Kernel) -> float:
+    """The same for a kernel with a measure of its own: half the mean distance between rows, on a sample of them."""
+    some = np.flatnonzero(shares)
+    rows = X[some[:: len(some) // SAMPLED_ROWS + 1]]
+    size = float(abs(rows).sum()) / rows.shape[0] or 1.0
+    values = PairwiseKernel(kernel.name, 1 / size)(rows, rows)
+    if kernel.parameters:  # exp(−distance / size)
+        spread = -size * np.log(values.clip(1e-300)).mean() / 2
+    else:
+        spread = values.diagonal().mean() - values.mean()
+    return float(spread) if spread > 0 else 1.0
 
 
 def results_table(grid: list[dict[str, Any]], seconds: dict[str, Floats], scores: dict[str, Floats]) -> dict[str, Any]:

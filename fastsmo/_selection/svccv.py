@@ -1,36 +1,37 @@
 """SVCCV: the search for C and gamma."""
 
-import threading
-from collections.abc import Callable, Generator
-from contextlib import closing
-from dataclasses import replace
+import warnings
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Self
 
-import joblib
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastsmo._checks.inputs import as_weights, flag, number
-from fastsmo._checks.threads import thread_count
+from fastsmo._checks.inputs import as_weights, count_rows, flag, integer, require_finite
+from fastsmo._checks.state import State, array, restore_classes
 from fastsmo._checks.typing import Floats, Indices
-from fastsmo._estimators.base import all_or_nothing
+from fastsmo._checks.warn import warn_unconverged
+from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing
 from fastsmo._estimators.classifiers import SVC
-from fastsmo._kernels.kernels import Kernel, count_rows, resolve_kernel
-from fastsmo._pickling import PlainPickle
-from fastsmo._selection.folds import Outcome, Task, run_task
-from fastsmo._selection.grid import KERNELS_WITH_GAMMA, candidates, results_table
-from fastsmo._selection.scoring import Scoring
-from fastsmo._training.endings import warn
-from fastsmo._training.progress import fit_counter
+from fastsmo._kernels.kernels import Function, resolve_kernel
+from fastsmo._selection.grid import candidates, results_table
+from fastsmo._selection.parcels import Job
+from fastsmo._selection.schedule import run_trials
+from fastsmo._selection.scoring import NamedScores
+from fastsmo._selection.trials import Outcome, Trial, copy_columns
 from fastsmo._training.report import KKTReport
 
 SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit", "verbose")
-WIDE = 192  # from this many features, reading a dot product is cheaper than computing it again
+RESULTS = (
+    *("cv_results", "classes", "n_splits", "fold_violations"),
+    *("best_index", "best_score", "best_params", "best_estimator", "refit_time"),
+)
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -42,7 +43,7 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
-class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
+class SVCCV(ClassifierMixin, Estimator):
     """An SVC that chooses C and gamma by cross-validation: GridSearchCV's answer, with the work shared.
 
     Args:
@@ -64,6 +65,9 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
             As in GridSearchCV.
         fold_violations_: The float64 KKT violation of each fit, by [candidate, fold].
     """
+
+    _is_public, _fitted_attributes = True, (*(f"{name}_" for name in RESULTS), *COLUMN_ATTRIBUTES)
+    device: Any = "cpu"  # for a subclass whose constructor does not know of it
 
     def __init__(
         self,
@@ -88,6 +92,7 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
         random_state: Any = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.Cs, self.gammas, self.cv, self.scoring, self.refit = Cs, gammas, cv, scoring, refit
         self.kernel, self.degree, self.coef0 = kernel, degree, coef0
@@ -95,6 +100,7 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
         self.probability, self.class_weight, self.random_state = probability, class_weight, random_state
         self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
         self.verbose, self.max_iter, self.max_time, self.n_jobs = verbose, max_iter, max_time, n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and then refit. If that fails or is interrupted, the estimator stays as it was.
@@ -104,13 +110,13 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
             groups: Each row's group, for a splitter such as GroupKFold.
         """
         with all_or_nothing(self):
-            for name in [name for name in self.__dict__ if name.endswith("_")]:
-                del self.__dict__[name]
+            for name in self._fitted_attributes:
+                vars(self).pop(name, None)
             checker = self._svc()
             samples, y = checker._samples(X, reset=True), checker._column(y)
             checker._read_targets(y, count_rows(samples))
             weights = None if sample_weight is None else as_weights(sample_weight, len(y))
-            self.__dict__ |= {name: value for name, value in vars(checker).items() if name.endswith("_in_")}
+            copy_columns(checker, self)
             self.classes_ = checker.classes_
 
             self._search(samples, y, weights, self._splits(samples, y, groups))
@@ -132,59 +138,40 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
         return splits
 
     def _search(self, X: Any, y: np.ndarray, weights: Floats | None, splits: list[tuple[Indices, Indices]]) -> None:
-        scoring = Scoring(self._svc(), self.scoring)
+        question = NamedScores(self._svc(), self.scoring, weights)
         if not (callable(self.refit) or isinstance(self.refit, str)):
             flag("refit", self.refit)
         if not callable(self.scoring):  # a function's metrics are known only once it has run
-            self._deciding_metric(list(scoring.scorers))
-        kernel = resolve_kernel(X, self.kernel, 1.0, self.degree, self.coef0)
-        shared = self._shared_matrix(X, kernel)
-        grid = candidates(
-            X if kernel.function is None else shared, as_weights(weights, len(y)), kernel.name, self.Cs, self.gammas
-        )
+            self._deciding_metric(list(question.named))
+        self._svc()._settings()
+        kernel, values, changes = resolve_kernel(X, self.kernel, 1.0, self.degree, self.coef0), X, {}
+        if isinstance(kernel, Function):
+            values = kernel.evaluate(X, X)
+            if question.methods(self._svc()) is not None:
+                X, changes = values, {"kernel": "precomputed"}
+        require_finite("X", values)
+        if not kernel.has_features and values.shape[0] != values.shape[1]:
+            raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {values.shape}.")
+        grid = candidates(values, as_weights(weights, len(y)), kernel, self.Cs, self.gammas)
 
-        keys = [(point["gamma"] if kernel.name in KERNELS_WITH_GAMMA else "scale", point["C"]) for point in grid]
-        Cs = sorted({float(C) for _, C in keys})
-        # Last first: a grid usually ascends, and a slow task that starts late leaves the other threads idle.
-        gammas = list(dict.fromkeys(gamma for gamma, _ in reversed(keys)))
-        probability = self.probability and not scoring.only_accuracy
-        tasks = [
-            Task(self._svc(gamma=gamma, probability=probability), Cs, fold, train, test, scoring)
-            for gamma in gammas
-            for fold, (train, test) in enumerate(splits)
-        ]
-        found = {}
-        with (
-            fit_counter(len(tasks) * len(Cs), self.verbose) as count,
-            closing(_run(tasks, self.n_jobs, X, shared, y, weights)) as results,
-        ):
-            for outcomes, task in zip(results, tasks, strict=True):
-                found[task.template.gamma, task.fold] = dict(zip(Cs, outcomes, strict=True))
-                count(len(Cs))
-        self._record(grid, [[found[gamma, fold][float(C)] for fold in range(len(splits))] for gamma, C in keys])
+        job = Job(X, {} if weights is None else {"sample_weight": weights}, question, self.n_jobs)
+        svcs = [self._svc(**point | changes | {"n_jobs": None}) for point in grid]
+        trials = [[Trial(svc, y, *split) for split in splits] for svc in svcs]
+        run_trials([trial for folds in trials for trial in folds], job, self.verbose)
+        outcomes = [[trial.outcome or _run_alone(trial, job, fold) for fold, trial in enumerate(row)] for row in trials]
+        self._record_results(grid, outcomes)
 
-    def _shared_matrix(self, X: Any, kernel: Kernel) -> Floats | None:
-        """What every task can read its kernel values from, where that is cheaper than computing them."""
-        if kernel.function is not None:
-            return kernel.evaluate(X, X)
-        if kernel.name == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
-        fits = 8 * X.shape[0] ** 2 <= number("cache_size", self.cache_size, 0) * 2**20
-        if not (kernel.name == "rbf" and isinstance(X, np.ndarray) and X.shape[1] >= WIDE and fits):
-            return None
-        with np.errstate(over="ignore", invalid="ignore"):  # a fold with such rows does not use the matrix
-            return X @ X.T
-
-    def _record(self, grid: list[dict[str, Any]], outcomes: list[list[Outcome]]) -> None:
+    def _record_results(self, grid: list[dict[str, Any]], outcomes: list[list[Outcome]]) -> None:
         def table(read: Callable[[Outcome], Any]) -> Floats:
             return np.array([[read(outcome) for outcome in row] for row in outcomes])
 
-        scores = {name: table(lambda fit: fit.scores[name]) for name in outcomes[0][0].scores}  # noqa: B023
+        scores = {name: table(lambda fit: fit.test[name]) for name in outcomes[0][0].test}  # noqa: B023
         seconds = {"fit": table(lambda fit: fit.fit_time), "score": table(lambda fit: fit.score_time)}
         self.cv_results_, self.n_splits_ = results_table(grid, seconds, scores), len(outcomes[0])
-        self.fold_violations_, short = table(lambda fit: fit.violation), table(lambda fit: not fit.converged)
+        self.fold_violations_ = table(lambda fit: fit.figures["violation"].max())
+        short = table(lambda fit: fit.figures["status"].any())
         if short.any():
-            warn(
+            warn_unconverged(
                 f"{short.sum()} of the search's {short.size} fits did not converge (largest violation "
                 f"{self.fold_violations_.max():.3g}, tol={self.tol:g}); see fold_violations_. "
                 "Raise max_iter or max_time, or try feature scaling."
@@ -257,11 +244,33 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
         if self.scoring is None:
             return best.score(X, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
-        scores = Scoring(best, self.scoring)(best, X, y, weights)
+        scores = NamedScores(best, self.scoring, weights).ask(best, X, y, np.arange(len(y)))
         metric = self._deciding_metric(list(scores))
         if metric is None:
             raise ValueError("With several metrics, score needs refit to name one of them.")
         return scores[metric]
+
+    def to_sklearn(self) -> Any:
+        """The best model as a fitted scikit-learn SVC, for tools that accept no other."""
+        return self._best().to_sklearn()
+
+    def _describe(self, *, sharing: bool = False) -> State:
+        return self._describe_columns() | {name: getattr(self, f"{name}_", None) for name in RESULTS}
+
+    def _restore(self, state: State) -> None:
+        classes, n_candidates = restore_classes(state), len(state["cv_results"]["params"])
+        if any(len(column) != n_candidates for column in state["cv_results"].values()):
+            raise ValueError("the columns of cv_results differ in length.")
+        array(state, "fold_violations", (n_candidates, integer("n_splits", state["n_splits"], 1)), "f")
+        if state["best_index"] is not None:
+            integer("best_index", state["best_index"], 0, n_candidates - 1)
+        best = state["best_estimator"]
+        if best is not None and not (isinstance(best, SVC) and len(best.classes_) == len(classes)):
+            raise ValueError("best_estimator is not an SVC with the search's classes.")
+        self._restore_columns(state)
+        for name in RESULTS:
+            if state[name] is not None:
+                setattr(self, f"{name}_", state[name])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -269,25 +278,17 @@ class SVCCV(PlainPickle, ClassifierMixin, BaseEstimator):
         return tags
 
 
-class _AbandonedError(Exception):
-    """Stops a worker thread whose search has failed or been interrupted."""
-
-
-def _run(tasks: list[Task], n_jobs: int | None, *data: Any) -> Generator[list[Outcome], None, None]:
-    """Each task's outcomes, in order: from threads, unless joblib is configured for another backend."""
-    threads = thread_count(joblib.parallel.get_active_backend()[1] if n_jobs is None else n_jobs)
-    backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-    in_process, abandoned = getattr(backend, "supports_sharedmem", False), threading.Event()
-
-    def tick(finished: int, violation: float) -> None:
-        if abandoned.is_set():  # signals reach only the main thread
-            raise _AbandonedError
-
-    workers = min(threads, len(tasks))
-    for task in tasks:
-        task.template.n_jobs = threads // workers if in_process else 1
-    calls = (joblib.delayed(run_task)(replace(task, tick=tick) if in_process else task, *data) for task in tasks)
+def _run_alone(trial: Trial, job: Job, fold: int) -> Outcome:
+    """A fit that could not share its work. If it fails, the error says which it is."""
+    svc, weights, started = clone(trial.candidate), job.fit_parameters.get("sample_weight"), perf_counter()
     try:
-        yield from joblib.Parallel(workers, prefer="threads", return_as="generator")(calls)
-    finally:
-        abandoned.set()
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the search gives one for all
+            X, y = job.rows(svc, trial.train, trial.train), trial.y[trial.train]
+            svc.set_params(n_jobs=job.n_jobs).fit(X, y, None if weights is None else weights[trial.train])
+        fitted, answers = perf_counter(), job.judge(svc, trial)
+    except Exception as error:
+        gamma = "" if svc.gamma == "scale" else f" and gamma={svc.gamma}"
+        error.add_note(f"This arose in fold {fold} of the search, at C={svc.C:g}{gamma}.")
+        raise
+    figures = np.array([(svc.kkt_.violation, svc.fit_status_)], [("violation", float), ("status", int)])
+    return Outcome(*answers, figures, fitted - started, perf_counter() - fitted)

@@ -56,19 +56,23 @@ def expect_folds(data: Data, folds: Folds, repeats: float = 1) -> None:
 
 
 def train_folds(
-    data: Data, formulation: Formulation, folds: Folds, settings: Settings
+    data: Data, formulation: Formulation, folds: Folds, settings: Settings, part: tuple[int, int] = (0, 1)
 ) -> Iterator[tuple[int, Solutions | ValueError]]:
-    """Each run of fits, with the index of its first. A fit that fails comes alone, as its error."""
+    """Each run of fits, with the index of its first. A fit that fails comes alone, as its error.
+
+    `part` is (k, n), for only the kth of n equal shares of the fits.
+    """
     settings = replace(settings, cache_each_thread=True)
     per_row = folds.Cs.shape[1] * max((folds.n_classes or 2) - 1, 1)
     together = data.is_shared or (per_row == folds.Cs.shape[1] and settings.device == "cpu")
     if settings.deadline < np.inf or np.isinf(folds.Cs).any():
         together = False
-    seed, first = _Seed.for_folds(data, formulation, folds, settings), 0
-    while first < len(folds):
+    first, end = (len(folds) * k // part[1] for k in (part[0], part[0] + 1))
+    seed = _Seed.for_folds(data, formulation, folds, settings)
+    while first < end:
         room = folds.starts[first] + COEFFICIENTS_AT_A_TIME * (4 if len(folds) > 5 else 1) // per_row
         last = max(int(np.searchsorted(folds.starts, room, side="right")) - 1, first + 1) if together else first + 1
-        yield from _train_run(data, formulation, folds, settings, seed, first, last)
+        yield from _train_run(data, formulation, folds, settings, seed, first, min(last, end))
         first = last
 
 
