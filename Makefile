@@ -2,27 +2,44 @@
 
 PYTHON ?= python3
 VENV ?= .venv
+TORCH_VENV ?= build/torch-venv
 ARM_CC ?= aarch64-linux-gnu-gcc
 QEMU ?= qemu-aarch64
+# Processes that one target may use, for its compilers and for its tests.
+JOBS ?= 2
 
 BIN := $(abspath $(VENV))/bin
 # cython-lint looks for pycodestyle there.
 export PATH := $(BIN):$(PATH)
-HEADERS := $(wildcard src/*.h src/vector/*.h)
-ENGINE := $(wildcard src/*.pyx src/vector/*.c fastsmo/*.pxd) $(HEADERS) setup.py
-# Scope checks would keep the vector code's sums out of registers, and make it ten times slower.
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope
-# The tests that drive the compiled code hardest, for builds other than the usual one.
-ENGINE_TESTS := $(patsubst %,$(CURDIR)/tests/test_%.py,optimum check_kkt cache_and_shrinking decisions \
-	awkward_sizes thread_count interrupts good_guest bad_input hard_margin hard_problems)
+HEADERS := $(wildcard src/*/*.h)
+CYTHON := $(shell find src fastsmo -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+ENGINE := $(CYTHON) $(HEADERS) $(wildcard src/*/*.c) setup.py
+# The timeout is only there to end a hang, and to show where it was.
+PYTEST := -m pytest -o faulthandler_timeout=400 -o faulthandler_exit_on_timeout=true
+WORKERS := $(if $(filter 1,$(JOBS)),,--numprocesses=$(JOBS) --dist=worksteal)
 
-.PHONY: demo test lint bench sanitize clang no-openmp vector neon clean
+.PHONY: demo test levels pytorch bench lint installs sanitize clang vector neon clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/built $(VENV)/group-test
-	$(BIN)/python -m pytest
+	$(BIN)/python $(PYTEST) $(WORKERS)
+
+# The tests that compare answers. `make test` runs them at the CPU's best vector level, and this at each other one.
+ANSWER_TESTS := $(addprefix tests/,engine kernels model training estimators functions selection) \
+	--ignore=tests/engine/test_simd_levels.py \
+	$(addprefix --ignore=tests/,engine/test_interrupts.py engine/test_good_guest.py functions/test_capi.py)
+
+levels: $(VENV)/built $(VENV)/group-test
+	set -e; levels=$$($(BIN)/python -c "from fastsmo._engine._simd import available; print(*available()[1:])"); \
+	for level in $$levels; do \
+		echo "FASTSMO_SIMD=$$level"; FASTSMO_SIMD=$$level $(BIN)/python $(PYTEST) -q $(WORKERS) $(ANSWER_TESTS); \
+	done
+
+# PyTorch has its own environment, so the other tests show that nothing needs it. The engine is imported in place.
+pytorch: $(VENV)/built $(TORCH_VENV)/group-pytorch
+	$(TORCH_VENV)/bin/python $(PYTEST) -q tests/backends/pytorch
 
 bench: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python -m pytest benchmarks --benchmark-columns=min,median,rounds
@@ -30,15 +47,19 @@ bench: $(VENV)/built $(VENV)/group-test
 lint: $(VENV)/built $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(wildcard src/*.pyx fastsmo/*.pxd tests/*.pyx)
+	$(BIN)/cython-lint $(CYTHON) $(shell find tests -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+installs: $(VENV)/built
+	PYTHON=$(PYTHON) .ci/check-installs
 
 clean:
-	rm -rf build dist fastsmo.egg-info fastsmo/*.so $(VENV)/built
+	rm -rf build dist fastsmo.egg-info fastsmo/*.so fastsmo/_engine/*.so $(VENV)/built
 
-$(VENV)/created:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
+$(VENV)/created $(TORCH_VENV)/created:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
 	touch $@
 
 $(VENV)/built: $(VENV)/created pyproject.toml $(ENGINE)
@@ -49,43 +70,63 @@ $(VENV)/group-%: $(VENV)/created pyproject.toml
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-# Other builds go to build/<target>/lib. Python runs from there, so that it imports that build.
-BUILD = $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib build/$@/lib
+$(TORCH_VENV)/group-pytorch: $(TORCH_VENV)/created pyproject.toml
+	$(@D)/bin/python -m pip install --quiet --no-compile --group pytorch
+	touch $@
+
+# Other builds compile the usual build's C into build/<target>/lib. Python runs from there, so that it imports them.
+BUILD = $(BIN)/python setup.py --quiet build --parallel $(JOBS) --build-base build/$@ --build-lib build/$@/lib
 IN_BUILD = cd build/$@/lib &&
-PYTEST_ENGINE = $(BIN)/python -m pytest -q --capture=sys $(ENGINE_TESTS)
+# The tests that drive the compiled code hardest.
+ENGINE_TESTS := $(patsubst %,$(CURDIR)/tests/%.py, \
+	$(addprefix engine/test_,optimum awkward_sizes cache_and_shrinking thread_count interrupts) \
+	$(addprefix model/test_,decisions collector) files/test_parser_fuzz checks/test_bad_input \
+	$(addprefix functions/test_,check_kkt qp) training/test_hard_margin) $(CURDIR)/tests/kernels
+# A sanitizer's report would be lost with a captured descriptor, or with a worker process.
+PYTEST_ENGINE = $(BIN)/python $(PYTEST) -q --capture=sys $(ENGINE_TESTS)
+# Scope checks would keep the vector code's sums out of registers, and make it ten times slower.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope
 
-sanitize clang no-openmp: $(VENV)/built $(VENV)/group-test
+sanitize clang: $(VENV)/built $(VENV)/group-test
 
-# Python itself leaks by design. libstdc++ must load early for ASan to pass on SciPy's exceptions.
+# Python itself leaks by design, and its own allocator would hide freed objects.
+# libstdc++ must load early for ASan to pass on SciPy's exceptions.
 sanitize:
-	CC=gcc FASTSMO_CFLAGS="-O2 -g1 -fno-wrapv $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BUILD)
+	CC=gcc FASTSMO_CFLAGS="-Og -g1 -fno-wrapv $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BUILD)
 	$(IN_BUILD) LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST_ENGINE)
+		PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST_ENGINE) --stress-collector
 
 clang:
-	CC=clang $(BUILD)
-	$(IN_BUILD) $(BIN)/python -c "import fastsmo; fastsmo.show_config()" | grep "OpenMP: yes"
-	$(IN_BUILD) $(PYTEST_ENGINE)
-
-no-openmp:
-	CC="$(CURDIR)/tests/cc-without-openmp" FASTSMO_CFLAGS=-O1 $(BUILD)
-	$(IN_BUILD) $(BIN)/python -c "import fastsmo; fastsmo.show_config()" | grep "OpenMP: no"
+	CC=clang FASTSMO_CFLAGS=-O1 $(BUILD)
 	$(IN_BUILD) $(PYTEST_ENGINE)
 
 # The vector code on its own, with the flags that setup.py gives it.
-VECTOR_CHECK := $(wildcard src/vector/*.c tests/vector/*.c)
+VECTOR_OBJECTS := $(patsubst %.c,%.o,$(notdir $(wildcard src/vector/*.c tests/vector/*.c)))
+VECTOR_HEADERS := $(wildcard src/vector/*.h tests/vector/*.h)
 VECTOR_FLAGS := -O3 -fno-math-errno -ffp-contract=fast -Wall -Wno-psabi -Isrc/vector
 
-vector: build/vector-check
+vector: build/vector/check
 	$<
 
-neon: build/vector-check-arm
+neon: build/neon/check
 	$(QEMU) $<
 
-build/vector-check: $(VECTOR_CHECK) $(HEADERS)
-	mkdir -p build
-	$(CC) $(VECTOR_FLAGS) $(CFLAGS) $(VECTOR_CHECK) -lm -o $@
+build/vector/%: VECTOR_CC = $(CC) $(CFLAGS)
+build/neon/%: VECTOR_CC = $(ARM_CC) -static
+# Vectors wider than the CPU's take a minute to optimise.
+build/vector/level_wide.o: VECTOR_FLAGS += -Og
+vpath %.c src/vector tests/vector
 
-build/vector-check-arm: $(VECTOR_CHECK) $(HEADERS)
-	mkdir -p build
-	$(ARM_CC) $(VECTOR_FLAGS) -static $(VECTOR_CHECK) -lm -o $@
+build/vector/check: $(addprefix build/vector/,$(VECTOR_OBJECTS))
+build/neon/check: $(addprefix build/neon/,$(VECTOR_OBJECTS))
+build/vector/check build/neon/check:
+	$(VECTOR_CC) $^ -lm -o $@
+
+COMPILE = mkdir -p $(@D) && $(VECTOR_CC) $(VECTOR_FLAGS) -c $< -o $@
+
+build/vector/%.o: %.c $(VECTOR_HEADERS)
+	$(COMPILE)
+
+build/neon/%.o: %.c $(VECTOR_HEADERS)
+	$(COMPILE)

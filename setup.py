@@ -1,5 +1,6 @@
 """Builds the compiled modules. Everything else about the package is in pyproject.toml."""
 
+import multiprocessing
 import os
 import shlex
 import shutil
@@ -26,7 +27,9 @@ def stage(path: Path) -> Path:
     copy = STAGE / ("fastsmo" if path.stem == "capi" else "fastsmo/_engine") / path.name
     copy.parent.mkdir(parents=True, exist_ok=True)
     (copy.parent / "__init__.py").touch()
-    return Path(shutil.copy2(path, copy))  # with its time, so that only what changed is rebuilt
+    if not copy.exists() or copy.read_bytes() != path.read_bytes():  # so that only what changed is rebuilt
+        shutil.copyfile(path, copy)
+    return copy
 
 
 def extension(pyx: Path) -> Extension:
@@ -54,6 +57,8 @@ setup(
     ext_modules=cythonize(
         [extension(path) for path in staged if path.suffix == ".pyx"],
         include_path=[str(STAGE)],
+        # Workers that are not forked would run this script again.
+        nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,

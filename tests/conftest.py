@@ -1,5 +1,6 @@
-"""Fixtures that several test files share."""
+"""Options and fixtures that several test files share."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -12,6 +13,25 @@ import pytest
 import fastsmo
 
 HANG_SECONDS = 600  # only there to end a hang
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stress-collector", action="store_true", help="run the cycle collector every few allocations")
+
+
+@pytest.fixture(autouse=True)
+def stressed_collector(request):
+    if not request.config.getoption("--stress-collector"):
+        yield
+        return
+    thresholds = gc.get_threshold()
+    # Python puts off full collections while few objects are new, so hide the old ones from it.
+    gc.freeze()
+    gc.collect()
+    gc.set_threshold(20, 1, 1)
+    yield
+    gc.set_threshold(*thresholds)
+    gc.collect()
 
 
 @pytest.fixture
