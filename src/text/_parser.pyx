@@ -6,7 +6,7 @@ from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport LDBL_EPSILON
 from libc.math cimport NAN, isfinite
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp
 
 cdef enum:
@@ -15,10 +15,10 @@ cdef enum:
     MOST_DOUBLE_POWER = 22  # the same, for 53 bits
 
 cdef long double[MOST_POWER + 1] POWERS
-cdef int power
+cdef int place
 POWERS[0] = 1
-for power in range(MOST_POWER):
-    POWERS[power + 1] = 10 * POWERS[power]
+for place in range(MOST_POWER):
+    POWERS[place + 1] = 10 * POWERS[place]
 
 
 class RowError(ValueError):
@@ -37,38 +37,78 @@ cdef inline bint is_digit(char c) noexcept nogil:
     return c"0" <= c <= c"9"
 
 
+cdef inline const char *read_digits(const char *at, uint64_t *number) noexcept nogil:
+    """Appends them to the number, which wraps round if they are too many."""
+    cdef uint64_t value = number[0]
+    while is_digit(at[0]):
+        value = 10 * value + <uint64_t>(at[0] - c"0")
+        at += 1
+    number[0] = value
+    return at
+
+
+cdef inline const char *read_exponent(const char *start, int64_t *power) noexcept nogil:
+    """Adds it to the power. Returns NULL for one that has no digits, or many."""
+    if start[0] != c"e" and start[0] != c"E":
+        return start
+    cdef uint64_t size = 0
+    cdef const char *first = start + 1 + (start[1] == c"-" or start[1] == c"+")
+    cdef const char *end = read_digits(first, &size)
+    if not 1 <= end - first <= 4:
+        return NULL
+    power[0] += -<int64_t>size if start[1] == c"-" else <int64_t>size
+    return end
+
+
+cdef inline bint round_decimal(uint64_t mantissa, int64_t power, double *value) noexcept nogil:
+    """Whether one operation could give mantissa × 10^power, correctly rounded."""
+    cdef long double wide
+    cdef int64_t size = -power if power < 0 else power
+    if mantissa <= <uint64_t>1 << 53 and size <= MOST_DOUBLE_POWER:  # both operands are exact (Clinger 1990)
+        value[0] = <double>mantissa / <double>POWERS[size] if power < 0 else <double>mantissa * <double>POWERS[size]
+        return True
+    if size > MOST_POWER:
+        return False
+    # In long double it is right too, unless that rounding could change the one to float64.
+    wide = mantissa / POWERS[size] if power < 0 else mantissa * POWERS[size]
+    value[0] = <double>(wide * (1 + 4 * LDBL_EPSILON))
+    return value[0] == <double>(wide * (1 - 4 * LDBL_EPSILON))
+
+
 cdef const char *read_number(const char *start, double *value) noexcept:
     """Returns where the number ends, or `start` if there is none. The result is correctly rounded."""
-    cdef const char *at = start + (start[0] == c"-" or start[0] == c"+")
-    cdef const char *first = at
-    cdef char *end = <char *>start
     cdef uint64_t mantissa = 0
-    cdef Py_ssize_t digits = 0, places = 0
-    cdef bint has_point = False
-    cdef long double quotient
-    while is_digit(at[0]) or (at[0] == c"." and not has_point):
-        if at[0] == c".":
-            has_point = True
-        else:
-            mantissa = 10 * mantissa + <uint64_t>(at[0] - c"0")
-            digits += digits > 0 or at[0] != c"0"
-            places += has_point
-        at += 1
-    if at - first > has_point and digits <= MOST_DIGITS and places <= MOST_POWER and at[0] != c"e" and at[0] != c"E":
-        if mantissa <= <uint64_t>1 << 53 and places <= MOST_DOUBLE_POWER:  # both sides are exact (Clinger 1990)
-            value[0] = <double>mantissa / <double>POWERS[places] * (-1 if start[0] == c"-" else 1)
-            return at
-        # One long double division is right unless its own rounding could change the rounding to float64.
-        quotient = mantissa / POWERS[places]
-        value[0] = <double>(quotient * (1 + 4 * LDBL_EPSILON))
-        if value[0] == <double>(quotient * (1 - 4 * LDBL_EPSILON)):
-            value[0] = -value[0] if start[0] == c"-" else value[0]
-            return at
+    cdef const char *first = start + (start[0] == c"-" or start[0] == c"+")
+    cdef const char *point = read_digits(first, &mantissa)
+    cdef const char *fraction = point + (point[0] == c".")
+    cdef const char *at = read_digits(fraction, &mantissa)
+    cdef int64_t digits = (point - first) + (at - fraction), power = fraction - at
+    cdef char *end = <char *>start
+    while digits > MOST_DIGITS and (first[0] == c"0" or first == point):  # leading zeros take no room
+        digits -= first != point
+        first += 1
+    at = read_exponent(at, &power)
+    if at != NULL and 1 <= digits <= MOST_DIGITS and round_decimal(mantissa, power, value):
+        value[0] *= 1 - 2 * (start[0] == c"-")
+        return at
     try:
         value[0] = PyOS_string_to_double(start, &end, NULL)
     except ValueError:
         return start
     return end
+
+
+cdef (Py_ssize_t, Py_ssize_t) count_breaks_and_colons(const char *text, Py_ssize_t length) noexcept nogil:
+    """In runs whose counts fit in a byte, so that the compiler makes vector code of it."""
+    cdef Py_ssize_t k, first, breaks = 0, colons = 0
+    cdef uint8_t run_breaks, run_colons
+    for first in range(0, length, 240):
+        run_breaks = run_colons = 0
+        for k in range(first, min(first + 240, length)):
+            run_breaks += (text[k] == c"\n") | (text[k] == c"\r")
+            run_colons += text[k] == c":"
+        breaks, colons = breaks + run_breaks, colons + run_colons
+    return breaks, colons
 
 
 cdef class Parser:
@@ -153,7 +193,8 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
     """
     cdef Parser parser = Parser()
     cdef Py_ssize_t k, n_rows = 0, n_entries = 0, n_numbers = 0
-    cdef Py_ssize_t most_rows = text.count(b"\n") + text.count(b"\r") + 1, most_entries = text.count(b":")
+    cdef (Py_ssize_t, Py_ssize_t) counts = count_breaks_and_colons(text, len(text))
+    cdef Py_ssize_t most_rows = counts[0] + 1, most_entries = counts[1]
     # A row that lacks some is refused unless there is only one, so a short text cannot claim much memory.
     cdef double[::1] leading = np.empty(min(most_rows * n_leading, most_rows + len(text) + n_leading))
     cdef double[::1] values = np.empty(most_entries)

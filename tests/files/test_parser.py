@@ -40,9 +40,10 @@ def test_any_file_reads_as_in_scikit_learn(rows, trimmed):
 def test_numbers_next_to_a_rounding_boundary():
     """Halfway between two floats, cut to each length: rounding twice would get some of these wrong."""
     random = np.random.default_rng(0)
-    values = random.uniform(1, 10, 3000) * 10.0 ** random.integers(-12, 19, 3000)
+    values = random.uniform(1, 10, 3000) * 10.0 ** random.integers(-14, 48, 3000)
     with localcontext(prec=200):
         halves = [(Decimal(value) + Decimal(np.nextafter(value, np.inf))) / 2 for value in values.tolist()]
-    words = [f"{Decimal(f'{half:.{digits}e}'):f}" for half in halves for digits in range(13, 21)]
+    words = [f"{half:.{digits}e}" for half in halves for digits in range(13, 21)]
+    words += [f"{Decimal(word):f}" for word in words]
     words += [str(2**53 + k) for k in range(-2, 4)] + [str(2**64 + k) for k in (-1, 0, 1)]
     assert parse_table("\n".join(words).encode()).y.tolist() == [float(word) for word in words]
