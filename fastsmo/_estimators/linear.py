@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, flag, integer, number, require_finite
+from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, flag, integer, number
 from fastsmo._checks.settings import Settings, make_settings
 from fastsmo._checks.state import State, describe_matrix, floats, restore_classes, restore_matrix
 from fastsmo._checks.threads import thread_count
@@ -17,9 +17,17 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing, as_csr, class_weights
-from fastsmo._model.predictors import apply_planes
 from fastsmo._training.endings import describe_violation, status_of, warn_if_short
-from fastsmo._training.linear import Objective, Planes, balancing_weights, linear_data, train_linear
+from fastsmo._training.linear import (
+    Objective,
+    Planes,
+    as_planes,
+    balancing_weights,
+    in_product_order,
+    linear_data,
+    linear_outputs,
+    train_linear,
+)
 from fastsmo._training.progress import progress_bar
 from fastsmo._training.report import restore_report
 
@@ -101,7 +109,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         return scaling if flag("fit_intercept", self.fit_intercept) else 0.0
 
     def _start(self, X: Matrix, objective: Objective) -> Floats | None:
-        if self._planes().shape != (objective.n_outputs, X.shape[1]):
+        if as_planes(self.coef_).shape != (objective.n_outputs, X.shape[1]):
             return None
         if self._duals is not None and self._duals.shape[1] == len(objective.rows):
             return self._duals
@@ -109,35 +117,31 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
 
     def _adopt_planes(self, planes: Planes, tol: float) -> None:
         classes = getattr(self, "classes_", None)
-        self.coef_ = planes.coef[0] if classes is None else planes.coef
+        self._hold(planes.coef)
         self.intercept_ = planes.intercept if self.fit_intercept else 0.0
         self.n_iter_, self._duals = int(planes.figures["rounds"].max()), planes.duals
         self.kkt_ = planes.report(tol, classes)
         self.fit_status_ = int(not self.kkt_.ok)
 
-    def _planes(self) -> Floats:
-        return np.atleast_2d(np.asarray(self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_, np.float64))
+    def _hold(self, planes: Matrix) -> None:
+        self.coef_ = as_csr(planes) if sp.issparse(planes) else planes if hasattr(self, "classes_") else planes[0]
 
     def _outputs(self, X: Matrix) -> Floats:
         """[output, row]"""
-        planes = self._planes()
+        planes = as_planes(self.coef_)
         if X.shape[1] != planes.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {planes.shape[1]}.")
-        outputs = apply_planes(X, planes, Team(thread_count(self.n_jobs)))
-        outputs += np.reshape(self.intercept_, (-1, 1))
-        if not np.isfinite(outputs).all():
-            require_finite("X", X)
-        return outputs
+        return linear_outputs(X, planes, self.intercept_, Team(thread_count(self.n_jobs)))
 
     def _decision(self, X: Any) -> Floats:
         self._require_fitted()
         return self._outputs(as_matrix(self._table(X, reset=False), finite=False))
 
     def _describe(self, *, sharing: bool = False) -> State:
-        report, coef = getattr(self, "kkt_", None), self.coef_  # a caller may have set the weights by hand
+        report, coef = getattr(self, "kkt_", None), as_planes(self.coef_)  # a caller may have set the weights by hand
         return self._describe_columns() | {
-            "coef": describe_matrix(coef.tocsr()) if sp.issparse(coef) else self._planes(),
-            "width": np.shape(coef)[-1],
+            "coef": describe_matrix(coef) if sp.issparse(coef) else coef,
+            "width": coef.shape[1],
             "intercept": np.asarray(self.intercept_, np.float64),
             "certificate": None if report is None else report._describe(),
             "n_iter": getattr(self, "n_iter_", 0),
@@ -149,7 +153,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         coef = restore_matrix(state, "coef", n_outputs, integer("width", state["width"], 1))
         if state["n_features_in"] not in (None, coef.shape[1]):
             raise ValueError("n_features_in is not the model's number of features.")
-        self.coef_ = as_csr(coef) if sp.issparse(coef) else coef[0] if classes is None else coef
+        self._hold(coef if sp.issparse(coef) else in_product_order(coef))
         intercept = floats(state, "intercept", (n_outputs,) if np.ndim(state["intercept"]) else ())
         self.intercept_ = intercept if np.ndim(state["intercept"]) else intercept.item()
         self.n_iter_ = integer("n_iter", state["n_iter"], 0)
@@ -231,7 +235,8 @@ class LinearSVC(ClassifierMixin, LinearSVM):
     def densify(self) -> Self:
         """Hold `coef_` as an array, as it is after a fit."""
         self._require_fitted()
-        self.coef_ = self._planes()
+        if sp.issparse(self.coef_):
+            self.coef_ = in_product_order(self.coef_.toarray())
         return self
 
     def _describe(self, *, sharing: bool = False) -> State:

@@ -75,7 +75,8 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
 
     Args:
         model: An SVC, NuSVC, SVR, NuSVR or OneClassSVM, or a LinearSVC or LinearSVR, with scikit-learn's
-            public attributes; or a search that has one as its `best_estimator_`. Nothing that it says of its own accuracy is used.
+            public attributes; or a search that has one as its `best_estimator_`. Nothing that it says of its
+            own accuracy is used.
         X, y, sample_weight: What it was fitted on. A one-class model needs no y.
         tol: The largest violation that counts as optimal, whatever the model's own `tol`.
 

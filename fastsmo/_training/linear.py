@@ -5,18 +5,24 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
+from fastsmo._checks.inputs import require_finite
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._batch import FIGURES, solve_batch
 from fastsmo._engine._linear import LinearGram, linear_weights
+from fastsmo._engine._runtime import Team
 from fastsmo._kernels.data import FeatureData
 from fastsmo._kernels.kernels import Linear
+from fastsmo._kernels.layout import drop_empty_columns, keep_columns
+from fastsmo._model.predictors import CHUNK_VALUES, FEW_OUTPUTS, apply_planes
 from fastsmo._training.problems import Problems
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 from fastsmo._training.samples import POINTS_PER_BATCH
 
 NEGLIGIBLE = 1e-3  # of tol: what forming w may add to an output's error
+MOST_DENSE_WEIGHTS = 1 << 28  # past this, weights that are mostly zero are held as a sparse matrix
 
 
 @dataclass(frozen=True)
@@ -49,10 +55,13 @@ class Objective:
         factors = self.class_weights[self.targets] if two else np.where(own, self.class_weights[output], 1)
         return 2.0 * own - 1, self.weights * factors
 
+    def shortfalls(self, targets: Floats, outputs: Floats) -> Floats:
+        """How far each row is on the wrong side of its margin, or outside its tube. Negative if it is clear."""
+        return np.abs(targets - outputs) - self.epsilon if self.class_weights is None else 1 - targets * outputs
+
     def losses(self, targets: Floats, outputs: Floats) -> Floats:
         """Before any squaring."""
-        excess = np.abs(targets - outputs) - self.epsilon if self.class_weights is None else 1 - targets * outputs
-        return np.maximum(excess, 0)
+        return np.maximum(self.shortfalls(targets, outputs), 0)
 
     def problems(self, outputs: range) -> Problems:
         """At C = 1."""
@@ -83,7 +92,7 @@ class Objective:
 class Planes(NamedTuple):
     """The answers at one C."""
 
-    coef: Floats  # [output, feature]
+    coef: Matrix  # [output, feature]
     intercept: Floats
     figures: Figures
     duals: Floats | None  # [output, row of the Objective]: β / C
@@ -113,10 +122,9 @@ def train_linear(
 ) -> list[Planes]:
     """Each C starts from the one before, and the first from `start`, which is like Planes.duals."""
     gram, team = LinearGram(data.rows, data.kernel, constant=objective.scaling**2), settings.team()
-    shape = len(Cs), objective.n_outputs
-    coef, intercept, figures = np.zeros((*shape, data.X.shape[1])), np.zeros(shape), np.zeros(shape, FIGURES)
+    shape, width = (len(Cs), objective.n_outputs), data.X.shape[1] if data.columns is None else len(data.columns)
+    coef, intercept, figures = np.zeros((*shape, width)), np.zeros(shape), np.zeros(shape, FIGURES)
     duals = np.empty((*shape, len(objective.rows))) if keep_duals else None
-    columns = slice(None) if data.columns is None else data.columns
     for outputs in _batches(objective, settings.threads):
         span = slice(outputs.start, outputs.stop)
         problems = replace(objective.problems(outputs), Cs=np.tile(Cs, (len(outputs), 1)), exact_support=True)
@@ -131,10 +139,57 @@ def train_linear(
         for step, k in np.ndindex(nets.shape[:2]):
             used = nets[step, k].nonzero()[0]
             w, b = linear_weights(gram, objective.rows[used], nets[step, k, used], NEGLIGIBLE * settings.tol, team)
-            coef[step, outputs[k], columns], intercept[step, outputs[k]] = w, b
+            coef[step, outputs[k]], intercept[step, outputs[k]] = w[:width], b
         if duals is not None:
             duals[:, span] = nets / Cs[:, None, None]
-    return [Planes(coef[k], intercept[k], figures[k], None if duals is None else duals[k]) for k in range(len(Cs))]
+    return [
+        Planes(_on_every_column(coef[k], data), intercept[k], figures[k], None if duals is None else duals[k])
+        for k in range(len(Cs))
+    ]
+
+
+def _on_every_column(coef: Floats, data: FeatureData) -> Matrix:
+    shape = len(coef), data.X.shape[1]
+    if data.columns is None:
+        return in_product_order(coef)
+    if shape[0] * shape[1] > max(MOST_DENSE_WEIGHTS, 4 * coef.size):
+        used = sp.csr_matrix(coef)
+        return sp.csr_matrix((used.data, data.columns[used.indices], used.indptr), shape=shape)
+    whole = np.zeros(shape, order="F" if len(coef) > FEW_OUTPUTS else "C")
+    whole[:, data.columns] = coef
+    return whole
+
+
+def in_product_order(coef: Floats) -> Floats:
+    """Many planes are stored by feature, as a product with sparse rows reads them."""
+    return np.asfortranarray(coef) if len(coef) > FEW_OUTPUTS else np.ascontiguousarray(coef)
+
+
+def linear_outputs(X: Matrix, coef: Matrix, intercept: Floats | float, team: Team) -> Floats:
+    """[output, row], in float64. X need not have been checked for NaN."""
+    if sp.issparse(coef):
+        require_finite("X", X)
+        if sp.issparse(X):
+            used, columns = drop_empty_columns(coef)
+            outputs = (used @ keep_columns(X, columns).T).toarray()
+            return outputs + np.reshape(intercept, (-1, 1))
+        coef = coef.toarray()
+    step = max(CHUNK_VALUES // X.shape[1], 64)
+    if len(coef) <= FEW_OUTPUTS or sp.issparse(X) or X.dtype == np.float64 or len(X) <= step:
+        outputs = apply_planes(X, coef, team)
+    else:  # a matrix product widens float32 rows, so it gets a few at a time
+        outputs = np.empty((len(coef), len(X)), order="F")
+        for first in range(0, len(X), step):
+            outputs[:, first : first + step] = apply_planes(X[first : first + step], coef, team)
+    outputs += np.reshape(intercept, (-1, 1))
+    if not np.isfinite(outputs).all():
+        require_finite("X", X)
+    return outputs
+
+
+def as_planes(coef: Matrix) -> Matrix:
+    """A linear model's coef_, whatever its form, as [output, feature] in float64."""
+    return sp.csr_matrix(coef, dtype=np.float64) if sp.issparse(coef) else np.atleast_2d(np.asarray(coef, np.float64))
 
 
 def _batches(objective: Objective, threads: int) -> Iterator[range]:
