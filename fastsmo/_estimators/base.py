@@ -61,7 +61,8 @@ class Estimator(Stored, BaseEstimator):
             self.n_features_in_ = X.shape[1]
         elif not (quick and X.shape[1] == getattr(self, "n_features_in_", None)):
             # A sparse matrix is left to as_matrix, since converting its type here could reorder the caller's.
-            options = {"accept_sparse": True, "dtype": [np.float64, np.float32], "ensure_all_finite": False}
+            # A plain table is here for its wrong width, and scikit-learn names NaN before that.
+            options = {"accept_sparse": True, "dtype": [np.float64, np.float32], "ensure_all_finite": quick}
             X = validate_data(self, X, reset=reset, skip_check_array=sp.issparse(X), **options)
         return X
 

@@ -19,7 +19,7 @@ from fastsmo._engine._passes import take_dense_rows
 from fastsmo._engine._remote import RemoteGram
 from fastsmo._engine._supplied import CallableGram
 from fastsmo._engine._tables import KeptGram
-from fastsmo._kernels.backends import Products, backend_for
+from fastsmo._kernels.backends import Products, backend_for, repays_training
 from fastsmo._kernels.given import CheckedRows, gives_same_parts, matrix_gram, works_in_blocks
 from fastsmo._kernels.kernels import Function, Kernel
 from fastsmo._kernels.layout import arrange, drop_empty_columns
@@ -82,7 +82,7 @@ class FeatureData(Data):
         super().__init__(X, kernel, settings)
         self.columns: Indices | None = None  # those of X that `rows` has, if not all
         used = X
-        if kernel.is_linear and sp.issparse(X) and X.shape[1] > X.nnz > 0:
+        if kernel.is_linear and sp.issparse(X) and X.shape[1] > X.nnz:
             used, self.columns = drop_empty_columns(X)  # the solver keeps a dense w
         centred = kernel.shift_invariant or (kernel.is_linear and zero_sum)
         self.rows = arrange(used, kernel, settings.team(), centred=centred, hashed=merged)
@@ -105,10 +105,12 @@ class FeatureData(Data):
     def is_shared(self) -> bool:  # type: ignore[override]
         return self._table is not None or not (self._is_remote or self._is_costly)
 
-    @property
+    @cached_property
     def _is_remote(self) -> bool:
         # The linear kernel's products are one pass over X, which no device would repay.
-        return self.settings.device != "cpu" and not self.kernel.is_linear
+        if self.settings.device == "cpu" or self.kernel.is_linear:
+            return False
+        return repays_training(self.settings.device, self.n_rows**2 * FeatureGram(self.rows, self.kernel).cost)
 
     @cached_property
     def _is_costly(self) -> bool:
@@ -136,7 +138,6 @@ class FeatureData(Data):
         if self._is_remote:
             if self._products is None:
                 self._products = backend_for(self.settings.device).open(self.X, self.rows)
-            self._products.set_kernel(kernel)
             self.rows.keep_rounded(team)
             return RemoteGram(self.rows, kernel, self.twins, self._products)
 

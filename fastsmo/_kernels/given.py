@@ -21,7 +21,7 @@ PROBE_ROWS = 8
 
 def matrix_gram(matrix: Matrix, name: str, team: Team, *, input_name: str) -> MatrixGram:
     """The Gram of a square matrix's symmetric part, which is all that a quadratic form sees."""
-    gram = MatrixGram(matrix, team)
+    gram = MatrixGram(matrix if matrix.flags.c_contiguous else matrix.T, team)
     if not gram.largest_entry <= LARGEST_VALUE:
         require_finite(input_name, matrix)
         raise ValueError(f"{name} holds values over {LARGEST_VALUE:g}: scale it down.")
@@ -41,7 +41,9 @@ def _agree(found: Matrix, expected: Matrix) -> bool:
 
 def gives_same_parts(kernel: Function, X: Any, matrix: Matrix, columns: Indices) -> bool:
     """Whether the function's values on a few samples and those of `columns` are those of its whole matrix."""
-    rows = columns[:: len(columns) // PROBE_ROWS + 1]
+    rows = np.arange(len(matrix))[:: -(len(matrix) // PROBE_ROWS + 1)]
+    if len(rows) == len(columns):  # some functions are right only on a square, or a symmetric, block
+        rows = np.append(rows, rows[0])
     try:
         return _agree(kernel.evaluate(take_rows(X, rows), take_rows(X, columns)), matrix[np.ix_(rows, columns)])
     except Exception:  # whatever the function needs, it gets when it is called on all the samples

@@ -206,8 +206,11 @@ def as_samples(X: Any, kernel: Any, *, finite: bool = True, team: Team | None = 
         if count_rows(X) == 0:
             raise ValueError("X has no rows.")
         return X
-    if kernel_class(kernel) is Precomputed and sp.issparse(on_host(X)):
-        raise TypeError("Sparse precomputed kernels are not supported.")
+    if kernel_class(kernel) is Precomputed:
+        if sp.issparse(X := on_host(X)):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[0] == X.shape[1] and X.flags.f_contiguous:
+            return as_matrix(X.T, finite=finite, team=team).T  # a fit can read it by columns, with no copy
     return as_matrix(X, finite=finite, team=team)
 
 

@@ -48,7 +48,7 @@ def _medians(sample: Matrix) -> Floats:
 
 
 def _is_mostly(sample: Matrix, centre: Floats | None) -> bool:
-    """Whether few values differ from the centre. A median is one of the sample's own values, so that one is not counted."""
+    """Whether few values differ from the centre. A median is one of the values, so that one is not counted."""
     free_rows = len(sample) if centre is None else max(len(sample) - 1, 1)
     entries = np.count_nonzero(sample != (0 if centre is None else centre)) / free_rows
     return bool(SPARSE_ENTRY_COST * entries + SPARSE_ROW_COST < sample.shape[1])

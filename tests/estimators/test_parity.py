@@ -136,7 +136,7 @@ def test_sparse_attributes_follow_the_configured_interface():
 @pytest.mark.parametrize("name", NAMES)
 def test_parameters_and_defaults(name):
     ours, theirs = getattr(fastsmo, name), getattr(svm, name)
-    expected = theirs().get_params() | {"n_jobs": None, "max_time": None, "warm_start": False}
+    expected = theirs().get_params() | {"n_jobs": None, "max_time": None, "warm_start": False, "device": "cpu"}
     expected |= {"probability": False} if "SVC" in name else {}
     assert ours().get_params() == expected
     assert all(p.kind == p.KEYWORD_ONLY for p in inspect.signature(ours).parameters.values())

@@ -10,7 +10,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fastsmo
-from fastsmo import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsmo import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 # gamma="scale" ignores weights, and the checks compare weights with repeated rows to seven digits.
 EXACT = {"gamma": 0.5, "tol": 1e-11}
@@ -24,19 +24,22 @@ ESTIMATORS = [
     SVR(**EXACT),
     NuSVR(**EXACT),
     OneClassSVM(**EXACT),
+    LinearSVC(tol=1e-11),
+    LinearSVC(loss="hinge", tol=1e-11),
+    LinearSVR(tol=1e-11),
+    SVC(kernel="chi2", **EXACT),
 ]
 
 
 def expected_failures(estimator):
     if isinstance(estimator, NuSVC):
         return {"check_class_weight_classifiers": "Class weights take effect, and 1e7 to 1 makes nu infeasible."}
+    if getattr(estimator, "kernel", None) == "chi2":
+        return {"check_class_weight_classifiers": "It gives negative values, though the tags refuse them."}
     if getattr(estimator, "probability", False):
         return dict.fromkeys(
             WEIGHT_CHECKS, "Repeated rows are dealt to several inner folds, and a weighted row to one."
         )
-    if isinstance(estimator, OneClassSVM):
-        reason = "Decision values agree, but most of the rows lie on the boundary, where rounding picks the side."
-        return dict.fromkeys(WEIGHT_CHECKS, reason)
     return {}
 
 
@@ -46,7 +49,9 @@ def test_estimator_check(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", [SVC(probability=True), NuSVC(), SVR(), NuSVR(), OneClassSVM()], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [SVC(probability=True), NuSVC(), SVR(), NuSVR(), OneClassSVM(), LinearSVC(), LinearSVR()], ids=str
+)
 def test_column_names_check(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 
 import fastsmo
 from fastsmo import audit
@@ -150,7 +151,8 @@ def test_bad_input_is_named():
     broken.dual_coef_[0, 0] = np.nan
     for arguments, message in [
         ((svm.SVC(), X, y), "fitted SVM.*support_"),
-        ((svm.LinearSVC().fit(X, y), X, y), "fitted SVM"),
+        ((LogisticRegression().fit(X, y), X, y), "fitted SVM"),
+        ((svm.LinearSVC(), X, y), "fitted SVM"),
         ((model, X[:50], y[:50]), "Is X the training data"),
         ((model, X[:, :2], y), "support_vectors_ has shape"),
         ((model, X, y + 1), "Is y the training data"),

@@ -94,7 +94,7 @@ def test_a_screened_certificate_equals_the_full_one(kernel, container, monkeypat
     X, y = blobs(5000, d=6, gap=2.5)
     problem = {"C": 1.0, "kernel": kernel, "gamma": 0.1, "coef0": 1.0}
     fit = solve(container(X), y, **problem)
-    certificate_values = batches[-1][2]["values"][0, 1]
+    certificate_values = batches[-1][2]["certificate_values"].sum()
     assert 0 < certificate_values < len(y) * len(fit.support) / 2, "the certificate did not screen"
 
     full = check_kkt(X, y, fit.alpha, b=fit.b, **problem)
