@@ -1,8 +1,8 @@
 """A Gram matrix whose large products a back end computes: a GPU, or a cluster."""
 
-import numpy as np
+from dataclasses import replace
 
-from libc.string cimport memcmp
+import numpy as np
 
 from fastsmo._engine._bounds cimport Charge
 from fastsmo._engine._features cimport FeatureGram
@@ -18,12 +18,12 @@ cdef class RemoteGram(FeatureGram):
     cdef object products
     cdef double least_cycles
     cdef double[2] error_factors    # on this CPU's bound: for float32, and for float64
-    cdef const Index[::1] sent_rows
+    cdef object given_kernel
 
     def __init__(self, Rows rows, kernel, twins, products):
         super().__init__(rows, kernel, twins)
         self.products, self.least_cycles = products, products.least_cycles
-        self.error_factors = products.error_factors
+        self.error_factors, self.given_kernel = products.error_factors, kernel
         if <double>self.count * PACK_ROWS * self.cost >= self.least_cycles:
             self.calls_python, self.worth_caching, self.batch = True, False, PACK_ROWS
         else:
@@ -32,7 +32,7 @@ cdef class RemoteGram(FeatureGram):
     cdef Gram worker(self, Team team):
         cdef RemoteGram copy = FeatureGram.worker(self, team)
         copy.products, copy.least_cycles, copy.error_factors = self.products, self.least_cycles, self.error_factors
-        copy.sent_rows = np.empty(0, np.intp)
+        copy.given_kernel = self.given_kernel
         return copy
 
     cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
@@ -49,12 +49,12 @@ cdef class RemoteGram(FeatureGram):
 
     cdef void call(self, bint exact, const Index *rows, Index n_rows, Terms terms, double *out) noexcept:
         try:
-            if n_rows != self.sent_rows.shape[0] or memcmp(&self.sent_rows[0], rows, n_rows * sizeof(Index)):
-                self.sent_rows = np.array(<Index[:n_rows]><Index *>rows)
-                self.products.set_rows(np.asarray(self.sent_rows))
+            # Other Grams share the products, and set_gamma() does not reach them, so each call says all that it means.
+            self.products.set_kernel(replace(self.given_kernel, gamma=self.kernel.gamma))
+            self.products.use_rows(np.asarray(<Index[:n_rows]><Index *>rows))
             ids, weights = np.array(<Index[:terms.count]>terms.ids), np.array(<double[:terms.count]>terms.weights)
-            sums = self.products.apply(ids, weights, exact)
-            np.asarray(<double[:n_rows]>out)[:] += sums
+            np.asarray(<double[:n_rows]>out)[:] += self.products.apply(ids, weights, exact)
+            self.error_factors = self.products.error_factors
         except BaseException as error:
             self.team.fail(error)
 

@@ -1,6 +1,9 @@
 """What a back end provides."""
 
+import math
 from abc import ABC, abstractmethod
+
+import numpy as np
 
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._rows import Rows
@@ -12,15 +15,31 @@ from fastsmo._kernels.kernels import Kernel
 class Products(ABC):
     """Training rows on a device. It uploads them when it is first asked for a product."""
 
-    least_cycles: float  # smaller products stay on the CPU
-    # Its error is at most these times the CPU's bound, in float32 and in float64.
+    # Its error is at most these times the CPU's bound, in float32 and in float64. They are read after each product.
     # UNBOUNDED has the certificate recompute every sum in float64.
     error_factors: tuple[float, float]
     UNBOUNDED = 1e30
+    kernel: Kernel
 
-    @abstractmethod
+    def __init__(self, least_cycles: float) -> None:
+        self.least_cycles = least_cycles  # smaller products stay on the CPU
+        self._rows_in_use: Indices = np.empty(0, np.intp)
+
     def set_kernel(self, kernel: Kernel) -> None:
-        """It has the same overlap as before, if this is not the first."""
+        """It differs from the last in gamma at most."""
+        self.kernel = kernel
+
+    def use_rows(self, rows: Indices) -> None:
+        """The rows of the next products. The array may be overwritten afterwards."""
+        if not np.array_equal(rows, self._rows_in_use):
+            self._rows_in_use, rows = np.empty(0, np.intp), rows.copy()
+            self.set_rows(rows)
+            self._rows_in_use = rows
+
+    def close(self) -> None:
+        """Leave nothing on the device. Grams that are made later, as for a report's objectives, stay on the CPU."""
+        self.least_cycles = math.inf
+        self.release()
 
     @abstractmethod
     def set_rows(self, rows: Indices) -> None:
@@ -31,8 +50,8 @@ class Products(ABC):
         """K[rows, ids] @ weights; with `exact`, in float64 throughout."""
 
     @abstractmethod
-    def close(self) -> None:
-        """Leave nothing on the device."""
+    def release(self) -> None:
+        """Free whatever has been uploaded."""
 
 
 class Backend:
