@@ -83,3 +83,27 @@ def test_under_the_estimators_only_a_stored_splitter_is_imported_from_scikit_lea
     layers = ["_cli", "_functions", "_files", "_training", "_model", "_kernels", "_checks"]
     paths = [path for layer in layers for path in (PACKAGE / layer).rglob("*.py")]
     assert [path.name for path in paths if by_name.search(path.read_text("utf-8"))] == ["storage.py"]
+
+
+def test_the_architecture_page_maps_every_module_and_no_other():
+    page = (SOURCE.parent / "docs/architecture.md").read_text("utf-8")
+    mapped = {
+        folder + name
+        for folder, section in re.findall(r"^### `(\S+/)`$(.*?)(?=^#)", page, re.MULTILINE | re.DOTALL)
+        for cell in re.findall(r"^\|(.*?)\|", section, re.MULTILINE)
+        for name in re.findall(r"`(\w+)`", cell)
+    }
+    modules = {path.relative_to(PACKAGE.parent) for path in PACKAGE.rglob("*.py") if path.stem != "__init__"}
+    modules |= {path.relative_to(SOURCE.parent) for path in [*FILES, *SOURCE.glob("*/*.[ch]")]}
+    assert mapped == {path.with_suffix("").as_posix() for path in modules} | {"fastsmo/__init__", "fastsmo/capi"}
+
+
+def test_no_layer_reaches_a_higher_one_through_the_public_names():
+    names = set()
+    for path in PACKAGE.glob("_*/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module == "fastsmo":
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "fastsmo":
+                names.add(node.attr)
+    assert names <= {"__version__", "__file__"} and names
