@@ -1,6 +1,7 @@
 """Checks what callers pass, and brings it to the one form that the rest of the package takes."""
 
 import math
+import sys
 from numbers import Integral, Real
 from typing import Any
 
@@ -70,9 +71,18 @@ def _converted(array: np.ndarray, dtype: Any) -> Floats:
     return result
 
 
+def _fits_single(array: np.ndarray) -> bool:
+    if array.dtype.kind in "iu" and array.itemsize > 2:
+        flat = np.atleast_1d(array)
+        return all(
+            -(2**24) <= flat[rows].min(initial=0) <= flat[rows].max(initial=0) <= 2**24 for rows in _blocks(flat)
+        )
+    return array.dtype.kind in "biuf" and array.itemsize <= 4
+
+
 def on_host(values: Any) -> Any:
     """A PyTorch tensor as an array, wherever it lives. Anything else as it is."""
-    if type(values).__module__ != "torch":
+    if not isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ())):
         return values
     tensor = values.detach().cpu()
     tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
@@ -85,13 +95,12 @@ def on_host(values: Any) -> Any:
 def as_floats(name: str, values: Any, *, keep_single: bool = False) -> Floats:
     """A C-ordered float64 array, of any shape. It may be the caller's own.
 
-    With `keep_single`, it is float32 if that holds every value of the given type exactly.
+    With `keep_single`, it is float32 if that holds every value of the given type exactly, or all these integers.
     """
     try:
         array = np.asarray(on_host(values))
         if array.dtype.kind != "c":
-            single = keep_single and array.dtype.kind in "biuf" and np.can_cast(array.dtype, np.float32)
-            return _converted(array, np.float32 if single else np.float64)
+            return _converted(array, np.float32 if keep_single and _fits_single(array) else np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
     raise ValueError(f"Complex data not supported: {name} must be real.")

@@ -21,6 +21,7 @@ from fastsmo._kernels.layout import centre_full_columns, drop_empty_columns, kee
 
 CHUNK_VALUES = 1 << 20  # the most temporary values that a prediction makes at a time
 DENSE_WEIGHTS = 1 << 24  # a sparse linear model's w is kept dense up to this many entries
+HARMLESS_ROUNDING = 1e-7  # in a linear model's outputs
 FEW_OUTPUTS = 3  # up to this many planes, one pass over X beats a matrix product
 
 
@@ -137,7 +138,21 @@ class LinearPredictor(Predictor):
     def _dense_w(self, team: Team) -> Floats:
         if not len(self.support):
             return np.zeros((len(self.intercept), self.n_features))
-        return normals(self.vectors, self.vectors[0].astype(float) if self._is_balanced else None, self.outputs, team)
+        centre = self.vectors[0].astype(float) if self._is_balanced else None
+        size = spread = _largest(self.vectors)
+        if centre is not None and self._needs_long_double(size, 2 * size):  # only then is a closer look worth its time
+            spread = _largest(np.array([self.vectors.min(axis=0), self.vectors.max(axis=0)]) - centre)
+        return normals(self.vectors, centre, self.outputs, team, self._needs_long_double(size, spread))
+
+    def _needs_long_double(self, size: float, spread: float) -> bool:
+        """Terms as large as `spread` cancel in w, and a row's values, as large as `size`, magnify what that loses."""
+        return bool(np.finfo(float).eps * self._mass * spread * size > HARMLESS_ROUNDING)
+
+    @cached_property
+    def _mass(self) -> float:
+        """The largest sum of the sizes of an output's coefficients."""
+        weights, _, starts = self.outputs.arrays()
+        return float(np.diff(np.concatenate([[0], np.abs(weights).cumsum()])[starts]).max())
 
     @cached_property
     def _is_balanced(self) -> bool:
@@ -149,7 +164,9 @@ class LinearPredictor(Predictor):
     def _compact_w(self) -> tuple[Matrix, Indices]:
         vectors, columns = drop_empty_columns(self.vectors)
         vectors = centre_full_columns(vectors)[0] if self._is_balanced else vectors
-        return (self._coef @ vectors).sorted_indices(), columns
+        extended = self._needs_long_double(_largest(self.vectors.data), _largest(vectors.data))
+        coef = self._coef.astype(np.longdouble) if extended else self._coef
+        return (coef @ vectors).astype(np.float64, copy=False).sorted_indices(), columns
 
     def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
         if sp.issparse(self.vectors) and self.n_features * len(self.intercept) > DENSE_WEIGHTS:
@@ -164,6 +181,10 @@ class LinearPredictor(Predictor):
     def _planes(self) -> Floats:
         order: Any = "C" if len(self.intercept) <= FEW_OUTPUTS else "F"
         return self.w.toarray(order=order) if sp.issparse(self.w) else np.asarray(self.w, order=order)
+
+
+def _largest(values: Floats) -> float:
+    return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
 def apply_planes(X: Matrix, w: Floats, team: Team) -> Floats:

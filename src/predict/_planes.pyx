@@ -5,9 +5,10 @@ import numpy as np
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport Index, Matrix, level, parts_of
+from fastsmo._engine._simd cimport Index, Matrix, level, parts_of, value_at
 
-cdef Index SLAB = 4096  # features; so much of w stays in L1
+cdef enum:
+    SLAB = 4096  # features; so much of w stays in L1
 
 
 cdef struct Normals:
@@ -23,7 +24,7 @@ cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
     cdef Matrix slab = job.matrix
     for item in range(first, last):
         output, start = item // n_slabs, item % n_slabs * SLAB
-        slab.width = min(SLAB, width - start)
+        slab.width = min(<Index>SLAB, width - start)
         slab.singles = job.matrix.singles + start if slab.singles else NULL
         slab.doubles = job.matrix.doubles + start if slab.doubles else NULL
         slab.centre = job.matrix.centre + start if slab.centre else NULL
@@ -32,15 +33,41 @@ cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
                             job.out + output * width + start)
 
 
-def normals(vectors, const double[::1] centre, Outputs outputs, Team team):
-    """[output, feature]: each output's weighted sum of these dense vectors, minus the centre if there is one."""
+cdef void sum_slabs_extended(void *context, Index first, Index last) noexcept nogil:
+    cdef Normals *job = <Normals *>context
+    cdef Index item, entry, output, start, row, k, size, width = job.matrix.width, n_slabs = parts_of(width, SLAB)
+    cdef long double[SLAB] sums
+    cdef long double weight, value
+    for item in range(first, last):
+        output, start = item // n_slabs, item % n_slabs * SLAB
+        size = min(<Index>SLAB, width - start)
+        for k in range(size):
+            sums[k] = 0
+        for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
+            row, weight = (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry]
+            for k in range(size):
+                value = value_at(&job.matrix, row * width + start + k)
+                sums[k] += weight * (value - (job.matrix.centre[start + k] if job.matrix.centre else 0))
+        for k in range(size):
+            job.out[output * width + start + k] = <double>sums[k]
+
+
+def normals(vectors, const double[::1] centre, Outputs outputs, Team team, bint extended=False):
+    """[output, feature]: each output's weighted sum of these dense vectors, minus the centre if there is one.
+
+    `extended` sums them in long double.
+    """
     cdef Normals job
     _views = view_matrix(vectors, &job.matrix)
     cdef double[:, ::1] out = np.zeros((outputs.count, job.matrix.width))
-    cdef double cost = 20 + <double>outputs.starts[outputs.count] / outputs.count * min(SLAB, job.matrix.width)
+    cdef double cost = 20 + <double>outputs.starts[outputs.count] / outputs.count * min(<Index>SLAB, job.matrix.width)
     job.outputs, job.out, job.matrix.centre = <void *>outputs, &out[0, 0], NULL if centre is None else &centre[0]
+    cdef Index items = outputs.count * parts_of(job.matrix.width, SLAB)
     with nogil:
-        team.split(sum_slabs, &job, outputs.count * parts_of(job.matrix.width, SLAB), cost, 1)
+        if extended:
+            team.split(sum_slabs_extended, &job, items, 8 * cost, 1)
+        else:
+            team.split(sum_slabs, &job, items, cost, 1)
     team.finish()
     return np.asarray(out)
 

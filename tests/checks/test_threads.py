@@ -103,3 +103,20 @@ def test_a_python_thread_takes_its_threads_with_it(run_python):
             time.sleep(0.01)
     """
     assert run_python(code).strip() == "optimal"
+
+
+@needs_linux
+def test_a_search_runs_in_joblibs_multiprocessing_workers(run_python):
+    """Those workers are daemons, which may start no processes of their own."""
+    code = """
+        import joblib, fastsmo, reference
+        X, y = reference.blobs(300)
+        def score(n_jobs):
+            return fastsmo.SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=3, n_jobs=n_jobs).fit(X, y).best_score_
+        expected = score(2)
+        found = joblib.Parallel(2, backend="multiprocessing")(joblib.delayed(score)(n) for n in (None, 2, -1))
+        assert found == [expected] * 3
+        with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+            assert score(None) == score(2) == expected
+    """
+    run_python(code)

@@ -1,6 +1,7 @@
 """Decision values are float64 figures, and predict() gives exactly the labels that they imply."""
 
 import itertools
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import scipy.sparse as sp
 from layouts import LAYOUTS
 from reference import dense, gram
 
-from fastsmo import SVC, solve
+from fastsmo import SVC, SVR, solve
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
 
@@ -68,3 +69,16 @@ def test_predict_follows_the_decision_values_far_from_the_data(kernel, scale):
     X, y = LAYOUTS["narrow dense"](200, 3)
     model = SVC(kernel=kernel, decision_function_shape="ovo").fit(X, y)
     np.testing.assert_array_equal(model.predict(X * scale), by_votes(model, X * scale))
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="long double is no wider than float64 here")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+@pytest.mark.parametrize("cls", [SVC, SVR])
+def test_an_offset_does_not_magnify_the_rounding_in_w(cls, container):
+    rng = np.random.default_rng(0)
+    X, y = 1e7 + 100 * rng.normal(size=(200, 3)), rng.integers(2, size=200)
+    model = cls(kernel="linear", C=1000).fit(container(X), y)
+    exact = np.vectorize(Fraction, otypes=[object])
+    w = exact(dense(model.dual_coef_)[0]) @ (exact(X[model.support_]) - exact(X[model.support_[0]]))
+    assert np.abs(X @ (dense(model.coef_)[0] - w.astype(float))).max() < 3e-5  # float64 would make it about 1e-3
