@@ -68,3 +68,18 @@ def test_a_pipe_is_written_and_not_replaced(tmp_path):
         fastsmo.save_libsvm(fitted("svc_precomputed")[0], tmp_path / "pipe")
         assert reader.read().startswith(b"svm_type c_svc\n")
     assert (tmp_path / "pipe").is_fifo()
+
+
+@posix
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_standard_output_that_is_a_file_gets_the_whole_model(mode, tmp_path):
+    fastsmo.save(fitted("svc")[0], tmp_path / "named")
+    before = os.dup(1)
+    with open(tmp_path / "redirected", mode) as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            fastsmo.save(fitted("svc")[0], "/dev/stdout")
+        finally:
+            os.dup2(before, 1)
+            os.close(before)
+    assert (tmp_path / "redirected").read_bytes() == (tmp_path / "named").read_bytes()

@@ -87,7 +87,9 @@ def slots(node):
             yield from slots(node[key])
 
 
-@pytest.mark.parametrize("name", ["svc", "svc_precomputed", "nu_svc_sparse", "one_class", "fit", "search"])
+@pytest.mark.parametrize(
+    "name", ["svc", "svc_precomputed", "nu_svc_sparse", "one_class", "fit", "search", "linear_svc"]
+)
 def test_inconsistent_contents_are_refused_or_harmless(name, path):
     arrays, random, refused = stored_arrays(name, path), np.random.default_rng(1), 0
     for trial in range(30):

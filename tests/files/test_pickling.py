@@ -49,15 +49,29 @@ def test_no_inner_name_is_stored(name):
     assert set(model.__getstate__()) == parameters | {"_fastsmo"}
 
 
+def test_outputs_share_one_pool_in_a_pickle_but_each_saves_alone(tmp_path):
+    rows, labels = np.random.default_rng(0).normal(size=(60, 200)), np.arange(60) % 6
+    model = fastsmo.OneVsRestClassifier(fastsmo.SVC()).fit(rows, labels)
+    again = repickled(model)
+    assert {name for name in modules_named_by(model) if name.startswith("fastsmo")} == {
+        "fastsmo.OneVsRestClassifier",
+        "fastsmo._pickling.blank",
+    }
+    assert max(len(pickle.dumps(model)), len(pickle.dumps(again))) < 1.5 * rows.nbytes
+    assert_same(outputs(model, rows), outputs(again, rows))
+    fastsmo.save(again.estimators_[2], tmp_path / "one")
+    assert_same(outputs(model.estimators_[2], rows), outputs(fastsmo.load(tmp_path / "one"), rows))
+
+
 def test_a_report_alone():
     report = fitted("svc")[0].kkt_
     assert modules_named_by(report) == {"fastsmo._pickling.stored_report"}
     assert_same(report, repickled(report))
 
 
-@pytest.mark.parametrize("kind", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVCCV"])
+@pytest.mark.parametrize("kind", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVCCV", "LinearSVC", "LinearSVR"])
 def test_an_unfitted_estimator(kind):
-    estimator = getattr(fastsmo, kind)(tol=0.5, kernel="not checked until fit")
+    estimator = getattr(fastsmo, kind)(tol=0.5, max_iter="not checked until fit")
     assert vars(repickled(estimator)) == vars(estimator)
 
 

@@ -1,21 +1,33 @@
-"""save and load, and the version 1 files that must open for good."""
+"""save and load, and the stored files that must open for good."""
 
 import json
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn import model_selection, svm
-from sklearn.exceptions import NotFittedError
-from stored_models import RECIPES, THREE, TWO, X, assert_same, fitted, outputs
+from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
+from stored_models import RECIPES, TABLE, THREE, TWO, X, assert_same, fitted, outputs
 
 import fastsmo
 from fastsmo._files.storage import SPLITTERS
 
-# Written by release 0.1.0. Never write these again: add a folder for a new version.
-VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version1"
-EXPECTED = json.loads((VERSION_1 / "expected.json").read_text(encoding="utf-8"))
+# Never write these again: add a folder for a new version.
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+VERSION_1, VERSION_2 = FIXTURES / "version1", FIXTURES / "version2"
+EXPECTED = {
+    folder / f"{name}.{suffix}": expected
+    for folder in (VERSION_1, VERSION_2)
+    for name, expected in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items()
+    for suffix in expected.get("suffixes", ["npz", "pickle"])
+}
+
+
+def opened(path):
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):  # of scikit-learn's own parts
+        return fastsmo.load(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
 
 
 def round_trip(model, folder):
@@ -35,16 +47,15 @@ def test_a_model_comes_back_the_same(name, tmp_path):
         assert all(arrays[key].dtype != object for key in arrays)
 
 
-@pytest.mark.parametrize("suffix", ["npz", "pickle"])
-@pytest.mark.parametrize("name", EXPECTED)
-def test_version_1_files_still_open(name, suffix):
-    path, expected = VERSION_1 / f"{name}.{suffix}", EXPECTED[name]
-    model = fastsmo.load(path) if suffix == "npz" else pickle.loads(path.read_bytes())
+@pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_files_of_every_version_still_open(path):
+    model, expected = opened(path), EXPECTED[path]
     rows = np.array(expected["rows"])
-    if hasattr(model, "feature_names_in_"):
+    if "columns" in expected:
         rows = pytest.importorskip("pandas").DataFrame(rows, columns=expected["columns"])
     assert type(model).__name__ == expected["type"]
-    report = model.kkt if isinstance(model, fastsmo.Fit) else model.kkt_
+    inner = model.estimators_[0] if hasattr(model, "estimators_") else getattr(model, "best_estimator_", model)
+    report = inner.kkt if isinstance(inner, fastsmo.Fit) else inner.kkt_
     assert (report and report.dual_objective) == expected["dual_objective"]
     for method, values in outputs(model, rows).items():
         # The last bits follow the CPU's vector width.
@@ -56,6 +67,16 @@ def test_version_1_files_still_open(name, suffix):
 def test_a_version_1_qp_result_still_opens(load):
     result = load(VERSION_1 / "qp.npz")  # of minimising (α₁² + α₂²)/2 with α₁ + α₂ = 1
     assert (result.alpha.tolist(), result.b, result.objective, result.converged) == ([0.5, 0.5], -0.5, 0.25, True)
+
+
+@pytest.mark.parametrize("suffix", ["npz", "pickle"])
+def test_what_version_2_adds_is_kept(suffix):
+    single, fit = (opened(VERSION_2 / f"{name}.{suffix}") for name in ("svc_float32", "fit_table"))
+    assert single._model.vectors.dtype == np.float32
+    assert opened(VERSION_2 / f"svc_cuda.{suffix}").device == "cuda:1"
+    with pytest.raises(ValueError, match="(?i)names|columns"):
+        fit.predict(TABLE[["d", "c", "b", "a"]])
+    assert list(opened(VERSION_2 / f"linear_svc.{suffix}").kkt_.pairs)[0] == ("no", None)
 
 
 def test_equal_models_give_equal_files(tmp_path):
