@@ -146,7 +146,7 @@ def parse(arguments: Sequence[str], command: str | None) -> argparse.Namespace:
     usage = f"%(prog)s [options] {' '.join(FILES[command])}"
     parser = _Parser(prog=program, usage=usage, description=f"Like LIBSVM's {LIKE[command]}.")
     for name, text in FILES[command].items():
-        parser.add_argument(name.strip("[]"), nargs="?" if "[" in name else None, help=text)  # type: ignore[arg-type]
+        parser.add_argument(name.strip("[]"), nargs="?" if "[" in name else None, help=text)
     for short, long, kind, default, text, metavar in OPTIONS[command]:
         action = "append" if long == "--weight" else "store"
         parser.add_argument(
@@ -159,7 +159,9 @@ def parse(arguments: Sequence[str], command: str | None) -> argparse.Namespace:
 def _flags_first(arguments: Sequence[str], options: list[Option]) -> list[str]:
     """Tie each value to its flag, as argparse knows nothing like -w-1 and takes -1e-3 for a flag."""
     long_names = {flag: option.long for option in options for flag in (option.short, option.long)}
-    flags, files, remaining = [], [], list(arguments)
+    flags: list[str] = []
+    files: list[str] = []
+    remaining = list(arguments)
     while remaining and remaining[0] != "--":
         word = remaining.pop(0)
         if word == "-y" and word in long_names and len(remaining) > 1:

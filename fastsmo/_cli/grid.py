@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from importlib.util import find_spec
+from itertools import product
 
 import numpy as np
 
@@ -95,7 +96,7 @@ def _coarse_to_fine(n_Cs: int, n_gammas: int) -> list[Cell]:
         c, g = ranks
         return max((c * n_gammas, 1, g), (g * n_Cs, 0, c))
 
-    return [(Cs[c], gammas[g]) for c, g in sorted(np.ndindex(n_Cs, n_gammas), key=turn)]  # type: ignore[arg-type]
+    return [(Cs[c], gammas[g]) for c, g in sorted(product(range(n_Cs), range(n_gammas)), key=turn)]
 
 
 def _draw(path: str, options: Namespace, rates: Floats, best: Cell) -> None:

@@ -56,7 +56,7 @@ def _predict(record: Record, X: Matrix, hardware: Hardware) -> Floats:
     if record.is_regression:
         return record.model.decision(X, hardware)[:, 0]
     winners = record.model.winners(X, hardware)
-    return 1.0 - 2 * winners if record.classes is None else record.classes[winners]
+    return np.where(winners, -1.0, 1.0) if record.classes is None else record.classes[winners]
 
 
 def _with_probabilities(record: Record, X: Matrix, hardware: Hardware) -> tuple[str, Floats, Floats]:
@@ -65,7 +65,7 @@ def _with_probabilities(record: Record, X: Matrix, hardware: Hardware) -> tuple[
         outputs = model.decision(X, hardware)[:, 0]
         normal = (np.searchsorted(marks, outputs, side="right") / len(marks)).clip(0.001, 0.999)
         return "label normal outlier", np.where(outputs > 0, 1.0, -1.0), np.column_stack([normal, 1 - normal])
-    assert isinstance(model, ListedModel) and record.classes is not None
+    assert isinstance(model, ListedModel) and record.classes is not None and record.sigmoids is not None
     couple = partial(probabilities, sigmoids=record.sigmoids, n_classes=len(record.classes), sweep=model.listed)
     labels, chances = record.classes[model.listed], model.decision(X, hardware, couple)[:, model.listed]
     return f"labels {' '.join(map(str, labels))}", labels[chances.argmax(axis=1)], chances

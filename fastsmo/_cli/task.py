@@ -56,7 +56,7 @@ class Task:
         if self.formulation.has_classes:
             self.classes, self.targets = _encode_classes(table)
         self.class_weights = _class_weights(options, self.classes)
-        self.weights = np.ones(len(self.y)) if self.classes is None else self.class_weights[self.targets]
+        self.weights = np.ones(len(self.y)) if self.classes is None else self.class_weights[np.asarray(self.targets)]
 
     @property
     def n_classes(self) -> int | None:
@@ -130,7 +130,7 @@ class Task:
                 return keeping_balance(self.weights, self.targets, rows)
         return self.weights[rows]
 
-    def _predict(self, solutions: Solutions, rows: Indices) -> Floats:
+    def _predict(self, solutions: Solutions, rows: Indices) -> np.ndarray:
         """[C, row]"""
         outputs = solutions.held_out(rows, np.array([0, len(rows)]))
         if self.classes is None:
@@ -145,7 +145,8 @@ class Task:
 def _formulation(options: Namespace) -> Formulation:
     if options.svm_type in (0, 3):
         return EpsilonSvr(options.epsilon) if options.svm_type else CSvc()
-    return {1: NuSvc, 2: OneClass, 4: NuSvr}[options.svm_type](number("nu", options.nu, 0, 1, inclusive="high"))
+    kinds: dict[int, Callable[[float], Formulation]] = {1: NuSvc, 2: OneClass, 4: NuSvr}
+    return kinds[options.svm_type](number("nu", options.nu, 0, 1, inclusive="high"))
 
 
 def _encode_classes(table: Table) -> tuple[Indices, Indices]:

@@ -192,7 +192,7 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
     A lone leading number that a row lacks is NaN. The indices are in the order in which they were written.
     """
     cdef Parser parser = Parser()
-    cdef Py_ssize_t k, n_rows = 0, n_entries = 0, n_numbers = 0
+    cdef Py_ssize_t _, column, n_rows = 0, n_entries = 0, n_numbers = 0
     cdef (Py_ssize_t, Py_ssize_t) counts = count_breaks_and_colons(text, len(text))
     cdef Py_ssize_t most_rows = counts[0] + 1, most_entries = counts[1]
     # A row that lacks some is refused unless there is only one, so a short text cannot claim much memory.
@@ -204,7 +204,7 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
     parser.at = parser.line = text
     while True:
         if parser.has_word():
-            for k in range(n_leading):
+            for _ in range(n_leading):
                 if parser.has_word() and not parser.at_entry():
                     leading[n_numbers] = parser.number()
                 elif n_leading == 1:
@@ -214,8 +214,8 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
                 n_numbers += 1
             parser.skip_query()
             while parser.has_word():
-                k = parser.index()
-                values[n_entries], columns[n_entries] = parser.number(), k
+                column = parser.index()
+                values[n_entries], columns[n_entries] = parser.number(), column
                 n_entries += 1
             lines[n_rows], starts[n_rows + 1] = parser.line_number, n_entries
             n_rows += 1
