@@ -72,13 +72,13 @@ def solve_hard(
     if figures["curved_down"].any():
         raise _negative_curvature()
 
-    for k in np.flatnonzero(np.isin(figures["status"][0], (STALLED, UNBOUNDED))):
+    for k in np.flatnonzero(np.isin(figures["status"][0], (STALLED, UNBOUNDED))).tolist():
         problem, regression = problems.single(k), problems.sides == 2
         net = problem.net(beta[0, problems.variables_of(k)])
         kept = np.abs(net) > 1e-11 * np.abs(net).max()  # the rest is left over from before β took off
         rows, weights = problem.rows[kept], net[kept]
         weights /= np.where(weights > 0, weights[weights > 0].sum(), -weights[weights < 0].sum())
-        distance = weights @ multiply(gram, rows, rows, weights, team)[0]  # squared, between the two means
+        distance = weights @ multiply(gram, rows, rows, weights, team, "extended")[0]  # squared, between the means
         if distance < -1e-9 * np.abs(diagonal[rows]).max(initial=0) - touching:
             raise _negative_curvature()
         meet = distance <= touching and weights.min(initial=0) < 0 < weights.max(initial=0)

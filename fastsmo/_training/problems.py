@@ -152,4 +152,4 @@ def best_level(F: Floats, lower: Floats, upper: Floats, total: float = 0.0) -> f
     """The b with the least loss for these F: where putting β at its bounds, by the sign of F − b, gives the total."""
     order = np.argsort(-F)
     reached = lower.sum() + np.cumsum((upper - lower)[order])
-    return float(F[order[min(np.searchsorted(reached, total), len(F) - 1)]])
+    return float(F[order[min(int(np.searchsorted(reached, total)), len(F) - 1)]])

@@ -26,6 +26,10 @@ def _sums(
     return multiply(gram, problem.rows[points], ids, weights, team)[0] + centring_shift(gram, ids, weights, team)
 
 
+def _output_noise(figures: Figures) -> float:
+    return float(figures["noise"] + figures["shift_noise"])
+
+
 def estimate_levels(gram: Gram, problem: Problems, net: Floats, settings: Settings) -> list[float]:
     """Each group's b, from a sample of its points."""
     levels, n_points = [], len(problem.rows)
@@ -51,7 +55,7 @@ def rescue(gram: Gram, problem: Problems, net: Floats, level: float, figures: Fi
         doubt = NOISE_MARGIN * (noise + np.finfo(float).eps * abs(level))
         return float(np.maximum(plain.upper * (excess + doubt), plain.lower * (excess - doubt)).clip(0).sum())
 
-    noise, constant = float(figures["noise"][0]), best_level(plain.target, plain.lower, plain.upper)
+    noise, constant = _output_noise(figures[0]), best_level(plain.target, plain.lower, plain.upper)
     candidates = [(loss(net, level, noise), net, level), (loss(0 * net, constant, 0), 0 * net, constant)]
     widths = plain.upper - plain.lower
     if candidates[0][0] < candidates[1][0] and noise * widths.sum() < WORTH_ANOTHER_FIT * candidates[1][0]:
@@ -60,12 +64,13 @@ def rescue(gram: Gram, problem: Problems, net: Floats, level: float, figures: Fi
     assert problem.Cs is not None
     tolerable = TOLERABLE_NOISE * np.ptp(plain.target)
     C = tolerable / (np.finfo(float).eps * gram.largest**2 * math.hypot(*widths) + 1e-300)
+    C *= figures["noise"][0] / noise if noise else 1  # the model's rows are not centred
     if 0 < C < problem.Cs[0, 0]:
         (beta,), ((softer,),), _ = solve_batch(gram, replace(problem, Cs=np.array([[C]])), settings, settings.team())
         softer_level = float(softer["level"][: problem.totals.shape[1]].mean())
         if math.isfinite(softer_level + softer["mass"]):
             softer_net = problem.net(beta)
-            candidates.append((loss(softer_net, softer_level, softer["noise"]), softer_net, softer_level))
+            candidates.append((loss(softer_net, softer_level, _output_noise(softer)), softer_net, softer_level))
 
     _, best, level = min(candidates, key=lambda candidate: np.nan_to_num(candidate[0], nan=np.inf))
     if best is not net:
@@ -82,6 +87,6 @@ def rescue(gram: Gram, problem: Problems, net: Floats, level: float, figures: Fi
 def rescue_nu(gram: Gram, problem: Problems, net: Floats, level: float, figures: Figures, settings: Settings) -> float:
     """A stalled ν-SVC's intercept: infinite, if always answering with one class would make fewer errors."""
     reach = problem.upper + problem.lower
-    wrong = np.sign(reach) * (_sums(gram, problem, net, settings) + level) <= NOISE_MARGIN * figures["noise"][0]
+    wrong = np.sign(reach) * (_sums(gram, problem, net, settings) + level) <= NOISE_MARGIN * _output_noise(figures[0])
     first, second = problem.upper.sum(), -problem.lower.sum()
     return level if np.abs(reach)[wrong].sum() <= min(first, second) else math.copysign(math.inf, first - second)

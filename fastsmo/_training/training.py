@@ -150,7 +150,8 @@ def _divide_by_margins(samples: Samples, coef: Floats, intercept: Floats, figure
     # A constant keeps its coefficients, which must stay feasible, but they are made too small to count.
     constant = np.isinf(intercept)
     margins[constant] = 1e40 * (1 + figures["noise"][constant])
-    intercept[:] = np.where(constant, np.sign(intercept), intercept / margins)
-    by_class = margins[:, :, pair_of_coefficient(samples.n_classes)].reshape(len(margins), samples.counts.size, -1)
-    coef /= by_class.repeat(samples.counts.ravel(), axis=1).transpose(0, 2, 1)
+    factors = 1 / margins  # the gate counts on a product, which is exact for a coefficient of 1
+    intercept[:] = np.where(constant, np.sign(intercept), intercept * factors)
+    by_class = factors[:, :, pair_of_coefficient(samples.n_classes)].reshape(len(margins), samples.counts.size, -1)
+    coef *= by_class.repeat(samples.counts.ravel(), axis=1).transpose(0, 2, 1)
     return margins

@@ -18,7 +18,7 @@ FIGURES = np.asarray(<Figures[:1]>&some_figures).dtype
 WORK = np.asarray(<Work[:1]>&some_work).dtype
 STATUSES = ("optimal", "max_iter", "max_time", "stopped", "stalled", "unbounded")  # as in _problem.Status
 
-cdef double BYTES_PER_POINT = 200, BYTES_PER_THREAD = 10 << 20  # beside cache_size
+cdef double BYTES_PER_POINT = 350, BYTES_PER_THREAD = 10 << 20  # beside cache_size
 # Below this many kernel values in all, waking other threads costs more than it saves.
 cdef double VALUES_FOR_THREADS = 1e5
 
@@ -49,7 +49,8 @@ cdef class Batch:
     def __init__(self, problems, Team team):
         self.starts, self.rows, self.totals, self.team = problems.starts, problems.rows, problems.totals, team
         self.target, self.lower, self.upper = problems.target, problems.lower, problems.upper
-        self.ridge, self.group, self.gammas, self.levels = problems.ridge, problems.group, problems.gammas, problems.levels
+        self.ridge, self.group = problems.ridge, problems.group
+        self.gammas, self.levels = problems.gammas, problems.levels
         self.count = self.totals.shape[0]
         self.Cs = np.ones((self.count, 1)) if problems.Cs is None else problems.Cs
         beta = np.zeros((self.Cs.shape[1], self.target.shape[0]))
@@ -77,7 +78,8 @@ cdef class Batch:
                 path.solver.certificate.given_level[group] = self.levels[k, group]
         if self.gammas is not None:
             path.solver.gram.set_gamma(self.gammas[k])
-        path.run(&problem, &self.Cs[k, 0], self.Cs.shape[1], problem.beta, self.beta.shape[1], self.figures + k, self.count)
+        path.run(&problem, &self.Cs[k, 0], self.Cs.shape[1], problem.beta, self.beta.shape[1],
+                 self.figures + k, self.count)
 
 
 cdef void solve_problems(void *context, Index solver) noexcept nogil:
@@ -109,7 +111,8 @@ def solve_batch(Gram gram, problems, settings, Team team):
     cdef Limits limits = Limits(min(settings.max_iter, PY_SSIZE_T_MAX // 2), min(settings.max_rounds, 2 ** 31 - 1),
                                 settings.deadline, settings.last_call, problems.flat, settings.shrinking)
     cdef Arena arena = Arena()
-    paths = [Path(Solver(gram, team, batch.sizes, demands, limits, settings.callback), batch.sizes) for _ in range(n_solvers)]
+    solvers = [Solver(gram, team, batch.sizes, demands, limits, settings.callback) for _ in range(n_solvers)]
+    paths = [Path(solver, batch.sizes) for solver in solvers]
     batch.paths = <void **>arena.take(n_solvers, sizeof(void *))
     for k in range(n_solvers):
         batch.paths[k] = <void *>paths[k]
@@ -119,5 +122,5 @@ def solve_batch(Gram gram, problems, settings, Team team):
 
     cdef Work[::1] work = np.empty(n_solvers, WORK)
     for k in range(n_solvers):
-        work[k] = (<Path>paths[k]).solver.work
+        work[k] = (<Solver>solvers[k]).work
     return batch.beta.base, figures.base, work.base

@@ -8,8 +8,8 @@ from fastsmo._engine._simd cimport Index
 # What the caller asks of an answer.
 cdef struct Demands:
     double tol
-    double balance       # see _gate.Claim
-    bint rounded_later   # the model will hold beta times a number, so each entry is rounded once more
+    double balance       # see _gate.Claim, for this and the next
+    bint rounded_later
     bint level_above     # put b above every F that can rise, so that rows on a one-class boundary are inside it
     bint exact_support   # recompute every support vector's sum, for the objective
     bint foreign         # beta and b are another program's, to be judged as they are
@@ -25,7 +25,7 @@ cdef class Certificate:
     # From the latest attempt.
     cdef Claim claim
     cdef double violation
-    cdef double doubt           # the largest error bound among the sums that matter
+    cdef double doubt           # about the largest error bound among the F that matter
     cdef double shift           # what every sum lost when the rows were centred
     cdef double m[2]
     cdef double M[2]

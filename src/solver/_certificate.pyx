@@ -8,11 +8,11 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, isnan
 from libc.string cimport memset
 
-from fastsmo._engine._gate cimport is_optimal
+from fastsmo._engine._gate cimport drift_of, is_optimal
 from fastsmo._engine._gram cimport error_at
 from fastsmo._engine._problem cimport Problem, find_extremes, find_level, group_of, measure, net, residual
 from fastsmo._engine._simd cimport level
-from fastsmo._engine._sums cimport set_sum
+from fastsmo._engine._sums cimport mean_sum, set_sum
 
 include "policy.pxi"
 
@@ -79,7 +79,9 @@ cdef class Certificate:
                 largest = max(largest, errors[point])
             elif extended or not (self.demands.exact_support and net(&problem, point) != 0):
                 continue
-            if not (self.recomputed[point] or (errors[point] <= NEGLIGIBLE * self.demands.tol if extended else self.is_exact(point))):
+            if self.recomputed[point]:
+                continue
+            if not (errors[point] <= NEGLIGIBLE * self.demands.tol if extended else self.is_exact(point)):
                 self.points[count] = point
                 count += 1
         self.doubt = largest
@@ -100,7 +102,10 @@ cdef class Certificate:
             return
         for k in range(count):
             point, self.recomputed[self.points[k]] = self.points[k], True
-            sum = self.extended[k] if extended else Bounded(self.values[k], error_at(self.iterate.gram, charge, self.rows[k]))
+            if extended:
+                sum = self.extended[k]
+            else:
+                sum = Bounded(self.values[k], error_at(self.iterate.gram, charge, self.rows[k]))
             set_sum(self.iterate.sums, point, sum)
             self.iterate.values[self.iterate.place[point]] = sum.value
 
@@ -119,40 +124,45 @@ cdef class Certificate:
     cdef void state_claim(self) noexcept nogil:
         """Choose each group's level, and bound what the model will lose in holding the answer."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef double tol = self.demands.tol, scale = self.iterate.mass * self.iterate.gram.largest, b
+        cdef double tol = self.demands.tol, scale = self.iterate.mass * self.iterate.gram.largest
+        cdef double b, room, farthest = 0, held = 0
         cdef Bounded shift = self.iterate.gram.centring_shift(self.iterate.support, NEGLIGIBLE * tol)
-        cdef int group
+        # The model's b is rounded when it loses the shift, when two levels are averaged, and when it is scaled.
+        cdef int group, roundings = (shift.value != 0) + (problem.n_groups == 2) + self.demands.rounded_later
         self.violation = max(self.m[0] - self.M[0], self.m[1] - self.M[1])
         if self.violation == -INFINITY:  # nothing can move
             self.violation = 0
-        self.shift, self.claim.level_error = shift.value, shift.error + 2 * DBL_EPSILON * fabs(shift.value)
+        if self.demands.rounded_later:
+            self.doubt += drift_of(problem, self.iterate.gram) * self.iterate.gram.largest
         for group in range(problem.n_groups):
             b = self.given_level[group] + shift.value
             if isnan(b):
                 b = find_level(problem, self.iterate.sums.values, group, self.m[group], self.M[group])
-                if self.demands.level_above and self.violation < tol:  # by far more than a prediction's rounding
-                    b = max(b, self.m[group] + min((tol - self.violation) / 2, 1e-11 * scale + 4 * self.doubt + 1e-300))
-            self.claim.level[group] = b
-            self.claim.level_error += 2 * DBL_EPSILON * fabs(b)
+                room = (tol - self.violation - self.doubt) / 2 - DBL_EPSILON * fabs(b)
+                if self.demands.level_above and room > 0:  # by far more than a prediction's rounding
+                    b = max(b, self.m[group] + min(room, 1e-11 * scale + 4 * self.doubt + 1e-300))
+            self.claim.level[group], farthest = b, max(farthest, fabs(b))
+            held = max(held, fabs(b - shift.value) + self.demands.foreign * fabs(b))
+        self.shift, self.doubt = shift.value, self.doubt + DBL_EPSILON / 2 * farthest
+        self.claim.level_error = shift.error + 0.51 * DBL_EPSILON * roundings * held
         self.claim.tol, self.claim.balance = tol, self.demands.balance
-        self.claim.drift = DBL_EPSILON / 2 * self.iterate.mass if self.demands.rounded_later else 0
+        self.claim.rounded_later = self.demands.rounded_later
         self.claim.offset = 0 if self.demands.foreign else self.iterate.gram.centre_length
 
     cdef void describe(self, Figures *figures) noexcept nogil:
         """The figures of the latest attempt, up to `gap`."""
         cdef const Problem *problem = &self.iterate.problem
         cdef Index point
-        cdef double total = 0
         cdef int group
         figures.violation, figures.shift = self.violation, self.shift
         measure(problem, self.iterate.sums.values, self.claim.level, figures)
         for group in range(problem.n_groups):
             figures.level[group] = self.claim.level[group] - self.shift
         for point in range(problem.n_points):
-            total += self.iterate.sums.values[point]
             if net(problem, point) != 0 and figures.quadratic == figures.quadratic and not self.is_exact(point):
                 figures.quadratic = NAN
-        figures.mean_fit = total / problem.n_points + (self.claim.level[0] + self.claim.level[problem.n_groups - 1]) / 2
+        figures.mean_fit = mean_sum(self.iterate.sums, problem.n_points)
+        figures.mean_fit += (self.claim.level[0] + self.claim.level[problem.n_groups - 1]) / 2
         if self.iterate.gram.overdue:
             figures.violation = figures.outward = figures.inward = figures.quadratic = figures.gap = NAN
             figures.level[0] = figures.level[1] = figures.mean_fit = NAN

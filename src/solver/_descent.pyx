@@ -1,6 +1,7 @@
 """A starting point for linear models with a penalised intercept, by dual coordinate descent (Hsieh and others 2008).
 
-Their dual has no equality, so a step moves one variable, and costs one row of X. Nothing here affects what is certified.
+Their dual has no equality, so a step moves one variable, and costs one row of X.
+Nothing here affects what is certified.
 """
 
 cimport cython

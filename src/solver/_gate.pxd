@@ -8,8 +8,9 @@ cdef struct Claim:
     double level[2]     # b, by group
     double level_error  # how far the b that the model will hold may be from that
     double balance      # the share of its terms' total size by which a group's sum may miss
-    double drift        # times a row's size: how far the model's own rounding of beta may move its sum
+    bint rounded_later  # the model will hold beta times a number, so each entry may be rounded once more
     double offset       # the length of the centre that the sums leave out
 
 
+cdef double drift_of(const Problem *problem, Gram gram) noexcept nogil
 cdef bint is_optimal(const Problem *problem, Sums sums, Gram gram, Claim claim) noexcept nogil

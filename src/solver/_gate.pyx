@@ -12,11 +12,25 @@ from fastsmo._engine._problem cimport group_of, n_variables, own_part, point_of,
 from fastsmo._engine._simd cimport Index
 
 
+cdef double UNIT = 0.51 * DBL_EPSILON  # one rounding, with room for terms of second order
+
+
+cdef double drift_of(const Problem *problem, Gram gram) noexcept nogil:
+    """Times a row's size: how far its sum may move when beta is multiplied by a number. Products with 1 are exact."""
+    cdef double mass = 0
+    cdef Index v
+    for v in range(n_variables(problem)):
+        if problem.beta[v] != 0 and fabs(problem.beta[v]) != 1:
+            mass += fabs(problem.beta[v]) * size_of(gram, problem.rows[point_of(problem, v)])
+    return UNIT * mass
+
+
 cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) noexcept nogil:
     cdef Problem problem = given[0]
-    cdef double[2] m = [-INFINITY, -INFINITY]  # by group: no true F that can rise is larger,
-    cdef double[2] M = [INFINITY, INFINITY]    # and no true F that can fall is smaller
-    cdef double missing, mass, own, F, error, drift = claim.drift
+    cdef double[2] m = [-INFINITY, -INFINITY]  # by group: no true F - b that can rise is larger,
+    cdef double[2] M = [INFINITY, INFINITY]    # and none that can fall is smaller
+    cdef double missing, mass, own, start, F, error, drift = drift_of(&problem, gram) if claim.rounded_later else 0
+    cdef double level_error = claim.level_error + drift * claim.offset
     cdef Index v, point
     cdef int group
 
@@ -29,12 +43,15 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     if not problem.balanced:
         m[0] = M[0] = 0
 
-    # Each variable is within its bounds, and its true F is within `error` of the one that we have.
+    # Each variable is within its bounds, and its true F - b is within `error` of the one that we have.
     for v in range(n_variables(&problem)):
         point, group = point_of(&problem, v), group_of(&problem, v)
         own = own_part(&problem, point)
-        F = problem.target[v] - own - sums.values[point]
-        error = sums.errors[point] + 2 * DBL_EPSILON * (fabs(problem.target[v]) + 2 * fabs(own) + fabs(F))
+        start = problem.target[v] - claim.level[group]
+        F = start - sums.values[point] - own
+        error = sums.errors[point] + UNIT * (fabs(start) + 8 * fabs(own) + 4 * fabs(F))
+        if problem.sides == 2:  # the target is y plus or minus epsilon, rounded
+            error += UNIT * fabs(problem.target[v])
         if drift != 0:
             error += drift * size_of(gram, problem.rows[point])
         if not (problem.lower[v] <= problem.beta[v] <= problem.upper[v] and fabs(F) + error < INFINITY):
@@ -48,8 +65,6 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     for group in range(problem.n_groups):
         if not m[group] - M[group] <= claim.tol:
             return False
-        if not m[group] - claim.level[group] + claim.level_error <= claim.tol:
-            return False
-        if not claim.level[group] - M[group] + claim.level_error <= claim.tol:
+        if not (m[group] + level_error <= claim.tol and level_error - M[group] <= claim.tol):
             return False
     return True

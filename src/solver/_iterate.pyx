@@ -218,7 +218,8 @@ cdef class Iterate:
             for lane in range(0, n_lanes, 2):
                 needed |= self.limits[lane][k] - values[k] >= least_scores[lane]
                 needed |= self.limits[lane + 1][k] + values[k] >= least_scores[lane + 1]
-            self.staying[n_staying], self.leaving[n_leaving], self.leaving_values[n_leaving] = k, self.points[k], values[k]
+            self.staying[n_staying] = k
+            self.leaving[n_leaving], self.leaving_values[n_leaving] = self.points[k], values[k]
             n_staying += needed
             n_leaving += not needed
         if n_staying == 0 or n_leaving <= least_share * self.n_active or self.n_generations == MOST_GENERATIONS:
@@ -275,6 +276,7 @@ cdef void list_changes(Iterate iterate, Index n_places) noexcept nogil:
     cdef Index k, point, count = 0
     for k in range(n_places):
         point = iterate.points[k]
-        missed.ids[count], missed.weights[count] = iterate.rows[k], net(&iterate.problem, point) - iterate.earlier[point]
+        missed.ids[count] = iterate.rows[k]
+        missed.weights[count] = net(&iterate.problem, point) - iterate.earlier[point]
         count += missed.weights[count] != 0
     iterate.missed.count = count

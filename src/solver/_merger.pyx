@@ -56,7 +56,8 @@ cdef class Merger:
             return False
 
         merged.n_points, merged.sides, merged.n_groups = count, problem.sides, problem.n_groups
-        merged.balanced, merged.totals, merged.group = problem.balanced, problem.totals, self.groups if problem.group else NULL
+        merged.balanced, merged.totals = problem.balanced, problem.totals
+        merged.group = self.groups if problem.group else NULL
         for side in range(problem.sides):
             for found in range(count):
                 v, target = side * problem.n_points + self.first[found], side * count + found

@@ -224,7 +224,8 @@ cdef class NewtonStart:
         cdef Kernel linear = Kernel(OVERLAP_PRODUCT, LINK_IDENTITY, 0, 0, 0)
         cdef Matrix columns
         memset(&columns, 0, sizeof(Matrix))
-        columns.layout, columns.width, columns.stride, columns.doubles = LAYOUT_DENSE, self.in_block, BLOCK, self.transposed
+        columns.layout, columns.doubles = LAYOUT_DENSE, self.transposed
+        columns.width, columns.stride = self.in_block, BLOCK
         if self.in_block:
             level().exact.transpose(self.block, self.size, self.in_block, self.size, self.transposed, BLOCK)
             fill_triangle(self.gram.team, level().exact, &linear, &columns, self.in_order, self.size,
@@ -236,7 +237,8 @@ cdef class NewtonStart:
         cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
         cdef const double *level_steps = self.direction + self.width
-        cdef double bend = level().dot(self.direction, self.direction, self.width) + self.level_penalty * level_steps[0] ** 2
+        cdef double bend = (level().dot(self.direction, self.direction, self.width)
+                            + self.level_penalty * level_steps[0] ** 2)
         cdef double F, change, rate, free, beta, rise = step * bend
         cdef Index v, point
         cdef int group
@@ -287,6 +289,7 @@ cdef class NewtonStart:
         cdef Index v
         for v in range(n_variables(problem)):
             if is_free(problem, v):
-                wanted, lower, upper = problem.beta[v] + carried[group_of(problem, v)], problem.lower[v], problem.upper[v]
+                wanted = problem.beta[v] + carried[group_of(problem, v)]
+                lower, upper = problem.lower[v], problem.upper[v]
                 problem.beta[v] = lower if wanted - lower < upper - wanted else upper
                 carried[group_of(problem, v)] = wanted - problem.beta[v]

@@ -7,7 +7,7 @@ from fastsmo._engine._gate cimport is_optimal
 from fastsmo._engine._iterate cimport scaling_error
 from fastsmo._engine._problem cimport OPTIMAL, n_variables
 from fastsmo._engine._solver cimport Sizes
-from fastsmo._engine._sums cimport set_sum, sum_at
+from fastsmo._engine._sums cimport mean_sum, set_sum, sum_at
 
 
 cdef inline double times(double bound, double C) noexcept nogil:
@@ -49,7 +49,7 @@ cdef class Path:
 
     cdef void run(self, const Problem *unit, const double *Cs, Index n_steps, double *beta, Index beta_stride,
                   Figures *figures, Index figures_stride) noexcept nogil:
-        """`unit` is the problem at C = 1, but its beta is the start for Cs[0]. Each step writes its beta and figures."""
+        """`unit` is the problem at C = 1, but its beta is the start for Cs[0]. Each step writes its answer."""
         cdef bint merged = self.merger is not None and not unit.ridge and self.merger.merge(unit)
         cdef const Problem *searched_unit = &self.merger.merged if merged else unit
         cdef Index step
@@ -95,7 +95,11 @@ cdef class Path:
         cdef Index point, steps = figures.steps
         self.unmerged.set_to(unit, C)
         self.merger.spread(&self.searched.problem, self.solver.iterate.sums, problem, self.unmerged_sums)
-        if figures.status != OPTIMAL or is_optimal(problem, self.unmerged_sums, self.solver.gram, self.solver.certificate.claim):
+        figures.mean_fit += (mean_sum(self.unmerged_sums, problem.n_points)
+                             - mean_sum(self.solver.iterate.sums, self.searched.problem.n_points))
+        if figures.status != OPTIMAL:
+            return
+        if is_optimal(problem, self.unmerged_sums, self.solver.gram, self.solver.certificate.claim):
             return
         for point in range(problem.n_points):
             set_sum(self.solver.iterate.sums, point, sum_at(self.unmerged_sums, point))

@@ -34,6 +34,7 @@ cdef struct Figures:
     double mean_fit    # the mean of K @ beta + b over the points
     double shift       # what the sums lost when the rows were centred; `level` allows for it
     double noise       # the usual size of float64's rounding error in F
+    double shift_noise  # and in the model's outputs, by way of the centre
     Index steps
     int rounds
     signed char status

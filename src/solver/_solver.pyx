@@ -91,6 +91,7 @@ cdef class Solver:
         memset(figures, 0, sizeof(Figures))
         self.certificate.describe(figures)
         figures.status, figures.noise = MAX_TIME if self.gram.overdue else status, self.noise()
+        figures.shift_noise = DBL_EPSILON * self.iterate.mass * self.gram.centre_length
         figures.steps, figures.rounds, figures.curved_down = self.sub.steps, self.rounds, self.sub.curved_down
         self.work.search_values += self.gram.values
         self.work.points += problem.n_points
@@ -105,14 +106,15 @@ cdef class Solver:
         if not (known or self.stopping):
             make_feasible(problem)
 
-        if self.newton is not None and not self.shape.open and (problem.n_points >= NEWTON_POINTS or not problem.balanced):
+        cdef bint suits_newton = problem.n_points >= NEWTON_POINTS or not problem.balanced
+        if self.newton is not None and suits_newton and not self.shape.open:
             one_pass = pass_cost(<LinearGram>self.gram, problem.n_points)
             hessian = hessian_cost(<LinearGram>self.gram, problem.n_points)
             self.patience = NEWTON_PATIENCE * LIKELY_NEWTON_STEPS * (3 * one_pass + hessian)
             if self.shape.cold and hessian <= CHEAP_HESSIAN * 3 * one_pass:
                 self.restart(problem)
                 return
-        if self.descent is not None:
+        if self.descent is not None and self.shape.cold:  # another start may be optimal already
             self.descend(problem)
         else:
             self.load(problem, known)
@@ -185,7 +187,9 @@ cdef class Solver:
                 if self.certify():
                     return OPTIMAL
                 self.certificates += 1
-                if self.certificates == MOST_CERTIFICATES or (is_stuck(&self.progress) and self.precision == before > SINGLE):
+                if self.certificates == MOST_CERTIFICATES:
+                    return STALLED
+                if is_stuck(&self.progress) and self.precision == before > SINGLE:
                     return STALLED
                 self.sharpen()
 
@@ -248,7 +252,8 @@ cdef class Solver:
 
     cdef double under_tol(self, double noise) noexcept nogil:
         """Far enough under tol to leave room for this much rounding, and for the bounds that the gate last met."""
-        return self.tol - min(4 * noise + 2 * self.certificate.doubt, self.tol / 2)
+        cdef double doubt = 2 * self.certificate.doubt
+        return self.tol - max(min(4 * noise + doubt, self.tol / 2), 1.1 * doubt if doubt < 0.9 * self.tol else 0)
 
     cdef double aim(self) noexcept nogil:
         """The violation at which the search asks for a certificate."""
@@ -352,7 +357,7 @@ cdef class Solver:
         return False
 
     cdef bint certify(self) noexcept nogil:
-        """Whether the gate finds beta optimal: on float64 sums or, if their bounds are to blame, on long double ones."""
+        """Whether the gate finds beta optimal: on float64 sums or, if their bounds are to blame, long double."""
         if self.team.failed():
             return False
         self.iterate.unshrink()

@@ -20,3 +20,11 @@ cdef inline Bounded sum_at(Sums sums, Index point) noexcept nogil:
 
 cdef inline void set_sum(Sums sums, Index point, Bounded sum) noexcept nogil:
     sums.values[point], sums.errors[point] = sum.value, sum.error
+
+
+cdef inline double mean_sum(Sums sums, Index count) noexcept nogil:
+    cdef double total = 0
+    cdef Index point
+    for point in range(count):
+        total += sums.values[point]
+    return total / count

@@ -42,7 +42,8 @@ cdef class Sums:
             self.values[k] *= factor
             self.errors[k] = self.errors[k] * fabs(factor) + DBL_EPSILON * fabs(self.values[k])
 
-    cdef void charge(self, Gram gram, const Index *points, const Index *rows, Index count, Charge charge) noexcept nogil:
+    cdef void charge(self, Gram gram, const Index *points, const Index *rows, Index count,
+                     Charge charge) noexcept nogil:
         """Widen the bounds of these points, whose Gram rows are `rows`. NULL points are 0, 1, 2..."""
         cdef Charging job = Charging(<void *>gram, points, rows, self.errors, charge)
         if charge.fixed != 0 or charge.per_share != 0:

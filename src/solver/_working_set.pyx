@@ -70,6 +70,7 @@ cdef class WorkingSet:
         """The survey's violators, and the last round's free variables, which are likely to move again."""
         cdef const Problem *problem = &self.iterate.problem
         cdef Index k, v, bucket, n_kept = 0, buckets = self.survey.n_buckets
+        cdef double least
         cdef int lane, group
         for k in range(self.n_chosen):
             v = self.kept[n_kept] = self.chosen[k]
@@ -84,7 +85,8 @@ cdef class WorkingSet:
             for k in range(buckets):
                 for lane in range(2 * group, 2 * group + 2):
                     bucket = lane * buckets + k
-                    if self.survey.offers.scores[bucket] > (-self.survey.m[group] if lane % 2 else self.survey.M[group]):
+                    least = -self.survey.m[group] if lane % 2 else self.survey.M[group]
+                    if self.survey.offers.scores[bucket] > least:
                         self.add(self.iterate.variable_at(self.survey.offers.places[bucket], lane))
         for k in range(min(n_kept, <Index>MOST_KEPT)):
             self.add(self.kept[k])
@@ -211,7 +213,8 @@ cdef class WorkingSet:
             if change != 0:
                 gain.amount += change * (self.start[k] + read(self.sub.ops, self.sub.F, k)) / 2
                 gain.length += change * change
-                self.changes.ids[count], self.changes.weights[count] = self.ids[k], self.iterate.assign(v, self.sub.beta[k])
+                self.changes.ids[count] = self.ids[k]
+                self.changes.weights[count] = self.iterate.assign(v, self.sub.beta[k])
                 self.moved_positions[count], self.moved_points[count] = k, self.points[k]
                 count += 1
             self.n_free += is_free(problem, v)
@@ -243,8 +246,8 @@ cdef class WorkingSet:
         cdef Index k, v
         cdef double *values = self.iterate.values
         memset(self.added, 0, self.sub.size * sizeof(double))
-        self.sub.ops.combine(self.sub.tile, self.sub.size, self.moved_positions, self.changes.weights, self.changes.count,
-                             0, self.sub.size, self.added)
+        self.sub.ops.combine(self.sub.tile, self.sub.size, self.moved_positions, self.changes.weights,
+                             self.changes.count, 0, self.sub.size, self.added)
         for k in range(self.n_filled):
             v = self.variables[k]
             if v == self.points[k] or (v >= 0 and not self.is_chosen[self.points[k]]):  # once for each point
