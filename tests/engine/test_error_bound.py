@@ -1,31 +1,94 @@
-"""The bound on float32's error, which the certificate and predict rely on, really is a bound."""
+"""The error bounds that the certificate and predict rely on really are bounds, and are not idle ones."""
+
+from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from reference import gram
+from reference import from_sweep
 
-from fastsmo._engine._expansion import Expansion, has_single
+from fastsmo._engine._expansion import Expansion
+from fastsmo._engine._features import FeatureGram
+from fastsmo._engine._gram import multiply
+from fastsmo._engine._linear import LinearGram
+from fastsmo._engine._outputs import pair_outputs
 from fastsmo._engine._runtime import Team
-from fastsmo._kernels.kernels import Kernel
+from fastsmo._engine._supplied import CallableGram, SparseGram
+from fastsmo._engine._tables import KeptGram, MatrixGram
+from fastsmo._kernels.kernels import KERNELS
 from fastsmo._kernels.layout import arrange, arrange_like
 
+oracle = from_sweep("sweep_oracle")
 
-@pytest.mark.parametrize("name", ["linear", "poly", "rbf", "sigmoid"])
-@pytest.mark.parametrize(("width", "density"), [(1, 1), (7, 1), (300, 1), (200, 0.1), (2000, 0.01)])
-@pytest.mark.parametrize("reach", [0.1, 3, 400])
-@pytest.mark.parametrize("n_vectors", [1, 700])
-def test_float32_sums_stay_within_their_bound(name, width, density, reach, n_vectors):
-    rng = np.random.default_rng(0)
-    # Positive values and weights, and near-equal rows, so that errors add up and kernel values are large.
-    X = rng.random((n_vectors + 30, width)) * (rng.random((n_vectors + 30, width)) < density)
-    X[:30] = X[-1] * rng.uniform(0.98, 1, (30, 1)) + X[:30] * rng.choice([0, 1], (30, 1))
-    gamma, weights = reach / max((X**2).sum(axis=1).mean(), 1e-3), rng.random(n_vectors)
-    kernel, team, store = Kernel(name, gamma, 3, 0.5), Team(1), sp.csr_matrix if density < 1 else np.array
-    vectors = arrange(store(X[30:]), team, centred=name == "rbf" and n_vectors > 1)
-    assert has_single(vectors, kernel)
-    single = Expansion(vectors, kernel, weights[None], np.array([n_vectors]), np.zeros((1, 1), np.intp), False, team)
-    rows = arrange_like(store(X[:30]), vectors, team)
+NAMED = [name for name, kind in KERNELS.items() if kind.has_features]
+SHAPES = [(1, 1), (7, 1), (300, 1), (200, 0.1), (700, 0.02)]  # width and density
+N_QUERIES, N_VECTORS = 6, 530  # more than one pack
+QUERIES, VECTORS = np.arange(N_QUERIES), N_QUERIES + np.arange(N_VECTORS)
+# Of the terms' total size. A bound past this would leave the certificate nothing to save, or to prove.
+USEFUL = {"single": 0.1, "double": 1e-9, "extended": 1e-13}
+# Positive weights make errors add up. Weights in class order make partial sums far larger than the result.
+WEIGHTS = np.random.default_rng(1).uniform(0.5, 1, N_VECTORS) * [[1] * N_VECTORS, np.repeat([1, -1], N_VECTORS // 2)]
 
-    error = np.abs(single.sums(rows, team)[:, 0] - gram(X[:30], X[30:], name, gamma, 3, 0.5) @ weights)
-    assert (error <= (single.row_terms(rows) @ single.error_terms())[:, 0]).all()
+
+@cache
+def case(name, width, density, reach):
+    """Positive values, and queries close to a vector, so that kernel values are large."""
+    random = np.random.default_rng(0)
+    X = random.random((N_QUERIES + N_VECTORS, width)) * (random.random((N_QUERIES + N_VECTORS, width)) < density)
+    X[QUERIES] = X[-1] * random.uniform(0.98, 1, (N_QUERIES, 1)) + X[QUERIES] * (QUERIES[:, None] % 2)
+    kernel = KERNELS[name](reach / (X**2).sum(axis=1).mean(), 3, 0.5)
+    values = oracle.kernel_values(X[QUERIES], X[VECTORS], name, kernel.gamma, 3, 0.5)
+    return sp.csr_matrix(X) if density < 1 else X, kernel, values
+
+
+def cases(name, width, density):
+    return [case(name, width, density, reach) for reach in ([0.1, 3, 400] if KERNELS[name].parameters else [1])]
+
+
+def assert_bounds_hold(gram, values, precisions=tuple(USEFUL)):
+    for precision in precisions:
+        for weights, count in zip([*WEIGHTS, WEIGHTS[0]], [N_VECTORS, N_VECTORS, 1], strict=True):
+            if precision != "single" or gram.has_single:
+                sums, bounds = multiply(gram, QUERIES, VECTORS[-count:], weights[-count:], Team(1), precision)
+                assert (abs(sums - (values[:, -count:] * weights[-count:]).sum(axis=1)) <= bounds).all(), precision
+                assert (bounds <= USEFUL[precision] * gram.largest**2 * count).all(), precision
+
+
+@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize(("width", "density"), SHAPES)
+def test_sums_from_features_and_from_kept_tables(name, width, density):
+    for X, kernel, values in cases(name, width, density):
+        rows = arrange(X, kernel, Team(1), centred=kernel.shift_invariant)
+        gram = (LinearGram if kernel.is_linear else FeatureGram)(rows, kernel)
+        assert_bounds_hold(gram, values)
+        # A table of overlaps serves several gammas only if none is large.
+        linked = kernel.link == "decay" and kernel.gamma * rows.largest_norm > 177
+        for exact in [True] + [False] * gram.has_single:
+            table = KeptGram(gram, np.arange(X.shape[0])[::-1].copy(), exact, linked or not exact, Team(1))
+            assert_bounds_hold(table, values, ["single", "double"])
+
+
+@pytest.mark.parametrize("form", ["float64", "float32", "asymmetric", "function", "sparse"])
+def test_sums_from_a_matrix_that_the_caller_gave(form):
+    K = np.random.default_rng(0).random((N_QUERIES + N_VECTORS,) * 2)
+    K = K if form == "asymmetric" else (K + K.T).astype(np.float32 if form == "float32" else float)
+    if form == "function":
+        gram = CallableGram(lambda ids: K[ids], len(K))
+    else:
+        gram = SparseGram(sp.csr_matrix(K)) if form == "sparse" else MatrixGram(K, Team(1))
+    values = (K.astype(np.longdouble) + K.T)[QUERIES][:, VECTORS] / 2
+    for weights in WEIGHTS:
+        for precision in list(USEFUL)[not gram.has_single :]:
+            sums, bounds = multiply(gram, QUERIES, VECTORS, weights, Team(1), precision)
+            assert (abs(sums - (values * weights).sum(axis=1)) <= bounds).all()
+            assert (bounds <= USEFUL[precision] * N_VECTORS).all()
+
+
+@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize(("width", "density"), SHAPES)
+def test_float32_predictions(name, width, density):
+    team, outputs = Team(1), pair_outputs(WEIGHTS[:1], np.array([N_VECTORS]))
+    for X, kernel, values in cases(name, width, density):
+        vectors = arrange(X[VECTORS], kernel, team, centred=kernel.shift_invariant)
+        single, rows = Expansion(vectors, kernel, outputs, False, team), arrange_like(X[QUERIES], kernel, vectors, team)
+        assert (abs(single.sums(rows, team)[0] - values @ WEIGHTS[0]) <= single.errors(rows)[0]).all()

@@ -28,7 +28,7 @@ def test_newton_start_leaves_smo_little_to_do(name, scale, container):
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("sizes", [(90, 150, 20, 70), (600, 3, 700)])
-def test_text_like_classes_share_their_blocks(name, kernel, sizes):
+def test_text_like_classes_have_the_same_answer_with_shared_blocks(name, kernel, sizes):
     rng = np.random.default_rng(0)
     y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     columns = (3000 * rng.random((len(y), 12)) ** 3).astype(int) + 5 * y[:, None]

@@ -29,7 +29,7 @@ def test_the_highest_ceiling_gives_the_best_level_that_the_cpu_has(run_python):
 
 def test_an_unknown_level_is_refused(run_python):
     with pytest.raises(AssertionError, match="ValueError: FASTSMO_SIMD is 'mmx'"):
-        run_python("import fastsmo", FASTSMO_SIMD="mmx")
+        run_python("from fastsmo import solve", FASTSMO_SIMD="mmx")
 
 
 def test_show_config_names_the_level_and_the_threads(capsys):

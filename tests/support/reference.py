@@ -1,10 +1,23 @@
 """Independent answers for the tests. Nothing here shares code with fastsmo."""
 
 import itertools
+import sys
+from importlib import import_module
+from pathlib import Path
 
 import clarabel
 import numpy as np
+import pytest
 import scipy.sparse as sp
+
+
+def from_sweep(name):
+    """One of the sweep's modules, such as its long double oracle."""
+    if np.finfo(np.longdouble).eps > 1e-18:
+        pytest.skip("long double is no wider than float64 here", allow_module_level=True)
+    folder = str(Path(__file__).parents[2] / "benchmarks")
+    sys.path.extend({folder} - set(sys.path))
+    return import_module(name)
 
 
 def dense(X):

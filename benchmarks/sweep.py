@@ -1,0 +1,120 @@
+"""Fits many awkward problems, and counts false "optimal" answers, hangs and crashes.
+
+    python benchmarks/sweep.py --problems 100000
+    python benchmarks/sweep.py --first 4711 --problems 1 --show certified,stalled    # one problem again
+
+No fit has a limit on its steps or time. A long double oracle judges every answer that says it is optimal.
+"""
+
+import argparse
+import multiprocessing
+import os
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections import Counter
+from multiprocessing.connection import wait
+
+import numpy as np
+from sweep_fits import fits_of
+from sweep_problems import draw
+
+# Worst first. A problem with several fits has the worst of their outcomes.
+OUTCOMES = ("crash", "hang", "false optimal", "refused", "stalled", "certified")
+FAILURES = OUTCOMES[:3]
+
+
+def is_fair_refusal(problem, error):
+    """Only infinite bounds can leave a problem without an answer. A fold can make its ν infeasible."""
+    if np.inf == problem.C:
+        return any(words in str(error) for words in ("finite C", "unbounded"))
+    return problem.route == "path" and "nu is infeasible" in str(error)
+
+
+def run_problem(problem):
+    """Its outcome, the number of answers that were judged, and a remark."""
+    outcome, judged, remark = "certified", 0, ""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for optimal, ask_oracle in fits_of(problem):
+                if not optimal:
+                    outcome = "stalled"
+                    continue
+                judged, violation = judged + 1, ask_oracle()
+                if not violation <= problem.solver["tol"]:
+                    return "false optimal", judged, f"violation {violation:.3g}"
+    except Exception as error:
+        if not (isinstance(error, ValueError) and is_fair_refusal(problem, error)):
+            return "crash", judged, traceback.format_exc(limit=-2)
+        outcome, remark = "refused", str(error)
+    return outcome, judged, remark
+
+
+def work(seed, numbers, hang_seconds, pipe):
+    """The timer counts this process's own CPU time, and its signal ends the process."""
+    for number in numbers:
+        problem = draw([seed, number])
+        signal.setitimer(signal.ITIMER_VIRTUAL, hang_seconds)
+        pipe.send(run_problem(problem))
+
+
+def sweep(seed, numbers, jobs, hang_seconds):
+    """Yields each problem's number, and what run_problem returns. A worker that dies is replaced."""
+    context, workers = multiprocessing.get_context("spawn"), {}
+
+    def start(share):
+        if share:
+            ours, theirs = context.Pipe(duplex=False)
+            process = context.Process(target=work, args=(seed, share, hang_seconds, theirs), daemon=True)
+            process.start()
+            theirs.close()
+            workers[ours] = process, share
+
+    for job in range(jobs):
+        start(numbers[job::jobs])
+    while workers:
+        for pipe in wait(list(workers)):
+            process, share = workers.pop(pipe)
+            try:
+                result = pipe.recv()
+            except EOFError:
+                process.join()
+                result = "hang" if process.exitcode == -signal.SIGVTALRM else "crash", 0, f"exit {process.exitcode}"
+                start(share[1:])
+            else:
+                if share[1:]:
+                    workers[pipe] = process, share[1:]
+            yield share[0], *result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--problems", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="worker processes")
+    parser.add_argument("--hang-seconds", type=float, default=60, help="CPU time after which a problem is a hang")
+    parser.add_argument("--show", default="", help="outcomes to list beside the failures, with commas between")
+    options = parser.parse_args()
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for the workers
+
+    counts, answers, started = Counter(), 0, time.monotonic()
+    numbers = range(options.first, options.first + options.problems)
+    for number, outcome, judged, remark in sweep(options.seed, numbers, options.jobs, options.hang_seconds):
+        counts[outcome] += 1
+        answers += judged
+        if outcome in FAILURES or outcome in options.show.split(","):
+            print(f"{number} {outcome}: {draw([options.seed, number])}  {remark}", flush=True)
+
+    print(f"{len(numbers):,} problems from seed {options.seed}, in {time.monotonic() - started:.0f} s")
+    print(f"{answers:,} optimal answers judged")
+    for outcome in reversed(OUTCOMES):
+        print(f"  {outcome:14} {counts[outcome]:7,}  {counts[outcome] / len(numbers):6.1%}")
+    return any(counts[outcome] for outcome in FAILURES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,174 @@
+"""Fits one of the sweep's problems by its route. Each fit yields its status, and a call that asks the oracle."""
+
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+import sweep_oracle as oracle
+from sweep_problems import power
+
+import fastsmo
+
+N_FOLDS = 3
+
+
+def fits_of(problem):
+    gram = oracle.Gram(problem.X, **problem.kernel)
+    if problem.model == "solve_qp":
+        return fit_program(problem, gram)
+    if problem.model.startswith("Linear"):
+        return fit_plane(problem)
+    return {"alpha0": fit_from_alpha, "many": fit_many, "path": fit_path}.get(problem.route, fit_estimator)(
+        problem, gram
+    )
+
+
+def costs_of(C, weights):
+    return np.where(weights > 0, C, 0) * weights
+
+
+def judge(problem, gram, coef, intercept, C, weights):
+    """`coef` is [other class, row], with LIBSVM's signs."""
+    costs = costs_of(C, weights)
+    if problem.model == "OneClassSVM":
+        return oracle.program(gram, coef[0], intercept[0], 0, 0, costs, problem.loss["nu"] * costs.sum())
+    if problem.model.endswith("SVC"):
+        return oracle.classifier(gram, coef, intercept, problem.y, costs, **problem.loss)
+    return oracle.regressor(gram, coef[0], intercept[0], problem.y, costs, **problem.loss)
+
+
+def by_row(problem, support, coef):
+    spread = np.zeros((coef.shape[0], len(problem.X)))
+    spread[:, support] = coef.toarray() if sp.issparse(coef) else coef
+    return spread
+
+
+def verdict(*signs):
+    """Every way in which a fit says that it is optimal must agree."""
+    assert len(set(map(bool, signs))) == 1, f"the statuses disagree: {signs}"
+    return bool(signs[0])
+
+
+def fit_estimator(problem, gram):
+    """A warm start follows a fit with a very different C, or with other weights."""
+    X, has_cost = problem.stored(), problem.model not in ("NuSVC", "OneClassSVM")
+    model = getattr(fastsmo, problem.model)(**problem.kernel, **problem.loss, **problem.solver, n_jobs=1)
+    steps = [(problem.C, problem.weights)]
+    if problem.route == "warm":
+        steps.insert(0, (power(problem.random, -4, 12), problem.weights) if has_cost else (1.0, 3 * problem.weights))
+    for C, weights in steps:
+        model.set_params(warm_start=True, **{"C": C} if has_cost else {}).fit(X, problem.y, weights)
+        sign = -1 if len(getattr(model, "classes_", ())) == 2 else 1
+        coef, intercept = sign * by_row(problem, model.support_, model.dual_coef_), sign * model.intercept_
+        assert np.isfinite(coef).all() and np.isfinite(intercept).all(), "the model is not finite"
+        optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
+        yield optimal, partial(judge, problem, gram, coef, intercept, C, weights)
+
+
+def wild_start(problem):
+    return problem.random.random(len(problem.X)) * power(problem.random, -3, 15)
+
+
+def of_solve(problem, gram, fit, C, weights):
+    coef = (fit.alpha * (1 - 2 * problem.y))[None]
+    return verdict(fit.converged, fit.kkt.ok), partial(judge, problem, gram, coef, [-fit.b], C, weights)
+
+
+def fit_from_alpha(problem, gram):
+    keywords = problem.kernel | problem.solver | {"sample_weight": problem.weights, "alpha0": wild_start(problem)}
+    fit = fastsmo.solve(problem.stored(), problem.y, C=problem.C, n_jobs=1, **keywords)
+    yield of_solve(problem, gram, fit, problem.C, problem.weights)
+
+
+def fold_weights(problem):
+    """Each fold leaves out some rows, but not the heaviest of a class."""
+    folds = problem.random.integers(0, 2 * N_FOLDS, len(problem.X))
+    for label in range(3):
+        folds[(problem.weights * (problem.y == label)).argmax()] = N_FOLDS
+    folds[problem.weights.argmax()] = N_FOLDS
+    return [problem.weights * (folds != fold) for fold in range(N_FOLDS)]
+
+
+def fit_many(problem, gram):
+    weights, Cs = fold_weights(problem), problem.C * 10 ** problem.random.uniform(-3, 0, N_FOLDS)
+    keywords = problem.kernel | problem.solver | {"sample_weight": weights}
+    fits = fastsmo.solve_many(problem.stored(), problem.y, C=Cs, n_jobs=1, **keywords)
+    for fit, C, own in zip(fits, Cs, weights, strict=True):
+        yield of_solve(problem, gram, fit, C, own)
+
+
+def fit_path(problem, gram):
+    """Folds, each along a path of C, on one shared Gram matrix. A search publishes no coefficients, so go under it."""
+    from fastsmo._checks.settings import make_settings
+    from fastsmo._kernels.data import prepare
+    from fastsmo._kernels.kernels import as_samples, resolve_kernel
+    from fastsmo._training import formulations
+    from fastsmo._training.folds import Folds, expect_folds, train_folds
+
+    kinds = {"SVC": "CSvc", "NuSVC": "NuSvc", "SVR": "EpsilonSvr", "NuSVR": "NuSvr", "OneClassSVM": "OneClass"}
+    formulation = getattr(formulations, kinds[problem.model])(**problem.loss)
+    settings = make_settings(**problem.solver, max_iter=None, max_time=None, n_jobs=1)
+    X, n, weights = as_samples(problem.stored(), problem.kernel["kernel"]), len(problem.X), fold_weights(problem)
+    Cs = problem.C * np.sort(10 ** np.r_[0, problem.random.uniform(-12, 0, 2 * formulation.has_cost)])
+    # The last fold has a gamma of its own, so a kept table must hold overlaps and not kernel values.
+    gammas = problem.kernel["gamma"] * np.array([1, 1, problem.random.choice([1, 0.3])])
+    grams = [gram, gram, oracle.Gram(problem.X, **problem.kernel | {"gamma": gammas[-1]})]
+    folds = Folds(
+        n * np.arange(N_FOLDS + 1),
+        np.tile(np.arange(n), N_FOLDS),
+        np.concatenate(weights),
+        np.tile(problem.y, N_FOLDS) if formulation.zero_sum else None,
+        problem.y.max() + 1 if formulation.has_classes else None,
+        np.tile(Cs, (N_FOLDS, 1)),
+        None if problem.kernel["kernel"] == "precomputed" else gammas,
+    )
+    with prepare(X, resolve_kernel(X, **problem.kernel), settings, zero_sum=formulation.zero_sum) as data:
+        expect_folds(data, folds, repeats=3)
+        runs = list(train_folds(data, formulation, folds, settings))
+    for first, solutions in runs:
+        if isinstance(solutions, ValueError):
+            raise solutions
+        for fit, step in np.ndindex(solutions.Cs.shape):
+            trained, fold = solutions.trained(fit, step), first + fit
+            answer = by_row(problem, trained.model.support, trained.model.coef), trained.model.intercept
+            yield trained.report().ok, partial(judge, problem, grams[fold], *answer, Cs[step], weights[fold])
+
+
+def fit_program(problem, gram):
+    """Any linear term, bounds on either side of zero, and an equality that a point between the bounds meets."""
+    random, signs, n = problem.random, 2.0 * problem.y - 1, len(problem.X)
+    p = -np.ones(n) if random.random() < 0.5 else random.normal(size=n)
+    upper = costs_of(problem.C, problem.weights)
+    lower = -upper * random.random() if random.random() < 0.3 else np.zeros(n)
+    delta = float(signs @ (np.minimum(upper, 1e3) * random.random(n))) if random.random() < 0.4 else 0.0
+    Q, start = problem.stored(), wild_start(problem) if problem.route == "alpha0" else None
+    flips = np.outer(signs, signs).astype(Q.dtype)
+    Q = Q.multiply(flips).tocsr() if sp.issparse(Q) else Q * flips
+    given = (lambda rows: Q[rows]) if problem.layout == "dense" and random.random() < 0.3 else Q
+    found = fastsmo.solve_qp(given, p, signs, lower, upper, delta=delta, alpha0=start, n_jobs=1, **problem.solver)
+    bounds = np.where(signs > 0, lower, -upper), np.where(signs > 0, upper, -lower)
+    yield found.converged, partial(oracle.program, gram, found.alpha * signs, found.b, -p * signs, *bounds, delta)
+
+
+def fit_plane(problem):
+    """These models publish w and b alone, so the duals come from what they keep for a warm start."""
+    keywords = problem.loss | problem.solver | {"max_iter": None, "warm_start": True, "n_jobs": 1}
+    model, used = getattr(fastsmo, problem.model)(**keywords), problem.weights > 0
+    for C in [2.0 ** problem.random.integers(-10, 40)] * (problem.route == "warm") + [problem.C]:
+        model.set_params(C=C).fit(problem.stored(), problem.y, problem.weights)
+        answer = C * model._duals, np.atleast_2d(model.coef_), np.broadcast_to(model.intercept_, len(model._duals))
+        optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
+        yield optimal, partial(judge_planes, problem, used, C * problem.weights[used], *answer)
+
+
+def judge_planes(problem, used, costs, betas, coefs, intercepts):
+    squared, loss, worst = "squared" in problem.loss["loss"], problem.loss, -np.inf
+    reach, ridge = (np.inf, 1 / (2 * costs.astype(oracle.LONG))) if squared else (costs, 0)
+    for k, answer in enumerate(zip(betas, coefs, intercepts, strict=True)):
+        y, bounds = problem.y[used], (-reach, reach)
+        if problem.model == "LinearSVC":
+            y = np.where(y == (k if len(betas) > 1 else 1), 1.0, -1.0)
+            bounds = np.where(y < 0, -reach, 0), np.where(y > 0, reach, 0)
+        rest = ridge, loss.get("epsilon", 0), loss["fit_intercept"] * loss["intercept_scaling"]
+        worst = max(worst, oracle.plane(problem.X[used], *answer, y, *bounds, *rest))
+    return worst

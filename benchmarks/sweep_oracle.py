@@ -1,0 +1,161 @@
+"""Judges answers in long double, from their coefficients alone. It shares no code with fastsmo.
+
+Each function returns the least tol at which an answer is optimal: infinite if it is infeasible. The oracle's own
+rounding counts in the answer's favour, so a figure over tol proves that "optimal" was false.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+LONG = np.longdouble
+ROUNDING = 2 * np.finfo(LONG).eps  # of the terms' total size
+BALANCE = 2e-13  # of the coefficients' total size: what an equality may miss by
+
+
+def ratio(top, bottom):
+    """0/0 is 0."""
+    return top / np.where(bottom != 0, bottom, 1)
+
+
+def kernel_values(X, Z, kernel, gamma=1.0, degree=3, coef0=0.0):
+    """K(x, z) for each row of X and of Z. Distances are found by subtraction."""
+    X, Z = X.astype(LONG), Z.astype(LONG)
+    terms = {
+        "rbf": lambda x, z: (x - z) ** 2,
+        "laplacian": lambda x, z: abs(x - z),
+        "chi2": lambda x, z: ratio((x - z) ** 2, x + z),
+        "intersection": np.minimum,
+    }
+    if kernel in terms:
+        total, step = np.empty((len(X), len(Z)), LONG), 20_000 // (Z.size + 1) + 1
+        for first in range(0, len(X), step):
+            total[first : first + step] = terms[kernel](X[first : first + step, None], Z).sum(axis=2)
+        return total if kernel == "intersection" else np.exp(-gamma * total)
+    dots, own, other = X @ Z.T, (X * X).sum(axis=1)[:, None], (Z * Z).sum(axis=1)
+    return {
+        "linear": lambda: dots,
+        "poly": lambda: math.prod([gamma * dots + coef0] * degree, start=np.ones_like(dots)),
+        "sigmoid": lambda: np.tanh(gamma * dots + coef0),
+        "tanimoto": lambda: ratio(dots, own + other - dots),
+        "cosine": lambda: ratio(dots, np.sqrt(own * other)),
+    }[kernel]()
+
+
+class Gram:
+    """Products with one kernel matrix. A column is computed when it is first needed."""
+
+    def __init__(self, X, kernel, **parameters):
+        self.X, self.kernel, self.parameters = X, kernel, parameters
+        self.known = np.zeros(len(X), bool)
+        self.columns = None if kernel == "linear" else np.empty((len(X), len(X)), LONG)
+
+    def outputs(self, beta, b=0.0):
+        """K @ beta + b; the doubt in the differences between its entries; and the further doubt in its level."""
+        used = np.flatnonzero(beta)
+        if self.kernel == "linear":
+            return self._linear_outputs(used, beta[used], b)
+        new = used[~self.known[used]]
+        if self.kernel == "precomputed":
+            self.columns[new] = (self.X[new].astype(LONG) + self.X[:, new].T) / 2
+        else:
+            self.columns[new] = kernel_values(self.X[new], self.X, self.kernel, **self.parameters)
+        self.known[new] = True
+        terms = np.ascontiguousarray(self.columns[used].T) * beta[used]  # NumPy sums along rows pairwise
+        return terms.sum(axis=1) + b, ROUNDING * (abs(terms).sum(axis=1).max() + abs(b)), 0.0
+
+    def _linear_outputs(self, used, weights, b):
+        """With x = u + c, so that a large offset c does not swamp long double.
+
+        Weights that sum to zero do so only up to rounding, and a model forms its w from centred rows.
+        So what the rest of their sum would add, by way of the centre, is doubt too.
+        """
+        centre = self.X[0].astype(LONG) * (abs(self.X[0]) > 2 * np.ptp(self.X, axis=0))
+        U, total = self.X - centre, LONG(math.fsum(weights))
+        terms = np.ascontiguousarray(U[used].T) * weights
+        w, sizes = terms.sum(axis=1), abs(terms).sum(axis=1)
+        outputs = U @ (w + total * centre) + (centre @ w + total * (centre @ centre) + b)
+        doubt = ROUNDING * ((abs(U) @ sizes).max() + abs(outputs).max())
+        rest, far = 0 if misses(weights) else abs(total), abs(self.X).max(axis=0)
+        level_doubt = ROUNDING * (abs(centre) @ sizes + abs(b)) + rest * (far @ far)
+        return outputs, doubt + rest * (abs(U) @ abs(centre)).max(), level_doubt
+
+
+def extremes(beta, lower, upper, rising, falling=None, slack=0.0):
+    """(m, M): the largest F that can rise and the smallest that can fall. Infinitely apart if beta is out of bounds."""
+    if not ((lower - slack <= beta) & (beta <= upper + slack)).all():
+        return np.inf, -np.inf
+    falling = rising if falling is None else falling
+    return rising[beta < upper - slack].max(initial=-np.inf), falling[beta > lower + slack].min(initial=np.inf)
+
+
+def misses(beta, total=0.0):
+    return not abs(math.fsum(beta) - total) <= BALANCE * (abs(beta).sum() + abs(total))
+
+
+def one_level(m, M, doubt, level_doubt):
+    """F is measured from b, which must lie between m − tol and M + tol."""
+    return float(max(m - M - 2 * doubt, max(m, -M) - doubt - level_doubt))
+
+
+def two_levels(first, second, doubt, level_doubt):
+    """Each group has its (m, M), and b lies midway between their levels."""
+    (m1, M1), (m2, M2) = first, second
+    return float(max(max(m1 - M1, m2 - M2) - 2 * doubt, max(m1 + m2, -M1 - M2) / 2 - doubt - level_doubt))
+
+
+def program(gram, beta, b, target, lower, upper, total=0.0):
+    """Minimise β'Kβ/2 − target'β, within bounds and with a fixed sum."""
+    outputs, *doubts = gram.outputs(beta, b)
+    return np.inf if misses(beta, total) else one_level(*extremes(beta, lower, upper, target - outputs), *doubts)
+
+
+def classifier(gram, coef, intercept, labels, costs, nu=None):
+    """The worst pair. `coef` is [other class, row], and each pair's first class is positive."""
+    worst = -np.inf
+    for (i, j), b in zip(itertools.combinations(range(len(coef) + 1), 2), intercept, strict=True):
+        first, second = (labels == i) & (costs > 0), (labels == j) & (costs > 0)
+        beta = np.where(labels == i, coef[j - 1], 0) + np.where(labels == j, coef[i], 0)
+        lower, upper = np.where(second, -costs, 0), np.where(first, costs, 0)
+        if nu is None:
+            worst = max(worst, program(gram, beta, b, 1.0 * first - second, lower, upper))
+            continue
+        # The model holds the answer divided by its margin, so its bounds are known only to within rounding.
+        scale, (outputs, *doubts) = nu * (upper - lower).sum() / abs(beta).sum(), gram.outputs(beta, b)
+        groups = (
+            extremes(scale * beta[own], lower[own], upper[own], -scale * outputs[own], slack=1e-12 * costs[own])
+            for own in (first, ~first)
+        )
+        worst = max(worst, np.inf if misses(beta) else two_levels(*groups, *(scale * doubt for doubt in doubts)))
+    return worst
+
+
+def tube_extremes(beta, lower, upper, F, epsilon):
+    rising, falling = F - np.where(beta >= 0, epsilon, -epsilon), F + np.where(beta <= 0, epsilon, -epsilon)
+    return extremes(beta, lower, upper, rising, falling)
+
+
+def regressor(gram, beta, b, y, costs, epsilon=0.0, nu=None):
+    """With `nu`, either the pulls add up to what it allows, or they are less and the tube has closed."""
+    outputs, *doubts = gram.outputs(beta, b)
+    F, spent = y - outputs, 0 if nu is None else abs(beta).sum() / (nu * costs.sum())
+    if misses(beta) or spent > 1 + 1e-12:
+        return np.inf
+    closed = one_level(*tube_extremes(beta, -costs, costs, F, epsilon), *doubts)
+    if spent < 1 - 1e-11:
+        return closed
+    groups = extremes(np.maximum(beta, 0), 0, costs, F), extremes(np.minimum(beta, 0), -costs, 0, F)
+    return min(closed, two_levels(*groups, *doubts))
+
+
+def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling):
+    """LinearSVC or LinearSVR: the dual's projected gradient, and that of the model's own w and b."""
+    features = np.c_[X, np.full(len(X), scaling)].astype(LONG)
+    terms = np.ascontiguousarray(features.T) * beta
+    doubt = ROUNDING * (abs(features) @ abs(terms).sum(axis=1)).max()
+    worst = -np.inf
+    for outputs in (features @ terms.sum(axis=1), features[:, :-1] @ coef + b):
+        m, M = tube_extremes(beta, lower, upper, y - ridge * beta - outputs, epsilon)
+        worst = max(worst, float(max(m, 0) - min(M, 0) - 2 * doubt))
+    return worst

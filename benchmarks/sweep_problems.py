@@ -1,0 +1,166 @@
+"""Draws the sweep's problems. Each comes from its seed alone, so any one can be run again by itself."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+import scipy.sparse as sp
+
+MODELS = {
+    "SVC": 0.27,
+    "NuSVC": 0.13,
+    "SVR": 0.15,
+    "NuSVR": 0.13,
+    "OneClassSVM": 0.1,
+    "LinearSVC": 0.07,
+    "LinearSVR": 0.07,
+    "solve_qp": 0.08,
+}
+KERNELS = {
+    "linear": 0.24,
+    "rbf": 0.24,
+    "poly": 0.12,
+    "precomputed": 0.1,
+    "sigmoid": 0.05,
+    "laplacian": 0.05,
+    "chi2": 0.05,
+    "intersection": 0.05,
+    "tanimoto": 0.05,
+    "cosine": 0.05,
+}
+# Least and most rows. The search is in float32 past 64, shrinks past 256, and may use Newton's method past 1,500.
+SIZES = {(4, 64): 0.8, (65, 200): 0.18, (260, 600): 0.018, (1500, 3000): 0.002}
+HAS_TORCH = find_spec("torch") is not None
+
+
+@dataclass
+class Problem:
+    model: str
+    route: str  # "cold", "warm", "alpha0", "many" or "path"
+    layout: str
+    X: np.ndarray  # the values that the fit sees, in float64; the matrix itself if it is precomputed
+    y: np.ndarray  # indices of classes, or a regression's targets
+    weights: np.ndarray
+    C: float
+    kernel: dict  # these three are keywords
+    loss: dict
+    solver: dict
+    random: np.random.Generator  # for what the route draws
+
+    def stored(self):
+        """X as the fit is given it."""
+        X = self.X.astype(np.float32) if "32" in self.layout else self.X
+        return sp.csr_matrix(X) if "csr" in self.layout else X
+
+    def __str__(self):
+        settings = {"C": self.C} | self.kernel | self.loss | self.solver
+        shown = " ".join(
+            f"{key}={value:{'.3g' if isinstance(value, float) else ''}}" for key, value in settings.items()
+        )
+        return f"{self.model} {self.route} {self.layout} {self.X.shape} max|X|={abs(self.X).max():.2g} {shown}"
+
+
+def pick(random, chances):
+    """The last key takes whatever chance is left."""
+    return list(chances)[np.searchsorted(np.cumsum(list(chances.values()))[:-1], random.random())]
+
+
+def power(random, low, high):
+    return float(10 ** random.uniform(low, high))
+
+
+def draw_rows(random, n):
+    """Rows in their own units, and the hidden score that their targets follow."""
+    width = pick(random, {(1, 4): 0.5, (5, 20): 0.44, (100, 200): 0.06 * (n <= 300), (2, 8): 0})
+    X = random.normal(size=(n, random.integers(width[0], width[1] + 1)))
+    if random.random() < 0.15:
+        X = X.round()
+    if random.random() < 0.25:
+        X *= random.random(X.shape) < random.uniform(0.05, 0.6)
+    if random.random() < 0.2:  # equal rows, or nearly equal ones
+        X = X[random.integers(0, n // 2 + 1, n)] * (1 + random.choice([0, 0, 1e-12, 1e-7]) * random.normal(size=(n, 1)))
+    score = X[:, 0] + random.choice([0, 0.1, 1, 1]) * random.normal(size=n)
+    if random.random() < 0.25:
+        X *= 10 ** random.uniform(-3, 4, random.choice([1, X.shape[1]]))
+    if random.random() < 0.2:
+        X[:, : random.choice([1, X.shape[1]])] += power(random, 0, 9.3)
+    return X, score
+
+
+def draw_kernel(random, name, X):
+    """gamma is on the scale that the kernel sees, or far under it, where K is nearly constant."""
+    spread = X.var(axis=0).sum() if name == "rbf" else abs(X - X[0]).sum(axis=1).mean()
+    if name in ("poly", "sigmoid"):
+        spread = (X * X).sum(axis=1).mean()
+    gamma = power(random, *pick(random, {(-1, 1): 0.7, (-7, -1): 0.2, (1, 3): 0.1})) / (spread or 1)
+    degree, coef0 = int(random.integers(1, 6)), float(random.choice([0, 1, 1, -0.5]))
+    return {"kernel": name, "gamma": gamma, "degree": degree, "coef0": coef0}
+
+
+def draw_matrix(random, X):
+    """An RBF or linear matrix. Rounding leaves it a little indefinite, and now and then it is clearly so."""
+    X = X - X.mean(axis=0)
+    K = X @ X.T
+    if random.random() < 0.7:
+        distances = (K.diagonal() + K.diagonal()[:, None] - 2 * K).clip(0)
+        K = np.exp(-power(random, -7, 1) * distances / (distances.mean() or 1))
+    if random.random() < 0.1:
+        K = K + 0.05 * abs(K).max() * random.normal(size=K.shape)
+    return (K + K.T) / 2
+
+
+def draw_weights(random, n):
+    kind = pick(random, {"equal": 0.6, "counts": 0.15, "mild": 0.15, "wild": 0.1})
+    if kind == "counts":
+        return random.integers(0, 4, n).astype(float)
+    return 10 ** (random.uniform(-1, 1, n) * {"equal": 0, "mild": 0.5, "wild": 4}[kind])
+
+
+def draw(seed):
+    random = np.random.default_rng(seed)
+    model, (least, most) = pick(random, MODELS), pick(random, SIZES)
+    n, linear = int(random.integers(least, most + 1)), model.startswith("Linear")
+    name = "linear" if linear else "precomputed" if model == "solve_qp" else pick(random, KERNELS)
+    (X, y), weights = draw_rows(random, n), draw_weights(random, n)
+    layout = pick(random, {"dense": 0.55, "dense32": 0.15, "csr": 0.25, "csr32": 0.05})
+    if name == "precomputed":
+        X, layout = draw_matrix(random, X), layout if model == "solve_qp" else layout.replace("csr", "dense")
+    X = abs(X) if name in ("chi2", "intersection") else X
+    X = X.astype(np.float32).astype(float) if "32" in layout else X
+
+    n_classes = 3 if model.endswith("SVC") and n > 8 and random.random() < 0.15 else 2
+    if model.endswith("SVR"):
+        y = y * (power(random, -2, 3) if random.random() < 0.3 else 1) + random.choice([0, 0, 0, 1e4])
+    else:  # classes of uneven size, with a row of some weight in each
+        ranks = y.argsort(kind="stable").argsort()
+        y = np.searchsorted(np.arange(1, n_classes) * n / n_classes * random.uniform(0.4, 1), ranks, side="right")
+    for row in np.unique(y, return_index=True)[1][:n_classes]:
+        weights[row] = weights[row] or 1
+
+    C = power(random, *pick(random, {(-3, 3): 0.5, (3, 9): 0.25, (9, 13): 0.15, (13, 19): 0.1}))
+    if model in ("SVC", "SVR", "solve_qp") and random.random() < 0.08:
+        C = np.inf
+    loss = {}
+    if model in ("NuSVC", "NuSVR", "OneClassSVM"):
+        totals = np.bincount(y, weights) if model == "NuSVC" else np.ones(1)
+        share = pick(random, {random.uniform(0.05, 1): 0.85, power(random, -5, -1): 0.12, 1.0: 0.03})
+        loss["nu"] = share * float(2 * totals.min() / (totals.min() + totals.max()))
+        C = C if model == "NuSVR" else 1.0
+    elif model.endswith("SVR"):
+        loss["epsilon"] = float(random.choice([0, 0.01, 0.1, 1]) * y.std())
+    if linear:
+        C = 2.0 ** round(np.log2(C))  # the model keeps its duals divided by C, which must lose no digits
+        loss["loss"] = random.choice(["", "squared_"]) + ("hinge" if model == "LinearSVC" else "epsilon_insensitive")
+        loss |= {"fit_intercept": bool(random.random() < 0.8), "intercept_scaling": float(random.choice([1, 1, 64]))}
+
+    solver = {"tol": 1e-3 if random.random() < 0.5 else power(random, -12, -2)}
+    if not linear:
+        solver["cache_size"] = pick(random, {200.0: 0.7, 1e-6: 0.1, 5e-6 * n * n: 0.1, 1e-6 * n * n: 0.1})
+    if not linear and name != "precomputed" and random.random() < 0.01 and HAS_TORCH:
+        solver["device"] = "torch:cpu"
+    routes = {"SVC": {"warm": 0.15, "alpha0": 0.1, "many": 0.05, "path": 0.12}, "solve_qp": {"alpha0": 0.4}}
+    route = pick(random, routes.get(model, {"warm": 0.2, "path": 0 if linear else 0.1}) | {"cold": 0})
+    if n > 600 and route in ("many", "path") or (np.inf == C and route == "path"):
+        route = "cold"
+    y = y.clip(0, 1) if route in ("alpha0", "many") else y
+    return Problem(model, route, layout, X, y, weights, C, draw_kernel(random, name, X), loss, solver, random)
