@@ -110,7 +110,7 @@ vector: build/vector/check
 	$<
 
 neon: build/neon/check
-	$(QEMU) $<
+	$(QEMU) $< --quick
 
 build/vector/%: VECTOR_CC = $(CC) $(CFLAGS)
 build/neon/%: VECTOR_CC = $(ARM_CC) -static

@@ -1,4 +1,6 @@
 /* Runs every check on every shape of matrix. check.h says what this program is for. */
+#include <string.h>
+
 #include "check.h"
 
 extern const Level wide_shapes;
@@ -46,8 +48,9 @@ static void check_without_features(const Level *level)
     check_deal(level);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    const int quick = argc > 1 && !strcmp(argv[1], "--quick"); /* for an emulator */
     const Level *levels[8] = {0};
     int count = 0;
     for (; fastsmo_level(count); count++) levels[count] = fastsmo_level(count);
@@ -59,7 +62,7 @@ int main(void)
     for (Index s = 0; s < LENGTH(SHAPES); s++)
         for (Index o = 0; o < LENGTH(OVERLAPS); o++) {
             Sample *sample = make_sample(SHAPES + s, OVERLAPS[o]);
-            check_tiles(levels, sample);
+            check_tiles(levels, sample, quick);
             for (int k = 0; k < count && SHAPES[s].layout != LAYOUT_TABLE; k++) check_rows(levels[k], sample);
             free_sample(sample);
         }

@@ -76,7 +76,8 @@ typedef struct {
 Sample *make_sample(const Shape *shape, int overlap);
 void free_sample(Sample *sample);
 
-void check_tiles(const Level *const *levels, const Sample *sample); /* the levels end with NULL */
+/* The levels end with NULL. If `quick`, only one link of each sample gets the large packs. */
+void check_tiles(const Level *const *levels, const Sample *sample, int quick);
 void check_rows(const Level *level, const Sample *sample);
 void check_matrices(const Ops *ops);
 void check_scans(const Ops *ops);

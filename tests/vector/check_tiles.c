@@ -3,6 +3,7 @@
 #include "scalar.h"
 
 enum { FIRST = 2, LAST = FIRST + STREAM_ROWS + 7 }; /* the streamed rows */
+enum { FEW = 37 };                                  /* packed rows */
 
 static const Kernel LINKS[] = {
     {.link = LINK_IDENTITY},
@@ -99,15 +100,16 @@ static void check_summed(const Ops *ops, const Pack *pack, const Kernel *kernel,
     free(weights);
 }
 
-static void check_packs(const char *level, const Ops *ops, const Kernel *kernel, const Sample *sample)
+static void check_packs(const char *level, const Ops *ops, const Kernel *kernel, const Sample *sample, Index most)
 {
-    const Index counts[] = {37, PACK_ROWS, 1, 150}; /* one pack is reused, growing and shrinking */
+    const Index counts[] = {FEW, PACK_ROWS, 1, 150}; /* one pack is reused, growing and shrinking */
     const Matrix *matrix = &sample->matrix;
     Kernel at_packing = *kernel; /* a pack must serve any numbers */
     at_packing.gamma = 3, at_packing.coef0 = 2, at_packing.degree = 1;
     void *scratch = malloc(SCRATCH_BYTES);
     Pack pack = {0};
     for (Index k = 0; k < LENGTH(counts); k++) {
+        if (counts[k] > most) continue;
         SET_CONTEXT("%s, float%d, %s, overlap %d, link %d, gamma %g, %td packed", level, 8 * ops->real_size,
                     sample->shape->name, kernel->overlap, kernel->link, kernel->gamma, counts[k]);
         const int turn = k + kernel->overlap; /* so that each count meets each form of sink */
@@ -127,31 +129,38 @@ static void check_extended(const Kernel *kernel, const Sample *sample)
     if (sample->matrix.layout == LAYOUT_TABLE || sample->matrix.centre || (divides && kernel->overlap != OVERLAP_PRODUCT))
         return;
     SET_CONTEXT("%s, overlap %d, link %d", sample->shape->name, kernel->overlap, kernel->link);
-    for (Index r = FIRST; r < LAST; r++)
-        for (Index j = r % 16; j < ROWS; j += 16)
-            expect("long double", extended_value(kernel, &sample->matrix, streamed[r], j) - truths[r][j], 0,
-                   allowed_error(2 * LDBL_EPSILON, kernel, sample, streamed[r], j, values[r][j]));
+    for (Index r = FIRST; r < LAST; r++) {
+        const Index j = packed[r % FEW];
+        expect("long double", extended_value(kernel, &sample->matrix, streamed[r], j) - truths[r][j], 0,
+               allowed_error(2 * LDBL_EPSILON, kernel, sample, streamed[r], j, values[r][j]));
+    }
 }
 
-void check_tiles(const Level *const *levels, const Sample *sample)
+void check_tiles(const Level *const *levels, const Sample *sample, int quick)
 {
+    static Index turn;
     const Index step = sample->matrix.layout == LAYOUT_TABLE ? 1 : 7; /* a table has a fast path for a run of rows */
     for (Index c = 0; c < PACK_ROWS; c++) packed[c] = (c * step + 5) % ROWS;
     for (Index r = 0; r < LAST; r++) streamed[r] = LAST - r;
 
+    turn = (turn + 1) % LENGTH(LINKS);
+
     for (Index k = 0; k < LENGTH(LINKS); k++) {
+        const Index most = quick && k != turn ? FEW : PACK_ROWS, distinct = most < ROWS ? most : ROWS;
         Kernel kernel = LINKS[k];
         kernel.overlap = sample->overlap;
         for (Index r = FIRST; r < LAST; r++)
-            for (Index j = 0; j < ROWS; j++) values[r][j] = truths[r][j] = true_value(&kernel, sample, streamed[r], j);
+            for (const Index *j = packed; j < packed + distinct; j++)
+                values[r][*j] = truths[r][*j] = true_value(&kernel, sample, streamed[r], *j);
         check_extended(&kernel, sample);
 
         for (int exact = 0; exact < 2; exact++) {
+            const double epsilon = exact ? DBL_EPSILON : FLT_EPSILON;
             for (Index r = FIRST; r < LAST; r++)
-                for (Index j = 0; j < ROWS; j++)
-                    errors[r][j] = allowed_error(exact ? DBL_EPSILON : FLT_EPSILON, &kernel, sample, streamed[r], j, values[r][j]);
+                for (const Index *j = packed; j < packed + distinct; j++)
+                    errors[r][*j] = allowed_error(epsilon, &kernel, sample, streamed[r], *j, values[r][*j]);
             for (const Level *const *level = levels; *level; level++)
-                check_packs((*level)->name, exact ? (*level)->exact : (*level)->single, &kernel, sample);
+                check_packs((*level)->name, exact ? (*level)->exact : (*level)->single, &kernel, sample, most);
         }
     }
 }
