@@ -44,7 +44,8 @@ pytorch: $(VENV)/built $(TORCH_VENV)/group-pytorch
 bench: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python -m pytest benchmarks --benchmark-columns=min,median,rounds
 
-lint: $(VENV)/built $(VENV)/group-lint
+# mypy reads the types of the optional packages, which come with the tests.
+lint: $(VENV)/built $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(CYTHON) $(shell find tests -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
@@ -86,6 +87,8 @@ ENGINE_TESTS := $(patsubst %,$(CURDIR)/tests/%.py, \
 PYTEST_ENGINE = $(BIN)/python $(PYTEST) -q --capture=sys $(ENGINE_TESTS)
 # Scope checks would keep the vector code's sums out of registers, and make it ten times slower.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope
+# They would double the time of the sanitized run. Smaller fits cover the same code.
+LARGE_FITS := same_bits_for_any_n_jobs and (cache or wide or large)
 
 sanitize clang: $(VENV)/built $(VENV)/group-test
 
@@ -95,7 +98,7 @@ sanitize:
 	CC=gcc FASTSMO_CFLAGS="-Og -g1 -fno-wrapv $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BUILD)
 	$(IN_BUILD) LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST_ENGINE) --stress-collector
+		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST_ENGINE) --stress-collector -k "not ($(LARGE_FITS))"
 
 clang:
 	CC=clang FASTSMO_CFLAGS=-O1 $(BUILD)
