@@ -79,6 +79,23 @@ cdef inline double constant_part(LinearGram gram, Terms terms) noexcept nogil:
     return gram.kernel.coef0 * weight_sum(terms) if gram.kernel.coef0 else 0
 
 
+cdef long double extended_dot(LinearGram gram, Index row) noexcept nogil:
+    """A centred row's product with w."""
+    cdef const Matrix *given = &gram.rows.given
+    cdef const double *centre = gram.rows.centre_values
+    cdef Compensated sum = Compensated(0, 0)
+    cdef long double value
+    cdef Index k
+    if given.starts:
+        for k in range(given.starts[row], given.starts[row + 1]):
+            add_term(&sum, <long double>value_at(given, k) * gram.w[given.columns[k]])
+    else:
+        for k in range(given.width):
+            value = value_at(given, row * given.width + k)
+            add_term(&sum, (value - centre[k] if centre else value) * gram.w[k])
+    return total_of(&sum)
+
+
 cdef class LinearGram(FeatureGram):
 
     def __init__(self, Rows rows, kernel, twins=None, ClassBlocks blocks=None, double constant=0):
@@ -166,14 +183,14 @@ cdef class LinearGram(FeatureGram):
         return Charge(w_error(self, terms), 2 * more * DBL_EPSILON * mass_of(self, terms))
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
-        """The cancellation is all in w. Its products with the rows are good enough in float64."""
-        cdef double error = self.form_extended_w(terms), constant = constant_part(self, terms), rounding
+        """The cancellation is mostly in w, so it may be rounded to float64 before its products with the rows."""
+        cdef double error = self.form_extended_w(terms), constant = constant_part(self, terms)
         cdef double length = sqrt(level().dot(self.w, self.w, self.matrix.width))
         cdef Index r
+        error += (0.51 * DBL_EPSILON + <double>(2 * LDBL_EPSILON)) * length
         for r in range(n_rows):
-            rounding = DBL_EPSILON * overlap_roundings(self.matrix, rows[r], True) / 2
-            out[r].value = level().row_dot(self.matrix, rows[r], self.w) + constant
-            out[r].error = size_of(self, rows[r]) * (error + rounding * length) + 2 * DBL_EPSILON * fabs(constant)
+            out[r].value = <double>(extended_dot(self, rows[r]) + constant)
+            out[r].error = size_of(self, rows[r]) * error + DBL_EPSILON * (fabs(out[r].value) + 2 * fabs(constant))
         self.clear_w(terms)
 
     cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil:
