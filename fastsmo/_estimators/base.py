@@ -19,6 +19,7 @@ from fastsmo._checks.stored import Stored
 from fastsmo._checks.typing import Floats, Indices
 
 COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+KEPT_TYPES = [np.float64, np.float32, np.int16, np.uint16, np.int8, np.uint8]  # any other becomes the first
 
 
 @contextmanager
@@ -62,7 +63,7 @@ class Estimator(Stored, BaseEstimator):
         elif not (quick and X.shape[1] == getattr(self, "n_features_in_", None)):
             # A sparse matrix is left to as_matrix, since converting its type here could reorder the caller's.
             # A plain table is here for its wrong width, and scikit-learn names NaN before that.
-            options = {"accept_sparse": True, "dtype": [np.float64, np.float32], "ensure_all_finite": quick}
+            options = {"accept_sparse": True, "dtype": KEPT_TYPES, "ensure_all_finite": quick}
             X = validate_data(self, X, reset=reset, skip_check_array=sp.issparse(X), **options)
         return X
 

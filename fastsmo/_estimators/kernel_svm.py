@@ -133,7 +133,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             X = self._table(X, reset=reset)
         elif reset:
             for name in COLUMN_ATTRIBUTES:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         return as_samples(X, kernel, finite=False)
 
     def _start(self, samples: Samples, n_rows: int) -> Floats | None:
@@ -169,7 +169,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         self.n_iter_ = steps if len(model.counts) > 1 else int(steps[0])
         self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
         self.dual_coef_, self.intercept_ = sign * model.coef + 0.0, sign * model.intercept + 0.0
-        vars(self).pop("support_vectors_", None)
+        self.__dict__.pop("support_vectors_", None)
         vectors = model.source.pool.vectors if isinstance(model.source, Share) else model.source
         if model.kernel.has_features and sp.issparse(vectors):
             self.dual_coef_ = as_csr(self.dual_coef_)

@@ -57,7 +57,7 @@ class Claim:
 
     def batches(self, weights: Floats, targets: np.ndarray | None, n_classes: int | None = None) -> Iterator[Batch]:
         """Of the rows that have a weight or, wrongly, a coefficient."""
-        samples = Samples.single(1.0 * ((weights > 0) | self.coef.any(axis=0)), targets, n_classes)
+        samples = Samples.single(((weights > 0) | self.coef.any(axis=0)).astype(float), targets, n_classes)
         if n_classes is not None and np.count_nonzero(samples.counts) < 2:
             raise ValueError("Only one class has any weight: the samples with positive weights need two classes.")
         return replace(samples, weights=weights[samples.rows]).batches()

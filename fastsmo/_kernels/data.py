@@ -90,7 +90,7 @@ class FeatureData(Data):
             require_finite("X", X)
         kernel.check_values(X)
         kernel.check_range(X, self.rows)
-        self._table: Gram | None = None
+        self._table: KeptGram | None = None
         self._products: Products | None = None
 
     def __exit__(self, *_: object) -> None:

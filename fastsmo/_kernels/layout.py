@@ -68,14 +68,14 @@ def centre_full_columns(X: Matrix) -> tuple[Matrix, Floats | None]:
         return X, None
     entries = np.flatnonzero(np.isin(X.indices, columns))
     full = columns[np.bincount(np.searchsorted(columns, X.indices[entries]), minlength=len(columns)) == X.shape[0]]
-    entries = entries[np.isin(X.indices[entries], full)].reshape(X.shape[0], len(full))
-    values = X.data[entries]
+    places = entries[np.isin(X.indices[entries], full)].reshape(X.shape[0], len(full))
+    values = X.data[places]
     with np.errstate(all="ignore"):
         offsets = np.where(np.abs(values / values[0] - 1.25).max(axis=0) < 0.74, values[0], 0)
     if not offsets.any():
         return X, None
     data, centre = X.data.copy(), np.zeros(X.shape[1])
-    data[entries], centre[full] = values - offsets, offsets
+    data[places], centre[full] = values - offsets, offsets
     return sp.csr_matrix((data, X.indices, X.indptr), shape=X.shape), centre
 
 
@@ -104,6 +104,6 @@ def drop_empty_columns(X: Matrix) -> tuple[Matrix, Indices]:
 def keep_columns(X: Matrix, columns: Indices) -> Matrix:
     """X[:, columns] for a CSR matrix and sorted columns, in memory that follows the entries."""
     places = np.searchsorted(columns, X.indices)
-    kept = np.append(columns, -1)[places] == X.indices
+    kept = np.concatenate([columns, [-1]])[places] == X.indices
     starts = np.append(0, np.cumsum(kept))[X.indptr]
     return sp.csr_matrix((X.data[kept], places[kept], starts), shape=(X.shape[0], max(len(columns), 1)))

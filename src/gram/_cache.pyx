@@ -148,7 +148,8 @@ cdef class ColumnCache:
         cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, weights, out, 0)
         self.gram.team.split(combine_rows, &job, self.n_rows, 0.5 * count, 512)
 
-    cdef void gather(self, const Index *slots, const Index *places, Index count, void *out, Index stride) noexcept nogil:
+    cdef void gather(self, const Index *slots, const Index *places, Index count, void *out,
+                     Index stride) noexcept nogil:
         """out[a * stride + b] = the entry of fetched column a at place b."""
         cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, places, out, stride)
         self.gram.team.split(gather_columns, &job, count, 3 * count, 1)

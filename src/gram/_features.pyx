@@ -53,7 +53,8 @@ cdef class FeatureGram(Gram):
         if self.team.failed() or not n_streamed:
             return
         # Pairs of classes that follow one another often begin with the same class.
-        if ops != self.packed_by or n_packed != self.pack.count or memcmp(self.pack.ids, packed, n_packed * sizeof(Index)):
+        if (ops != self.packed_by or n_packed != self.pack.count
+                or memcmp(self.pack.ids, packed, n_packed * sizeof(Index))):
             self.packed_by = NULL
             if ops.pack(&self.pack, &self.kernel, self.matrix, packed, n_packed):
                 self.team.fail_for_memory()

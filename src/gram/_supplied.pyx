@@ -75,7 +75,8 @@ cdef class SuppliedGram(Gram):
         cdef const double *row
         cdef double *column
         for c in range(count):
-            row, column = self.row(ids, count, c), <double *>sink.out + (sink.slots[c] if sink.slots else c) * sink.stride
+            row = self.row(ids, count, c)
+            column = <double *>sink.out + (sink.slots[c] if sink.slots else c) * sink.stride
             if not row:
                 return
             for r in range(n_rows):

@@ -39,7 +39,8 @@
 static inline double distance_between(int overlap, const Matrix *a, Index i, const Matrix *b, Index j)
 {
     double sum = 0;
-    FOR_FEATURES(double, a, i, b, j, sum += DISTANCE(overlap, x, z))
+    volatile double term; /* or a compiler may fuse it into the sum for float64 rows and not for float32 */
+    FOR_FEATURES(double, a, i, b, j, (term = DISTANCE(overlap, x, z), sum += term))
     return sum;
 }
 
