@@ -47,7 +47,7 @@ class Products(ABC):
 
     @abstractmethod
     def apply(self, ids: Indices, weights: Floats, exact: bool) -> Floats:
-        """K[rows, ids] @ weights; with `exact`, in float64 throughout."""
+        """K[rows, ids] @ weights; with `exact`, in float64 throughout. Otherwise it may be a float32 array."""
 
     @abstractmethod
     def release(self) -> None:

@@ -51,7 +51,8 @@ class ClusterBackend(Backend):
 
     def _predict(self, expanded: Expanded, X: Matrix, ballot: tuple[Floats, int] | None) -> Any:
         row_cycles = expanded.rows.count * (1 + expanded.rows.mean_entries / 16)
-        results, pieces = [], {}
+        pieces: dict[int, slice] = {}
+        results = []
 
         def arguments(number: int, is_new: bool) -> tuple[Any, ...]:
             return expanded if is_new else None, X[pieces[number]], ballot
@@ -91,6 +92,8 @@ class ClusterProducts(Products):
             self._deal(crew)
             self.crew = crew
         self.active, self.places, self.is_sent = rows, _grouped(self.block_of[rows]), False
+        self.unsorting = np.empty(len(rows), np.intp)  # from the blocks' sums, laid end to end
+        self.unsorting[np.concatenate(list(self.places.values()))] = np.arange(len(rows))
 
     def apply(self, ids: Indices, weights: Floats, exact: bool) -> Floats:
         assert self.crew is not None
@@ -102,13 +105,11 @@ class ClusterProducts(Products):
             active = self.position[self.active[self.places[number]]] if is_new or not self.is_sent else None
             return upload, active, request
 
-        sums = np.empty(len(self.active))
-        for number, (part, level) in self.crew.ask(self.places, arguments).items():
-            sums[self.places[number]] = part
-            if level != in_use():
-                self.error_factors = OTHER_VECTORS
+        answers = self.crew.ask(self.places, arguments)
         self.is_sent = True
-        return sums
+        if any(level != in_use() for _, level in answers.values()):
+            self.error_factors = OTHER_VECTORS
+        return np.concatenate([answers[number][0] for number in self.places]).take(self.unsorting)
 
     def release(self) -> None:
         if self.crew is not None:

@@ -156,12 +156,13 @@ class Crew:
         """The answers of those members that are not lost."""
         _require_open(self.client)
         calls: dict[concurrent.futures.Future[Any], int] = {}
+        loop: Any = self.client.loop
         answers = {}
         try:
             for number in self._start(numbers):
                 member = self.members[number]
                 call = self._call(member, arguments(number, member.is_new))
-                calls[asyncio.run_coroutine_threadsafe(call, self.client.loop.asyncio_loop)] = number
+                calls[asyncio.run_coroutine_threadsafe(call, loop.asyncio_loop)] = number
             waiting = set(calls)
             while waiting:
                 done, waiting = concurrent.futures.wait(waiting, LOOK_SECONDS)

@@ -67,7 +67,7 @@ def _power(base: Tensor, degree: int) -> Tensor:
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Only ever read. PyTorch warns of an array that is not writable, so such a one is copied."""
-    return torch.from_numpy(np.require(array, requirements="CAW")).to(device)
+    return torch.from_numpy(np.require(array, requirements=["C", "A", "W"])).to(device)
 
 
 class Selection(NamedTuple):

@@ -11,10 +11,8 @@ from fastsmo._kernels.kernels import KERNELS
 triton = pytest.importorskip("triton")
 triton_sums = pytest.importorskip("fastsmo._kernels.backends.triton_sums")
 
-SIGNATURE = {
-    **{"X": "*fp32", "norms": "*fp64", "rows": "*i64", "ids": "*i64", "weights": "*fp64", "out": "*fp64"},
-    **{"n_rows": "i32", "n_ids": "i32", "gamma": "fp32", "coef0": "fp32"},
-}
+POINTERS = {"X": "*fp32", "norms": "*fp64", "rows": "*i64", "ids": "*i64", "weights": "*fp64", "out": "*fp64"}
+SIGNATURE = POINTERS | {"n_rows": "i32", "n_ids": "i32", "gamma": "fp32", "coef0": "fp32"}
 LEAST_SHARED_MEMORY = 99 << 10  # of any card from sm_80 on
 
 
@@ -61,7 +59,7 @@ def test_it_compiles(tmp_path, monkeypatch, capability, name, width):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel = KERNELS[name]()
     constants = triton_sums.constants(kernel, width)
-    aligned = {(k,): [["tt.divisibility", 16]] for k in range(6)}  # as a launch finds the pointers to be
+    aligned = {(k,): [["tt.divisibility", 16]] for k in range(len(POINTERS))}  # as a launch finds the pointers to be
     signature = SIGNATURE | dict.fromkeys(constants, "constexpr")
     source = triton.compiler.ASTSource(triton_sums.fused_sums, signature, constants, aligned)
     compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32), options=triton_sums.LAUNCH)
