@@ -6,12 +6,13 @@ peak            the multiply-adds in those values' dot products, as a share of o
                 exp, packing and reading the cache take time but add nothing here
 select ... rest shares of the one-thread fit; "rest" is outside the solver
 2 threads       the speed-up over one thread
-serial          the share of the fit that would explain that speed-up, by Amdahl's law
+serial          the share of the one-thread fit that timers find outside every loop that threads can share
 """
 
 import argparse
 import math
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy as np
 from cases import add_case_arguments, chosen_cases
 from sklearn.base import clone
 from timing import best_time
@@ -29,11 +31,12 @@ import fastsmo
 from fastsmo._checks.inputs import as_matrix
 from fastsmo._checks.typing import Figures
 from fastsmo._engine import _simd
-from fastsmo._engine._runtime import Team
-from fastsmo._estimators.base import BaseSVM
+from fastsmo._engine._runtime import Team, parallel_seconds
+from fastsmo._estimators import kernel_svm
+from fastsmo._kernels.kernels import KERNELS
 from fastsmo._kernels.layout import arrange
 
-PHASES = ("select", "tiles", "steps", "updates", "certify")  # the order of FIGURES["seconds"]
+PHASES = ("selection", "tiles", "steps", "updates", "certificate")  # fields of _batch.WORK
 LEVEL_FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],
     "avx2": ["-DVECTOR_BYTES=32", "-mavx2", "-mfma"],
@@ -41,7 +44,7 @@ LEVEL_FLAGS = {
 }
 HEADER = (
     f"{'':16}{'seconds':>9}{'support':>9}{'search':>8}{'proof':>7}{'values/ns':>11}{'peak':>6}"
-    + "".join(f"{phase:>8}" for phase in (*PHASES, "rest"))
+    + "".join(f"{phase[:7]:>8}" for phase in (*PHASES, "rest"))
     + f"{'2 threads':>11}{'serial':>8}"
 )
 
@@ -56,10 +59,7 @@ class Limits:
     share_of_peak: float
     time_shares: dict[str, float]
     two_threads: float
-
-    @property
-    def serial_share(self) -> float:
-        return min(max(2 / self.two_threads - 1, 0), 1)
+    serial_share: float
 
     def row(self, name: str) -> str:
         """One line of the table under HEADER."""
@@ -85,31 +85,39 @@ def fma_peak() -> float:
         return float(subprocess.check_output([program]))
 
 
-def fastest_fit(model: BaseSVM, X: Any, y: Any) -> tuple[float, Figures]:
-    """The seconds of the best of several fits, and the solver's account of that one."""
-    fits = []
+def fastest_fit(model: Any, X: Any, y: Any) -> tuple[float, float, Figures]:
+    """Of the best of several fits: its seconds, those that threads can share, and the solver's account of it."""
+    fits, works, train = [], [], kernel_svm.train
+
+    def train_and_keep_work(*arguments: Any) -> Any:
+        solutions = train(*arguments)
+        works.append(np.concatenate(solutions.work))
+        return solutions
 
     def fit() -> None:
-        start = time.perf_counter()
+        start, shared = time.perf_counter(), parallel_seconds()
         model.fit(X, y)
-        fits.append((time.perf_counter() - start, adopt.call_args.args[0].figures))
+        fits.append((time.perf_counter() - start, parallel_seconds() - shared, works.pop()))
 
-    with mock.patch.object(model, "_adopt_trained", wraps=model._adopt_trained) as adopt:
+    with mock.patch.object(kernel_svm, "train", train_and_keep_work):
         best_time(fit)
     return min(fits, key=lambda timed: timed[0])
 
 
-def limits(estimator: BaseSVM, X: Any, y: Any = None) -> Limits:
+def limits(estimator: Any, X: Any, y: Any = None) -> Limits:
     """Measure any of the five estimators on any data."""
     model = clone(estimator).set_params(n_jobs=1)
-    seconds, figures = fastest_fit(model, X, y)
+    seconds, shared_seconds, work = fastest_fit(model, X, y)
     threaded_seconds = fastest_fit(clone(estimator).set_params(n_jobs=2), X, y)[0]
-    phases = dict(zip(PHASES, figures["seconds"].sum(axis=0), strict=True))
+    phases = {phase: work[phase].sum() for phase in PHASES}
     # The linear kernel works on w, so its count of kernel values says nothing.
-    search, proof = figures["values"].sum(axis=0) if model.kernel != "linear" else (math.nan, math.nan)
+    search, proof = (
+        math.nan if model.kernel == "linear" else work[f"{part}_values"].sum() for part in ("search", "certificate")
+    )
     rate, floor = search / (phases["tiles"] + phases["updates"]), X.shape[0] * len(model.support_)
     # Zeros need no arithmetic, whichever container they come in.
-    entries = arrange(as_matrix(X), Team(1), centred=estimator.kernel == "rbf").mean_entries  # as stored
+    kernel = KERNELS[model.kernel]()
+    entries = arrange(as_matrix(X), kernel, Team(1), centred=kernel.shift_invariant).mean_entries  # as stored
     phases["rest"] = seconds - sum(phases.values())
     return Limits(
         seconds=seconds,
@@ -120,6 +128,7 @@ def limits(estimator: BaseSVM, X: Any, y: Any = None) -> Limits:
         share_of_peak=rate * entries / fma_peak(),
         time_shares={phase: spent / seconds for phase, spent in phases.items()},
         two_threads=seconds / threaded_seconds,
+        serial_share=1 - shared_seconds / seconds,
     )
 
 
@@ -129,8 +138,12 @@ def main() -> None:
     arguments = parser.parse_args()
     fastsmo.show_config()
     print(f"one core's peak: {2 * fma_peak() / 1e9:.1f} GFLOP/s in float32\n\n{HEADER}")
+    speed_ups = []
     for case in chosen_cases(arguments):
-        print(limits(case.estimator(fastsmo), case.X, case.y).row(case.name), flush=True)
+        found = limits(case.estimator(fastsmo), case.X, case.y)
+        speed_ups.append(found.two_threads)
+        print(found.row(case.name), flush=True)
+    print(f"two threads: geometric mean {statistics.geometric_mean(speed_ups):.2f}x")
 
 
 if __name__ == "__main__":

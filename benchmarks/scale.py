@@ -5,15 +5,12 @@ cache_size + twice X + 200 bytes a row + 50 MB.
 """
 
 import argparse
-import re
 import sys
-import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from cases import Table
-from timing import in_fresh_process
+from timing import in_fresh_process, time_and_peak
 
 import fastsmo
 
@@ -27,22 +24,15 @@ def two_gaussians(rows: int, features: int) -> Table:
     return X, y
 
 
-def process_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def measure(rows: int, features: int, cache_size: float) -> Iterator[tuple[float, int, int]]:
     """The fit's seconds, its support vectors, and its peak bytes beside the model."""
     X, y = two_gaussians(rows, features)
     model = fastsmo.SVC(gamma=0.1 / features, cache_size=cache_size)
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, start = process_bytes("VmRSS"), time.perf_counter()
-    model.fit(X, y)
-    seconds, peak = time.perf_counter() - start, process_bytes("VmHWM")
+    seconds, peak = time_and_peak(lambda: model.fit(X, y))
     if model.fit_status_:
         raise RuntimeError(f"The fit is not optimal: {model.kkt_}")
     model_bytes = sum(part.nbytes for part in (model.support_vectors_, model.dual_coef_, model.support_))
-    yield seconds, len(model.support_), peak - before - model_bytes
+    yield seconds, len(model.support_), peak - model_bytes
 
 
 def main() -> None:

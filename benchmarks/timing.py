@@ -1,9 +1,11 @@
 """Times a call, and runs work in a fresh process that can be given up on."""
 
 import multiprocessing
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 MOST_REPEATS, REPEAT_SECONDS = 5, 1.0
@@ -19,6 +21,18 @@ def best_time(call: Callable[[], object]) -> float:
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def _process_bytes(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def time_and_peak(call: Callable[[], object]) -> tuple[float, int]:
+    """One run's seconds, and the most bytes that it added to the process. It reads /proc, so it needs Linux."""
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before, start = _process_bytes("VmRSS"), time.perf_counter()
+    call()
+    return time.perf_counter() - start, _process_bytes("VmHWM") - before
 
 
 def _send_each(steps: Steps, arguments: tuple[Any, ...], pipe: Any) -> None:

@@ -205,7 +205,7 @@ def convergence(history: Iterable[Progress], *, tol: float | None = None, ax: "A
 
 
 def heatmap(search: Any, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted search's mean held-out score for each pair of values of its two parameters, with a frame round the best.
+    """Draw a fitted search's mean held-out score over its two parameters, with a frame round the best.
 
     Args:
         metric: Which score to show, if the search had several. None shows the one that it refitted by.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,6 +48,12 @@ def as_csr(matrix: Any) -> Any:
 
 class Estimator(Stored, BaseEstimator):
     _sklearn_name: ClassVar[str]  # the class in scikit-learn that this one stands in for
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading the signature anew would make each clone slower than a small fit."""
+        return super()._get_param_names()
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's locals(), unchanged, as scikit-learn requires."""

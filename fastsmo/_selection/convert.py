@@ -56,7 +56,9 @@ class _Converter:
         if id(part) in self.replaced:
             return id(part)
         if isinstance(part, WRAPPERS):
-            theirs = object.__new__(next(kind for kind in type(part).__mro__ if kind.__module__.startswith("sklearn.")))
+            theirs: Any = object.__new__(
+                next(kind for kind in type(part).__mro__ if kind.__module__.startswith("sklearn."))
+            )
             self.replaced[id(part)] = part, theirs
             theirs.__setstate__(theirs.__getstate__() | self.copy(vars(part)))
         else:  # code is not copied, so it need not be picklable

@@ -28,8 +28,11 @@ from fastsmo._training.solutions import Solutions
 
 # What may differ among the fits of one call to the solver, and among the calls on one Gram matrix.
 BY_FIT = ("C", "gamma", "class_weight", "random_state", "n_jobs", "verbose", "warm_start")
-BY_CALL = (*BY_FIT, "nu", "epsilon", "tol", "shrinking", "max_iter", "max_time")
-BY_CALL += ("probability", "decision_function_shape", "break_ties")
+BY_CALL = (
+    *BY_FIT,
+    *("nu", "epsilon", "tol", "shrinking", "max_iter", "max_time"),
+    *("probability", "decision_function_shape", "break_ties"),
+)
 
 
 class Path(NamedTuple):
@@ -39,7 +42,7 @@ class Path(NamedTuple):
     weights: Floats  # by training row, as are the targets
     targets: Any
     gamma: float
-    classes: np.ndarray | None
+    classes: Any  # None if the model has none
     class_weights: Floats | None
 
 
@@ -132,7 +135,7 @@ class SharedKernel:
     def _path(self, trials: list[Trial]) -> Path:
         svm, train, (classes, targets) = svm_of(trials[0].candidate), trials[0].train, self._read(trials[0].y)
         weights, targets, by_class = self.weights[train], None if targets is None else targets[train], None
-        if classes is not None:
+        if classes is not None and targets is not None:
             if not np.bincount(targets, minlength=len(classes)).all():
                 raise ValueError("This fold's model has other classes.")
             by_class = class_weights(svm.class_weight, classes, targets)
@@ -191,7 +194,7 @@ class SharedKernel:
                         model = self._model(solutions, fit, step, path)
                     else:
                         model = [
-                            Answers(svm, path.classes, _cut(found, step, *starts[fit : fit + 2], path.classes))
+                            Answers(svm, path.classes, _cut(found, step, starts[fit], starts[fit + 1], path.classes))
                             for starts, found in responses
                         ]
                     built = perf_counter()

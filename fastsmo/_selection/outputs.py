@@ -14,16 +14,15 @@ from fastsmo._selection.interception import sharing
 from fastsmo._selection.pooled import fit_outputs, pooled_outputs
 from fastsmo._selection.questions import Answers
 
-_OneVsRest, _MultiOutput = multiclass.OneVsRestClassifier, multioutput.MultiOutputRegressor
-_fit_classes = sharing(_OneVsRest.fit, "_fit_binary", fit_outputs)
-_fit_targets = sharing(_MultiOutput.fit, "_fit_estimator", fit_outputs)
+_fit_classes = sharing(multiclass.OneVsRestClassifier.fit, "_fit_binary", fit_outputs)
+_fit_targets = sharing(multioutput.MultiOutputRegressor.fit, "_fit_estimator", fit_outputs)
 
 
 def _estimators_have(method: str) -> Any:
     return available_if(lambda self: bool(getattr(getattr(self, "estimators_", [self.estimator])[0], method)))
 
 
-class OneVsRestClassifier(_OneVsRest):
+class OneVsRestClassifier(multiclass.OneVsRestClassifier):
     """scikit-learn's OneVsRestClassifier. With a fastsmo kernel model, the classes share their work and memory."""
 
     __module__ = "fastsmo"  # where pickles find it
@@ -35,17 +34,17 @@ class OneVsRestClassifier(_OneVsRest):
 
     def predict(self, X: Any) -> Any:
         """The class with the largest decision value or, for several labels, those with positive ones."""
-        return _OneVsRest.predict(self._answering(X), X)
+        return multiclass.OneVsRestClassifier.predict(self._answering(X), X)
 
     @_estimators_have("decision_function")
     def decision_function(self, X: Any) -> Floats:
         """Each class's decision value."""
-        return _OneVsRest.decision_function(self._answering(X), X)
+        return multiclass.OneVsRestClassifier.decision_function(self._answering(X), X)
 
     @_estimators_have("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability."""
-        return _OneVsRest.predict_proba(self._answering(X, with_probabilities=True), X)
+        return multiclass.OneVsRestClassifier.predict_proba(self._answering(X, with_probabilities=True), X)
 
     def _answering(self, X: Any, with_probabilities: bool = False) -> Self:
         """A copy whose estimators already know their responses to X, from one pass over the support vectors."""
@@ -63,7 +62,7 @@ class OneVsRestClassifier(_OneVsRest):
         return answering
 
 
-class MultiOutputRegressor(_MultiOutput):
+class MultiOutputRegressor(multioutput.MultiOutputRegressor):
     """scikit-learn's MultiOutputRegressor. With a fastsmo kernel model, the outputs share their work and memory."""
 
     __module__ = "fastsmo"

@@ -42,8 +42,8 @@ class Job:
         """`model` is a fitted candidate, or a list with the Answers for each side."""
         question, answers = self.question, [None, None]
         for side, rows in enumerate((trial.test, trial.train)[: 1 + question.on_train]):
-            given = (model[side], None) if isinstance(model, list) else (model, self.rows(model, rows, trial.train))
-            answers[side] = question.ask(*given, trial.y, rows)
+            one, X = (model[side], None) if isinstance(model, list) else (model, self.rows(model, rows, trial.train))
+            answers[side] = question.ask(one, X, trial.y, rows)
         return answers[0], answers[1], model if question.keeps_model else None
 
 

@@ -45,7 +45,9 @@ def _parcels(trials: list[Trial], job: Job) -> list[list[Trial]]:
     checked: dict[int, tuple[object, object]] = {}  # the first keeps the id from being reused
     usable, n_rows = [], count_rows(job.X)
     for trial in trials:
-        if svm_of(trial.candidate) is None:
+        svm = svm_of(trial.candidate)
+        # scikit-learn's tools refuse a kernel matrix that is given as lists.
+        if svm is None or (not hasattr(job.X, "shape") and getattr(svm, "kernel", None) == "precomputed"):
             continue
         for rows in (trial.train, trial.test):
             if id(rows) not in checked:

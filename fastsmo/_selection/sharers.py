@@ -61,8 +61,7 @@ def _candidate(estimator: Any, parameters: dict[str, Any]) -> tuple[Any, Hashabl
 def fit_and_predict(calls: list[Arguments], n_jobs: Any, verbose: Any) -> list[Any]:
     first = calls[0]
     trials = [Trial(first["estimator"], call["y"], call["train"], call["test"]) for call in calls]
-    if type(first["estimator"]) is not Pipeline and hasattr(first["estimator"], "kernel"):
-        _run(trials, first, Predictions(first["method"]), n_jobs, verbose)
+    _run(trials, first, Predictions(first["method"]), n_jobs, verbose)
     return [trial.outcome and trial.outcome.test for trial in trials]
 
 

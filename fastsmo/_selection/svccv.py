@@ -111,7 +111,7 @@ class SVCCV(ClassifierMixin, Estimator):
         """
         with all_or_nothing(self):
             for name in self._fitted_attributes:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             checker = self._svc()
             samples, y = checker._samples(X, reset=True), checker._column(y)
             checker._read_targets(y, count_rows(samples))

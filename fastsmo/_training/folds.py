@@ -45,7 +45,7 @@ class Folds:
 def expect_folds(data: Data, folds: Folds, repeats: float = 1) -> None:
     """Let the Data keep its kernel values, if these fits, made so many times, would repay that."""
     keys = np.zeros(data.n_rows, np.intp)
-    if folds.n_classes is not None:  # a class's rows then stand together, and a pair reads no others
+    if folds.n_classes is not None and folds.targets is not None:  # so a pair's rows stand together
         keys[folds.rows] = folds.targets
     fits = (
         repeats
@@ -122,11 +122,9 @@ class _Seed:
             if (targets[folds.rows] != folds.targets).any():  # the fits differ in more than their rows
                 return None
         gammas = None if folds.gammas is None else folds.gammas[:1]
-        if (
-            np.ptp(folds.Cs[:, 0])
-            or np.isinf(folds.Cs[0, 0])
-            or (gammas is not None and not np.allclose(folds.gammas, gammas, 0.1, 0))
-        ):  # type: ignore[arg-type]
+        if (folds.Cs[:, 0] != folds.Cs[0, 0]).any() or np.isinf(folds.Cs[0, 0]):
+            return None
+        if folds.gammas is not None and not np.allclose(folds.gammas, folds.gammas[0], rtol=0.1, atol=0):
             return None
         samples = replace(Samples.single(weights, targets, folds.n_classes), gammas=gammas)
         try:

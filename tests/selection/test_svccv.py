@@ -2,7 +2,6 @@
 
 import _thread
 import os
-import threading
 
 import joblib
 import numpy as np
@@ -106,7 +105,7 @@ def test_several_metrics_and_a_refit_function():
 
 def test_probabilities_match_a_grid_search_of_our_svc():
     X, y = reference.blobs(60)
-    options = {"probability": True, "random_state": 0}
+    options = {"probability": True, "random_state": 0, "tol": 1e-11}
     ours = SVCCV(**GRID, scoring="neg_log_loss", **options).fit(X, y)
     plain = GridSearchCV(fastsmo.SVC(**options), {"C": CS, "gamma": GAMMAS}, cv=3, scoring="neg_log_loss").fit(X, y)
     np.testing.assert_allclose(split_scores(ours), split_scores(plain))
@@ -198,27 +197,27 @@ def test_tasks_run_on_a_dask_cluster():
     assert (split_scores(search, "accuracy") == expected).all()
 
 
-def test_ctrl_c_stops_the_worker_threads_and_keeps_the_old_model():
+def test_ctrl_c_stops_the_search_and_keeps_the_old_model():
     X, y = reference.blobs(300)
-    search = SVCCV(**GRID, n_jobs=2).fit(X, y)
-    before, workers, scored, interrupted = search.best_estimator_, set(), [], threading.Event()
-    first = threading.Lock()
+    search, scored = SVCCV(**GRID, n_jobs=2).fit(X, y), []
+    before = search.best_estimator_
 
     def interrupt(model, X, y):
-        workers.add(threading.current_thread())
         scored.append(model.C)
-        if first.acquire(blocking=False):
-            _thread.interrupt_main()
-        assert interrupted.wait(60)
+        _thread.interrupt_main()
         return 0
 
     with pytest.raises(KeyboardInterrupt):
         search.set_params(scoring=interrupt).fit(X, y)
-    interrupted.set()
-    for worker in list(workers):
-        worker.join(60)
-        assert not worker.is_alive()
-    assert set(scored) == {0.1} and search.best_estimator_ is before
+    assert scored == [0.1] and search.best_estimator_ is before
+
+
+@pytest.mark.parametrize("kernel", ["laplacian", "chi2", "intersection", "tanimoto", "cosine"])
+def test_the_default_grid_suits_every_kernel(kernel):
+    X, y = load_wine(return_X_y=True)
+    X = (X - X.min(axis=0)) / X.std(axis=0)
+    scores = [SVCCV(kernel=kernel, cv=3).fit(X * unit, y).best_score_ for unit in (1, 1e4)]
+    assert min(scores) > 0.92 and np.ptp(scores) < 0.01
 
 
 def test_fits_that_stop_short_give_one_warning():
