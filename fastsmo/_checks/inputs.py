@@ -82,7 +82,8 @@ def _fits_single(array: np.ndarray) -> bool:
 
 def on_host(values: Any) -> Any:
     """A PyTorch tensor as an array, wherever it lives. Anything else as it is."""
-    if not isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ())):
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(values, torch.Tensor):
         return values
     tensor = values.detach().cpu()
     tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor

@@ -45,5 +45,5 @@ def warn_if_others_lose_digits(model: Model, library: str) -> None:
     if rounding > NOTICEABLE_ROUNDING:
         warn(
             f"{library} will make rounding errors of about {rounding:.1g} in this model's outputs, so its predictions "
-            "may differ. A feature has a large offset or scale, as a date does: centre and scale the features, and refit."
+            "may differ. A feature has a large offset or scale, as a date does: standardise the features, and refit."
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastsmo._checks.typing import Figures, Floats, Indices
 from fastsmo._checks.warn import warn_unconverged
+from fastsmo._engine._batch import STATUSES
 from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 from fastsmo._model.probabilities import expit
 from fastsmo._training.folds import Folds, deal_folds, end_to_end, keeping_balance, train_folds
@@ -16,6 +17,8 @@ from fastsmo._training.solutions import Solutions
 FOLDS = 5
 FITS = 1 + FOLDS * (1 - 1 / FOLDS) ** 2  # the kernel work, in whole fits
 LEAST_SLOPE = 1e-3  # log-odds for each standard deviation of f: probabilities rise even where f tells nothing
+HURRIED_ROWS = 256
+MAX_TIME = STATUSES.index("max_time")
 CERTAIN_SLOPE = 40.0  # for a pair with a class of no weight, whose output is a constant ±1
 
 
@@ -26,21 +29,35 @@ def calibrate(whole: Solutions, class_weights: Floats, random: np.random.RandomS
     """
     samples, n_classes, counts = whole.samples, whole.samples.n_classes, whole.samples.counts[0]
     labels, as_given = np.arange(n_classes).repeat(counts), samples.positions.argsort()
-    folds = np.empty(len(labels), np.intp)
-    folds[as_given] = deal_folds(labels[as_given], FOLDS, random)
-    folds[counts[labels] == 1] = -1  # a class cannot spare its only row
-
-    values = _held_out_values(whole, labels, folds)
-    weights = samples.weights / class_weights[labels]
-    sigmoids = _fit_sigmoids(samples, values, weights)
-    first, second = class_pairs(n_classes)
-    # A few held-out rows can point the wrong way by chance. The whole model's own outputs then say more.
-    misled = (sigmoids[2] <= LEAST_SLOPE) & (np.minimum(counts[first], counts[second]) < FOLDS)
-    if misled.any():
-        values = whole.held_out(samples.rows, samples.starts, samples.counts)[0]
-        sigmoids[:, misled] = _fit_sigmoids(samples, values, weights)[:, misled]
+    weights, (first, second) = samples.weights / class_weights[labels], class_pairs(n_classes)
+    if (whole.figures["status"] == MAX_TIME).any():
+        sigmoids = _hurried_sigmoids(whole, labels, weights, random)
+    else:
+        folds = np.empty(len(labels), np.intp)
+        folds[as_given] = deal_folds(labels[as_given], FOLDS, random)
+        folds[counts[labels] == 1] = -1  # a class cannot spare its only row
+        sigmoids = _fit_sigmoids(samples, _held_out_values(whole, labels, folds), weights)
+        # A few held-out rows can point the wrong way by chance. The whole model's own outputs then say more.
+        misled = (sigmoids[2] <= LEAST_SLOPE) & (np.minimum(counts[first], counts[second]) < FOLDS)
+        if misled.any():
+            sigmoids[:, misled] = _own_sigmoids(whole, samples, weights)[:, misled]
     sigmoids[:2, counts[first] * counts[second] == 0] = np.array([[-CERTAIN_SLOPE], [0.0]])
     return sigmoids[:2].copy()
+
+
+def _own_sigmoids(whole: Solutions, samples: Samples, weights: Floats) -> Floats:
+    """From the whole model's outputs at rows that it was trained on."""
+    return _fit_sigmoids(samples, whole.held_out(samples.rows, samples.starts, samples.counts)[0], weights)
+
+
+def _hurried_sigmoids(whole: Solutions, labels: Indices, weights: Floats, random: np.random.RandomState) -> Floats:
+    """With no time left for inner fits, or even for every row's output: from a few rows of each class."""
+    counts, shuffled = whole.samples.counts[0], random.permutation(len(labels))
+    ranks = np.arange(len(labels)) - (counts.cumsum() - counts).repeat(counts)
+    some = shuffled[labels[shuffled].argsort(kind="stable")][ranks < max(HURRIED_ROWS // len(counts), FOLDS)]
+    scaled = keeping_balance(weights, labels, some)
+    few = Samples.gather(np.array([0, len(some)]), whole.samples.rows[some], scaled, labels[some], len(counts))
+    return _own_sigmoids(whole, few, few.weights)
 
 
 def _held_out_values(whole: Solutions, labels: Indices, folds: Indices) -> Floats:

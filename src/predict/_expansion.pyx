@@ -165,12 +165,14 @@ cdef class Expansion:
         cdef const Index[::1] ids = np.arange(rows.count)
         cdef Arena arena = Arena()
         cdef double cost = value_cost(rows, self.kernel.overlap)
-        job.expansion, job.team, job.matrix, job.ids, job.count = <void *>self, <void *>team, &rows.matrix, &ids[0], rows.count
+        job.expansion, job.team = <void *>self, <void *>team
+        job.matrix, job.ids, job.count = &rows.matrix, &ids[0], rows.count
         if self.weights:
             return self.predict_alone(job, arena, cost, team)
 
         cdef Index row_bytes = self.vectors.count * self.ops.real_size
-        job.chunk = min(max(PANEL_BYTES // row_bytes // 16 * 16, 16), 48 if cost > 4 else <Index>BALLOT_ROWS, rows.count)
+        job.chunk = min(max(PANEL_BYTES // row_bytes // 16 * 16, 16), 48 if cost > 4 else <Index>BALLOT_ROWS)
+        job.chunk = min(job.chunk, rows.count)
         job.thread_bytes = round_up(job.chunk * row_bytes, 64) + 2 * job.n_classes * BALLOT_ROWS * sizeof(double)
         cdef Index threads = min(team.threads, parts_of(rows.count, job.chunk))
         if rows.count * (self.vectors.count * cost + self.outputs.count) < 1e5:
@@ -210,7 +212,8 @@ cdef class Expansion:
         if job.row_terms:
             charge = self.charges[output]
             for r in range(ballot.n_rows):
-                errors[r] += charge.fixed * job.row_terms[first + r] + charge.per_share * job.row_terms[job.count + first + r]
+                errors[r] += charge.fixed * job.row_terms[first + r]
+                errors[r] += charge.per_share * job.row_terms[job.count + first + r]
         cast(ballot, sums, errors)
 
     cdef void predict_chunk(self, const Prediction *job, Index first, char *panel) noexcept nogil:
@@ -226,7 +229,8 @@ cdef class Expansion:
             sink = to_columns(skip(self.ops, panel, k * self.step * job.chunk), job.chunk)
             self.ops.tile(self.packs + k, &self.kernel, job.matrix, job.ids + first, 0, n_rows, &sink, scratch)
         if job.winners:
-            ballot = open_ballot(<double *>(panel + job.thread_bytes) - 2 * job.n_classes * BALLOT_ROWS, job.n_classes, n_rows)
+            ballot = open_ballot(<double *>(panel + job.thread_bytes) - 2 * job.n_classes * BALLOT_ROWS,
+                                 job.n_classes, n_rows)
         for k in range(self.outputs.count):
             if job.winners:
                 memset(sums, 0, n_rows * sizeof(double))

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fastsmo._engine._gram cimport Gram
+from fastsmo._engine._gram cimport Gram, Terms
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport Index, Ops, level, to_columns
 
 cdef Index PANEL_VALUES = 1 << 19  # kernel values at a time; or else 16 rows of them
+cdef Index PLANE_COST = 4          # a row's product with w costs about this many kernel values
 
 
 cdef class Request:
@@ -32,6 +33,8 @@ cdef class Scorer:
     cdef Index *support  # the Gram rows that any output uses
     cdef Index *slot_of  # by training row of the fit: its index in those
     cdef double *panel
+    cdef const Index *queries  # those in hand
+    cdef bint by_planes        # each output forms its w, in place of a panel of kernel values
 
     def __init__(self, Gram gram, Index n_outputs, Index most_entries, Index most_rows, Index most_queries):
         self.gram, self.outputs, self.arena = gram, Outputs(n_outputs, most_entries), Arena()
@@ -62,12 +65,17 @@ cdef class Scorer:
         cdef Index k, size, n_support = self.list_outputs(request, fit), n_pairs = request.out.shape[1]
         cdef Index first = request.query_starts[fit], last = request.query_starts[fit + 1]
         cdef Index chunk = min(max(PANEL_VALUES // max(n_support, 1) // 16 * 16, 16), 256)
+        self.by_planes = self.gram.linear and n_support > PLANE_COST * request.out.shape[0] * n_pairs
+        if self.by_planes:
+            chunk = last - first
+            for k in range(self.outputs.starts[self.outputs.count]):
+                self.outputs.vectors[k] = self.support[self.outputs.vectors[k]]
         if request.gammas is not None:
             self.gram.set_gamma(request.gammas[fit])
         while n_support and first < last and not request.team.halted():
-            size = min(chunk, last - first)
-            self.gram.fill_columns(ops, &request.queries[first], size, self.support, n_support,
-                                   to_columns(self.panel, size))
+            size, self.queries = min(chunk, last - first), &request.queries[first]
+            if not self.by_planes:
+                self.gram.fill_columns(ops, self.queries, size, self.support, n_support, to_columns(self.panel, size))
             if request.query_ends is None:
                 for k in range(self.outputs.count):
                     self.combine(k, size, 0, size, &request.out[k // n_pairs, k % n_pairs, first])
@@ -87,8 +95,12 @@ cdef class Scorer:
 
     cdef void combine(self, Index output, Index size, Index first, Index last, double *out) noexcept nogil:
         cdef Index start = self.outputs.starts[output]
-        level().exact.combine(self.panel, size, self.outputs.vectors + start, self.outputs.weights + start,
-                              self.outputs.starts[output + 1] - start, first, last, out)
+        cdef Terms terms = Terms(self.outputs.vectors + start, self.outputs.weights + start,
+                                 self.outputs.starts[output + 1] - start)
+        if self.by_planes:
+            self.gram.apply(level().exact, self.queries + first, last - first, terms, out + first)
+        else:
+            level().exact.combine(self.panel, size, terms.ids, terms.weights, terms.count, first, last, out)
 
 
 cdef void score_fits(void *context, Index thread) noexcept nogil:

@@ -95,7 +95,8 @@ def test_solvers_that_a_traceback_holds_in_a_cycle(run_stressed):
                 return weakref.ref(cycle)
 
         calls = []
-        (X, y), (wide, wide_y), (text, text_y) = (LAYOUTS[k](300) for k in ("narrow dense", "wide dense", "wide sparse"))
+        layouts = "narrow dense", "wide dense", "wide sparse"
+        (X, y), (wide, wide_y), (text, text_y) = (LAYOUTS[layout](300) for layout in layouts)
         problems = [(X, y, "linear"), (wide, wide_y, "rbf"), (text, text_y, "rbf"), (gram(X), y, "precomputed")]
         expected = [fastsmo.solve(rows, labels, kernel=kernel).alpha for rows, labels, kernel in problems]
         stress()

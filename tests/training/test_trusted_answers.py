@@ -1,6 +1,7 @@
 """Answers that are easy to get wrong while every fit is optimal, and fits that must end with a usable model."""
 
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from sklearn.preprocessing import scale
 
 import fastsmo
 from fastsmo import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsmo._training.solutions import Solutions
 
 MODELS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 every_container = pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
@@ -106,3 +108,23 @@ def test_a_time_limit_too_short_for_any_proof(cls, container):
     assert "unknown" in repr(model.kkt_)
     labels = model.predict(X[:200])
     assert np.mean(labels == y[:200]) > 0.8 if cls is NuSVC else 0.3 < np.mean(labels < 0) < 0.7
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_probabilities_after_a_time_limit_score_only_a_few_rows(classes):
+    X, y = blobs(60_000, classes=classes, gap=3)
+    with patch.object(Solutions, "held_out", autospec=True, side_effect=Solutions.held_out) as scoring:
+        model = NuSVC(max_time=0.001, probability=True, random_state=0, n_jobs=1).fit(X, y)
+    assert 0 < sum(len(call.args[1]) for call in scoring.call_args_list) < 1000
+    assert log_loss(y[:300], model.predict_proba(X[:300])) < 0.7 * np.log(classes)
+
+
+@every_container
+@pytest.mark.parametrize("classes", [2, 4])
+def test_linear_probabilities_are_those_of_the_same_kernel_precomputed(classes, container):
+    """The folds of a linear kernel are scored through w, and any other's through kernel values."""
+    X, y = blobs(200, classes=classes)
+    model, dated = SVC(probability=True, random_state=0, tol=1e-6), container(np.c_[X, np.full(200, 2e7)])
+    expected = model.set_params(kernel="precomputed").fit(X @ X.T, y).predict_proba(X @ X.T)
+    assert_allclose(model.set_params(kernel="linear").fit(dated, y).predict_proba(dated), expected, atol=1e-4)
