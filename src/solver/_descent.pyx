@@ -79,7 +79,7 @@ cdef class CoordinateDescent:
         cdef const Matrix *X = self.gram.matrix
         cdef Extremes found = Extremes(0, 0)
         cdef double constant = self.gram.kernel.coef0, clearance = earlier.rising + earlier.falling
-        cdef double fitted, curvature, F, old, change
+        cdef double fitted, curvature, F, old, change, overlap
         cdef Index k, v, point, row, n_kept = 0
         cdef bint needed
         cdef int side
@@ -102,6 +102,10 @@ cdef class CoordinateDescent:
                 if F != 0:
                     problem.beta[v] = min(max(old + F / curvature, problem.lower[v]), problem.upper[v])
                     change += problem.beta[v] - old
+            if problem.sides == 2:  # pulls that cancel cost 2 epsilon each, and steps would wear them down only slowly
+                overlap = min(problem.beta[point], -problem.beta[problem.n_points + point])
+                problem.beta[point] -= overlap
+                problem.beta[problem.n_points + point] += overlap
             if change != 0:
                 code.add_row(X, row, change, self.w)
                 self.intercept += constant * change

@@ -17,7 +17,7 @@ from fastsmo import SVC, SVR
 X, y = blobs(200, 40)
 
 
-def interrupt_compiled_code(call):
+def interrupt_compiled_code(call, is_ready=lambda: True):
     """Press Ctrl-C throughout a call, but raise only at the third press that one instruction sees.
 
     Python itself moves on between presses, so that happens only if compiled code looks for signals.
@@ -32,7 +32,8 @@ def interrupt_compiled_code(call):
 
     def press():
         while not finished.wait(0.01):
-            _thread.interrupt_main()
+            if is_ready():
+                _thread.interrupt_main()
 
     usual, presser = signal.signal(signal.SIGINT, handler), threading.Thread(target=press)
     presser.start()
@@ -69,7 +70,7 @@ def test_an_interrupted_first_fit_leaves_no_attributes_and_no_memory():
     model, data = SVC(), blobs(60_000, 40, gap=0.1)
     tracemalloc.start()
     try:
-        interrupt_compiled_code(lambda: model.fit(*data))
+        interrupt_compiled_code(lambda: model.fit(*data), lambda: tracemalloc.get_traced_memory()[0] > 10e6)
         gc.collect()
         left, peak = tracemalloc.get_traced_memory()
     finally:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from layouts import sparse_rows
-from reference import blobs
+from reference import blobs, gram
 
 from fastsmo._checks.settings import make_settings
 from fastsmo._kernels.data import prepare
@@ -78,3 +78,13 @@ def test_a_kept_table_serves_every_fold_and_c():
 def test_one_fit_on_few_very_wide_rows_keeps_a_table():
     done = work(*blobs(60, 5000), 1e-4)
     assert done["search_values"] == done["certificate_values"] == 0
+
+
+def test_the_mean_fit_counts_each_of_the_merged_rows():
+    X, y = blobs(40)
+    rows, settings = np.r_[:40, [0] * 30], settings_with()
+    with prepare(X[rows], RBF(0.5), settings) as data:
+        trained = train(data, CSvc(), Samples.single(np.ones(70), y[rows], 2), settings).trained()
+    model = trained.model
+    outputs = gram(X[rows], X[rows][model.support], gamma=0.5) @ model.coef[0] + model.intercept[0]
+    assert abs(trained.figures["mean_fit"][0] - outputs.mean()) < 1e-9
