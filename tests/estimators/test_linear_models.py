@@ -145,6 +145,15 @@ def test_unscaled_breast_cancer_converges_by_default(loss, container, C):
     assert reached == pytest.approx(primal_optimum(model, X, 2.0 * y - 1, np.ones(len(y)))[2], rel=1e-4)
 
 
+def test_targets_far_larger_than_the_tube_converge_by_default():
+    X, y = sparse_rows(4000, 50_000, 20)[0], 1000 * np.random.default_rng(0).normal(size=4000)
+    model = LinearSVR(loss="squared_epsilon_insensitive", epsilon=0.1).fit(X, y)
+    errors = y - model.predict(X)
+    pulls = 2 * np.sign(errors) * np.maximum(np.abs(errors) - 0.1, 0)
+    assert model.kkt_.ok and model.n_iter_ < 500
+    assert_allclose(model.coef_, X.T @ pulls, atol=0.1)
+
+
 @every_loss
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_threads_random_state_dual_and_float32_change_no_bit(model, layout):
@@ -188,7 +197,7 @@ def test_a_warm_start_saves_work_and_changes_no_optimum(model, layout):
     y = targets_for(model, X, labels)
     warm = changed(model, warm_start=True, tol=1e-8).fit(X, y)
     cold_rounds = warm.n_iter_
-    assert warm.fit(X, y).n_iter_ <= cold_rounds / 2
+    assert warm.fit(X, y).n_iter_ == 0 < cold_rounds
     for rows, columns, C in [(150, 5, 2.0), (120, 5, 2.0), (120, 4, 1e-3)]:
         part = X[:rows, : X.shape[1] - 5 + columns], y[:rows]
         for start in (pickle.loads(pickle.dumps(warm)), warm):

@@ -112,7 +112,6 @@ def test_every_model_is_scikit_learns_on_the_precomputed_matrix(kernel, layout, 
 @pytest.mark.parametrize("classes", [3, 12])
 def test_many_classes_and_probabilities_are_those_of_the_precomputed_matrix(kernel, layout, classes):
     X, y, gamma = table(kernel, layout, 120, classes)
-    X, y = X[6:], y[6:]  # without the equal rows, which count once in the mean that aligns the inner fits
     K, options = matrix(kernel, X, X, gamma), {"tol": 1e-9, "random_state": 0, "decision_function_shape": "ovo"}
     for probability in (False, True):
         named = SVC(kernel=kernel, gamma=gamma, probability=probability, **options).fit(X, y)
