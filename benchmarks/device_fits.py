@@ -40,7 +40,7 @@ def timed_fit(X: np.ndarray, y: np.ndarray, device: str, n_jobs: int | None = No
     model, start = _WatchedSVC(gamma="auto", device=device, n_jobs=n_jobs), time.perf_counter()
     model.fit(X, y)
     seconds = time.perf_counter() - start
-    if not model.kkt_.ok:
+    if model.fit_status_:
         raise RuntimeError(f"The fit on {device} is not optimal: {model.kkt_}")
     return TimedFit(model, seconds, {name: float(model.work[name].sum()) for name in PHASES})
 
