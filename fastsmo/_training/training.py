@@ -1,5 +1,6 @@
 """Trains any number of fits of one kernel model on one Data: samples → problems → solver → solutions."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -129,6 +130,9 @@ def _close_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, se
     closed = closed_tube(problem)
     beta, (finish,), _ = solve_batch(gram, closed.starting_from(closed.split(net)), settings, settings.team())
     if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
+        # The gate measured the sum against the pulls' size, but the model holds only their difference.
+        if abs(math.fsum(net)) > problem.balance * np.abs(net).sum():
+            figures["status"] = STALLED
         return problem
     finish["steps"] += figures["steps"]
     net[:], figures[:] = closed.net(beta[0]), finish

@@ -197,3 +197,9 @@ def test_unscaled_separable_data_is_not_called_inseparable(store):
 def test_a_kernel_that_float64_sees_as_constant_does_not_make_hulls_meet():
     X = np.array([[0.0], [1.0], [2.0], [3.0]])
     assert fastsmo.solve(X, [0, 0, 1, 1], C=np.inf, kernel="rbf", gamma=1e-18).status in ("optimal", "stalled")
+
+
+def test_pulls_that_cancel_do_not_hide_a_missed_equality():
+    problem = problems.draw([7, 19513])
+    assert problem.model == "NuSVR" and problem.C > 1e11
+    is_certified(problem)
