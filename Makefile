@@ -27,9 +27,9 @@ test: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python $(PYTEST) $(WORKERS)
 
 # The tests that compare answers. `make test` runs them at the CPU's best vector level, and this at each other one.
-ANSWER_TESTS := $(addprefix tests/,engine kernels model training estimators functions selection) \
-	--ignore=tests/engine/test_simd_levels.py \
-	$(addprefix --ignore=tests/,engine/test_interrupts.py engine/test_good_guest.py functions/test_capi.py)
+ANSWER_TESTS := $(addprefix tests/,engine kernels model training estimators functions selection) -k "not dask" \
+	$(patsubst %,--ignore=tests/%.py,$(addprefix engine/test_,simd_levels interrupts good_guest) \
+	functions/test_capi model/test_collector selection/test_sklearn_tools)
 
 levels: $(VENV)/built $(VENV)/group-test
 	set -e; levels=$$($(BIN)/python -c "from fastsmo._engine._simd import available; print(*available()[1:])"); \
