@@ -20,6 +20,7 @@ from fastsmo._checks.stored import Stored
 from fastsmo._checks.typing import Floats, Indices
 
 COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+PLAIN_TYPES = {type(None), bool, int, float, str, np.float64}
 KEPT_TYPES = [np.float64, np.float32, np.int16, np.uint16, np.int8, np.uint8]  # any other becomes the first
 
 
@@ -54,6 +55,13 @@ class Estimator(Stored, BaseEstimator):
     def _get_param_names(cls) -> list[str]:
         """Reading the signature anew would make each clone slower than a small fit."""
         return super()._get_param_names()
+
+    def __sklearn_clone__(self) -> Any:
+        """With nothing but plain values to copy, the constructor is enough. A job may clone thousands of times."""
+        own, ours = vars(self), vars(type(self)).get("_is_public")
+        if ours and own.keys() == set(self._get_param_names()) and {*map(type, own.values())} <= PLAIN_TYPES:
+            return type(self)(**own)
+        return super().__sklearn_clone__()
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's locals(), unchanged, as scikit-learn requires."""

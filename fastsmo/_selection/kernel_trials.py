@@ -136,7 +136,7 @@ class SharedKernel:
         svm, train, (classes, targets) = svm_of(trials[0].candidate), trials[0].train, self._read(trials[0].y)
         weights, targets, by_class = self.weights[train], None if targets is None else targets[train], None
         if classes is not None and targets is not None:
-            if not np.bincount(targets, minlength=len(classes)).all():
+            if np.count_nonzero(np.bincount(targets)) < len(classes):
                 raise ValueError("This fold's model has other classes.")
             by_class = class_weights(svm.class_weight, classes, targets)
             weights = weights if svm.class_weight is None else weights * by_class[targets]

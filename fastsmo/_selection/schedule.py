@@ -58,7 +58,7 @@ def _parcels(trials: list[Trial], job: Job) -> list[list[Trial]]:
             usable.append(trial)
 
     def key(trial: Trial) -> object:
-        linear = isinstance(svm_of(trial.candidate), LinearSVM)
+        linear = hasattr(svm_of(trial.candidate), "loss")
         by_fold = linear or type(trial.candidate) is Pipeline
         return (linear, trial.earlier_steps, id(trial.y), id(trial.train), id(trial.test)) if by_fold else None
 
@@ -87,7 +87,7 @@ def _record(parcel: list[Trial], outcomes: list[Outcome | None]) -> int:
 def warn_about_trials(trials: list[Trial]) -> None:
     """One warning for all those that stopped short."""
     done = [(trial.outcome.figures, trial) for trial in trials if trial.outcome]
-    short = [trial for figures, trial in done if figures["status"].any()]
+    short = [trial for figures, trial in done if np.count_nonzero(figures["status"])]
     if not short:
         return
     svm, figures = svm_of(short[0].candidate), np.concatenate([figures for figures, _ in done])

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastsmo._checks.stored import public_base
 from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Figures, Indices
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES
-from fastsmo._estimators.kernel_svm import KernelSVM
-from fastsmo._estimators.linear import LinearSVM
+from fastsmo._estimators.classifiers import SVC, NuSVC
+from fastsmo._estimators.linear import LinearSVC, LinearSVR
+from fastsmo._estimators.one_class import OneClassSVM
+from fastsmo._estimators.regressors import SVR, NuSVR
 from fastsmo._selection.questions import Question
 
 T = TypeVar("T")
+SVMS = {SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR}
 
 
 class Outcome(NamedTuple):
@@ -57,7 +59,7 @@ class Stage:
 def svm_of(candidate: Any) -> Any:
     """Our estimator, if the candidate is one or is a pipeline that ends with one. A subclass may fit differently."""
     svm = candidate.steps[-1][1] if type(candidate) is Pipeline and candidate.steps else candidate
-    return svm if isinstance(svm, (KernelSVM, LinearSVM)) and public_base(type(svm)) is type(svm) else None
+    return svm if type(svm) in SVMS else None
 
 
 def threads_for(svm: Any, n_jobs: int | None) -> int:
@@ -93,7 +95,7 @@ def checked_rows(rows: Any, n_rows: int) -> Indices | None:
     rows = np.asarray(rows)
     if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "biu":
         return None
-    if rows.dtype == np.intp and 0 <= rows[0] <= rows[-1] < n_rows and (rows[1:] > rows[:-1]).all():
+    if rows.dtype == np.intp and 0 <= rows[0] <= rows[-1] < n_rows and not np.count_nonzero(rows[1:] <= rows[:-1]):
         return rows
     try:
         rows = np.arange(n_rows)[rows]

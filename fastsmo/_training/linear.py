@@ -11,6 +11,7 @@ from fastsmo._checks.inputs import require_finite
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._batch import FIGURES, solve_batch
+from fastsmo._engine._classes import start_classes
 from fastsmo._engine._linear import LinearGram, linear_weights
 from fastsmo._engine._runtime import Team
 from fastsmo._kernels.data import FeatureData
@@ -21,6 +22,7 @@ from fastsmo._training.problems import Problems
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 from fastsmo._training.samples import POINTS_PER_BATCH
 
+NEWTON_FEATURES = 100
 NEGLIGIBLE = 1e-3  # of tol: what forming w may add to an output's error
 MOST_DENSE_WEIGHTS = 1 << 28  # past this, weights that are mostly zero are held as a sparse matrix
 
@@ -125,12 +127,20 @@ def train_linear(
     shape, width = (len(Cs), objective.n_outputs), data.X.shape[1] if data.columns is None else len(data.columns)
     coef, intercept, figures = np.zeros((*shape, width)), np.zeros(shape), np.zeros(shape, FIGURES)
     duals = np.empty((*shape, len(objective.rows))) if keep_duals else None
-    for outputs in _batches(objective, settings.threads):
+    for outputs in _batches(objective):
         span = slice(outputs.start, outputs.stop)
         problems = replace(objective.problems(outputs), Cs=np.tile(Cs, (len(outputs), 1)), exact_support=True)
         if start is not None:
             problems = problems.starting_from(problems.split(Cs[0] * start[span].ravel()))
-        beta, figures[:, span], _ = solve_batch(gram, problems, settings, team)
+        passes = 0
+        if start is None and _goes_in_step(gram, data, objective):
+            assert objective.class_weights is not None
+            given = objective.rows, objective.targets, objective.weights, span.start, objective.class_weights[span]
+            first, passes = start_classes(gram, *given, Cs[0], objective.squared, settings, team)
+            problems = replace(problems, start=first.ravel())
+        rest = replace(settings, max_rounds=settings.max_rounds - passes)
+        beta, figures[:, span], _ = solve_batch(gram, problems, rest, team)
+        figures["rounds"][0, span] += passes
         nets = problems.net(beta).reshape(len(Cs), len(outputs), -1)
         if not np.isfinite(figures["mass"][:, span]).all() or (figures["violation"][:, span] == np.inf).any():
             raise ValueError(
@@ -146,6 +156,12 @@ def train_linear(
         Planes(_on_every_column(coef[k], data), intercept[k], figures[k], None if duals is None else duals[k])
         for k in range(len(Cs))
     ]
+
+
+def _goes_in_step(gram: LinearGram, data: FeatureData, objective: Objective) -> bool:
+    """Whether the classes gain by starting together. Dense rows fill the lanes anyway, and narrow ones suit Newton."""
+    width = data.X.shape[1] if data.columns is None else len(data.columns)
+    return objective.n_outputs > 2 and data.rows.sparse and width > NEWTON_FEATURES and gram.has_single
 
 
 def _on_every_column(coef: Floats, data: FeatureData) -> Matrix:
@@ -192,6 +208,7 @@ def as_planes(coef: Matrix) -> Matrix:
     return sp.csr_matrix(coef, dtype=np.float64) if sp.issparse(coef) else np.atleast_2d(np.asarray(coef, np.float64))
 
 
-def _batches(objective: Objective, threads: int) -> Iterator[range]:
-    size = threads * (4 * POINTS_PER_BATCH // (threads * len(objective.rows)) + 1)
+def _batches(objective: Objective) -> Iterator[range]:
+    """Classes that start together are of one batch, so the batches must not depend on the threads."""
+    size = min(max(16 * POINTS_PER_BATCH // len(objective.rows) // 16 * 16, 4), 256)
     return (range(first, min(first + size, objective.n_outputs)) for first in range(0, objective.n_outputs, size))

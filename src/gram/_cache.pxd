@@ -1,6 +1,6 @@
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._runtime cimport Arena
-from fastsmo._engine._simd cimport Index, Ops
+from fastsmo._engine._simd cimport Index, Ops, Sink
 
 
 cdef class ColumnCache:
@@ -36,4 +36,5 @@ cdef class ColumnCache:
     cdef void compute(self) noexcept nogil
     cdef void copy_mirrored(self, Index first, Index last) noexcept nogil
     cdef void combine(self, const Index *slots, const double *weights, Index count, double *out) noexcept nogil
-    cdef void gather(self, const Index *slots, const Index *places, Index count, void *out, Index stride) noexcept nogil
+    cdef void gather(self, const Index *slots, Index n_slots, const Index *places, Index count,
+                     Sink sink) noexcept nogil

@@ -1,15 +1,22 @@
 """The Gram cache: recently used columns of K, over the rows that are still active."""
 
-from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_exact, read, round_up, skip, write
+from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_exact, prefetch, read, round_up, skip, write
 
 
-cdef inline void pick(const Ops *ops, const void *column, const Index *places, Index count, void *out) noexcept nogil:
+cdef double WORTH_MIRRORING = 24  # cycles a value; reading one from another column takes about so many
+
+
+cdef inline void pick(const Ops *ops, const void *column, const void *next_column, const Index *places, Index count,
+                      void *out) noexcept nogil:
+    """The places are scattered, so the next column's are asked for meanwhile."""
     cdef Index k
     if is_exact(ops):
         for k in range(count):
+            prefetch(<const double *>next_column + places[k])
             (<double *>out)[k] = (<const double *>column)[places[k]]
     else:
         for k in range(count):
+            prefetch(<const float *>next_column + places[k])
             (<float *>out)[k] = (<const float *>column)[places[k]]
 
 
@@ -22,6 +29,11 @@ cdef struct Columns:
     const void *given  # weights to combine them with, or places to gather from
     void *out
     Index out_stride
+    const Index *out_rows  # where each column goes, if not in order
+
+
+cdef inline const void *column_of(const Columns *job, Index c) noexcept nogil:
+    return skip(job.ops, job.memory, (job.slots[c] if job.slots else c) * job.stride)
 
 
 cdef void combine_rows(void *context, Index first, Index last) noexcept nogil:
@@ -34,8 +46,8 @@ cdef void gather_columns(void *context, Index first, Index last) noexcept nogil:
     cdef Columns *job = <Columns *>context
     cdef Index c
     for c in range(first, last):
-        pick(job.ops, skip(job.ops, job.memory, (job.slots[c] if job.slots else c) * job.stride),
-             <const Index *>job.given, job.count, skip(job.ops, job.out, c * job.out_stride))
+        pick(job.ops, column_of(job, c), column_of(job, min(c + 1, last - 1)), <const Index *>job.given, job.count,
+             skip(job.ops, job.out, (job.out_rows[c] if job.out_rows else c) * job.out_stride))
 
 
 cdef void copy_mirrored_rows(void *context, Index first, Index last) noexcept nogil:
@@ -72,7 +84,7 @@ cdef class ColumnCache:
 
     cdef void keep_rows(self, const Index *places, Index count) noexcept nogil:
         """Shorten every column to these ascending places, which makes room for more columns."""
-        cdef Columns job = Columns(self.ops, self.memory, self.stride, NULL, count, places, self.memory, 0)
+        cdef Columns job = Columns(self.ops, self.memory, self.stride, NULL, count, places, self.memory, 0, NULL)
         self.set_height(count)
         job.out_stride = self.stride
         cdef Index first = 0, last
@@ -121,7 +133,7 @@ cdef class ColumnCache:
         """Fill the missing columns. K is symmetric, so a row whose own column is held needs no kernel work."""
         cdef Sink sink = Sink(SINK_COLUMNS, self.memory, self.stride, self.missing_slots, NULL, NULL)
         cdef Index k, slot, n_unknown = 0
-        if self.gram.whole_rows or 8 * (self.used - self.n_missing) < self.n_rows:
+        if self.gram.whole_rows or self.gram.cost < WORTH_MIRRORING or 8 * (self.used - self.n_missing) < self.n_rows:
             self.gram.fill_columns(self.ops, self.rows, self.n_rows, self.missing_rows, self.n_missing, sink)
             return
         for k in range(self.n_rows):
@@ -134,22 +146,24 @@ cdef class ColumnCache:
 
     cdef void copy_mirrored(self, Index first, Index last) noexcept nogil:
         cdef const Ops *ops = self.ops
-        cdef Index k, c, slot, stride = self.stride
+        cdef Index k, c, slot, following, stride = self.stride
         cdef void *memory = self.memory
         for k in range(first, last):
-            slot = self.slot_of[self.points[k]]
+            slot, following = self.slot_of[self.points[k]], max(self.slot_of[self.points[min(k + 1, last - 1)]], 0)
             if slot >= 0 and self.filled[slot] != self.request:
                 for c in range(self.n_missing):
+                    prefetch(skip(ops, memory, following * stride + self.missing_places[c]))
                     write(ops, memory, self.missing_slots[c] * stride + k,
                           read(ops, memory, slot * stride + self.missing_places[c]))
 
     cdef void combine(self, const Index *slots, const double *weights, Index count, double *out) noexcept nogil:
         """out += the weighted sum of fetched columns."""
-        cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, weights, out, 0)
+        cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, weights, out, 0, NULL)
         self.gram.team.split(combine_rows, &job, self.n_rows, 0.5 * count, 512)
 
-    cdef void gather(self, const Index *slots, const Index *places, Index count, void *out,
-                     Index stride) noexcept nogil:
-        """out[a * stride + b] = the entry of fetched column a at place b."""
-        cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, places, out, stride)
-        self.gram.team.split(gather_columns, &job, count, 3 * count, 1)
+    cdef void gather(self, const Index *slots, Index n_slots, const Index *places, Index count,
+                     Sink sink) noexcept nogil:
+        """The entries of fetched columns at these places, to a SINK_COLUMNS."""
+        cdef Columns job = Columns(self.ops, self.memory, self.stride, slots, count, places, sink.out, sink.stride,
+                                   sink.slots)
+        self.gram.team.split(gather_columns, &job, n_slots, 3 * count, 4)

@@ -6,7 +6,6 @@ from fastsmo._engine._simd cimport Index, Ops, Pack, Sink
 
 cdef class FeatureGram(Gram):
     cdef Rows rows
-    cdef readonly double cost  # roughly the cycles of one float32 value
     cdef ClassBlocks blocks    # or None
     cdef Pack pack
     cdef const Ops *packed_by  # NULL while the pack is empty

@@ -40,7 +40,7 @@ cdef class FeatureGram(Gram):
 
     cdef Gram worker(self, Team team):
         cdef FeatureGram copy = self.copy_to(type(self).__new__(type(self)), team)
-        copy.rows, copy.cost, copy.blocks = self.rows, self.cost, self.blocks
+        copy.rows, copy.blocks = self.rows, self.blocks
         return copy
 
     cdef void set_gamma(self, double gamma) noexcept nogil:

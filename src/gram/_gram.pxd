@@ -25,6 +25,7 @@ cdef class Gram:
     cdef object twin_array
 
     # What the solver should know about the cost of values.
+    cdef readonly double cost      # roughly the cycles of one float32 value; 0 if only whole tiles may be asked for
     cdef readonly bint has_single  # float32 values exist, and their error bound holds
     cdef bint exact_updates        # apply() costs no more in float64
     cdef bint linear               # K is X X' plus a constant, for X = matrix, and apply() costs one pass over X

@@ -52,6 +52,7 @@ cdef class Gram:
         copy.has_single, copy.exact_updates, copy.linear = self.has_single, self.exact_updates, self.linear
         copy.worth_caching, copy.scattered, copy.whole_rows = self.worth_caching, self.scattered, self.whole_rows
         copy.calls_python, copy.best_whole, copy.batch = self.calls_python, self.best_whole, self.batch
+        copy.cost = self.cost
         return copy
 
     cdef void set_gamma(self, double gamma) noexcept nogil:

@@ -4,6 +4,7 @@ import numpy as np
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON, LDBL_EPSILON
 from libc.math cimport fabs, sqrt
+from libc.string cimport memset
 
 from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, total_of
 from fastsmo._engine._features cimport FeatureGram
@@ -18,6 +19,9 @@ from fastsmo._engine._simd cimport (
 from fastsmo._engine._tiles cimport blank_pack, fill_triangle, mirror, release, stream
 
 cdef double READING_COST = 3    # cycles a value
+cdef double GATHERING_COST = 10  # where they are scattered
+cdef Index BAND = 64            # columns
+cdef Index SPARSEST_BANDS = 8   # with one row wanted in so many, every cache line is read anyway
 cdef Index CHECKED_SQUARE = 256  # two such squares fit in L2
 # Rows of over twice this many features are taken a slab at a time, so that no pack holds whole rows.
 cdef Index SLAB = 2048
@@ -62,11 +66,37 @@ cdef void multiply_rows(void *context, Index first, Index last) noexcept nogil:
     release(&pack)
 
 
+cdef struct Bands:
+    const Ops *ops
+    const void *values
+    Index stride, width
+    const Index *bands  # ascending
+    Terms terms         # their ids are rows of the table
+    double *sums        # by column of the table
+
+
+cdef void multiply_bands(void *context, Index first, Index last) noexcept nogil:
+    """The same product straight from the table, on runs of neighbouring bands."""
+    cdef Bands *job = <Bands *>context
+    cdef Index left, right
+    while first < last:
+        left = right = job.bands[first] * BAND
+        while first < last and job.bands[first] * BAND == right:
+            first, right = first + 1, min(right + BAND, job.width)
+        memset(job.sums + left, 0, (right - left) * sizeof(double))
+        job.ops.combine(job.values, job.stride, job.terms.ids, job.terms.weights, job.terms.count, left, right, job.sums)
+
+
 cdef class TableGram(Gram):
     cdef Matrix table
     cdef Kernel reader  # makes kernel values of the table's entries
     cdef object storage
     cdef Pack pack
+    cdef const Ops *stored_in  # the precision in which the entries are kernel values as they stand, or NULL
+    cdef Arena arena
+    cdef Index *bands
+    cdef Index *places
+    cdef double *sums
 
     def __dealloc__(self):
         release(&self.pack)
@@ -74,6 +104,9 @@ cdef class TableGram(Gram):
     cdef Gram worker(self, Team team):
         cdef TableGram copy = self.copy_to(type(self).__new__(type(self)), team)
         copy.table, copy.reader, copy.storage = self.table, self.reader, self.storage
+        copy.stored_in, copy.arena = self.stored_in, Arena()
+        copy.bands, copy.places = copy.arena.indices(self.count // BAND + 1), copy.arena.indices(self.count)
+        copy.sums = copy.arena.doubles(self.count)
         return copy
 
     cdef void run(self, const Ops *ops, const Index *streamed, Index n_streamed, const Index *packed, Index n_packed,
@@ -93,9 +126,35 @@ cdef class TableGram(Gram):
 
     cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef Product job = Product(<void *>self.team, ops, &self.reader, &self.table, rows, terms, out)
-        if terms.count and not self.gives_up():
+        if terms.count and not self.gives_up() and not self.apply_by_bands(ops, rows, n_rows, terms, out):
             self.team.split(multiply_rows, &job, n_rows, READING_COST * terms.count, PACK_ROWS)
         return self.tile_charge(ops, terms)
+
+    cdef bint apply_by_bands(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                             double *out) noexcept nogil:
+        """Where the rows lie close together, it is faster to read the others too. False if they do not."""
+        cdef const Index *place = self.table.places
+        cdef Index k, n_bands = 0, most_bands = parts_of(self.count, BAND)
+        if ops != self.stored_in or terms.count > self.count:
+            return False
+        memset(self.bands, 0, most_bands * sizeof(Index))
+        for k in range(n_rows):
+            self.bands[(place[rows[k]] if place else rows[k]) // BAND] = True
+        for k in range(most_bands):
+            if self.bands[k]:
+                self.bands[n_bands] = k
+                n_bands += 1
+        if n_bands * BAND > SPARSEST_BANDS * n_rows:
+            return False
+        for k in range(terms.count):
+            self.places[k] = place[terms.ids[k]] if place else terms.ids[k]
+        cdef const void *values = <const void *>self.table.doubles if is_exact(ops) else <const void *>self.table.singles
+        cdef Bands job = Bands(ops, values, self.table.stride, min(self.count, self.table.width), self.bands,
+                               Terms(self.places, terms.weights, terms.count), self.sums)
+        self.team.split(multiply_bands, &job, n_bands, BAND * terms.count / 2, 16)
+        for k in range(0 if self.team.failed() else n_rows):
+            out[k] += self.sums[place[rows[k]] if place else rows[k]]
+        return True
 
 
 cdef struct Comparison:
@@ -139,6 +198,8 @@ cdef class MatrixGram(TableGram):
         self.largest, self.lopsided = sqrt(self.largest_entry), self.asymmetry > 16 * DBL_EPSILON * self.largest_entry
         self.has_single = 1e-6 < self.largest < 1e6 and self.asymmetry <= 16 * FLT_EPSILON * self.largest_entry
         self.exact_updates = self.table.doubles and not self.lopsided
+        self.cost = 0 if self.lopsided else GATHERING_COST
+        self.stored_in = level().exact if self.table.doubles else NULL  # float32 entries may be denormal, and slow
 
     cdef Gram worker(self, Team team):
         cdef MatrixGram copy = TableGram.worker(self, team)
@@ -254,12 +315,14 @@ cdef class KeptGram(TableGram):
         self.source, self.linked = source, linked and not slabs
         self.reader = unchanged(source.kernel.overlap) if self.linked else source.kernel
         cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
-        self.exact_updates, self.batch = exact, 0
+        self.exact_updates, self.batch, self.cost = exact, 0, GATHERING_COST
+        self.stored_in = ops if self.reader.link == LINK_IDENTITY and self.reader.coef0 == 0 else NULL
         self.linear = self.worth_caching = self.scattered = self.best_whole = False
 
         values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if exact else "f")
         self.storage = view_matrix(values, &self.table), places
         self.table.layout, self.table.places, self.table.norms = LAYOUT_TABLE, &places[0], source.norms
+        self.table.width = count
         cdef void *out = <void *>self.table.doubles if exact else <void *>self.table.singles
         if not slabs:
             with nogil:

@@ -7,7 +7,7 @@ from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport Index, Ops, level, to_columns
 
-cdef Index PANEL_VALUES = 1 << 19  # kernel values at a time; or else 16 rows of them
+cdef Index PANEL_VALUES = 1 << 17  # kernel values at a time, which stay in L2; or else 32 rows of them
 cdef Index PLANE_COST = 4          # a row's product with w costs about this many kernel values
 
 
@@ -39,7 +39,7 @@ cdef class Scorer:
     def __init__(self, Gram gram, Index n_outputs, Index most_entries, Index most_rows, Index most_queries):
         self.gram, self.outputs, self.arena = gram, Outputs(n_outputs, most_entries), Arena()
         self.support, self.slot_of = self.arena.indices(most_rows), self.arena.indices(most_rows)
-        self.panel = self.arena.doubles(min(max(PANEL_VALUES, 16 * most_rows), most_rows * most_queries))
+        self.panel = self.arena.doubles(min(max(PANEL_VALUES, 32 * most_rows), most_rows * most_queries))
 
     cdef Index list_outputs(self, Request request, Index fit) noexcept nogil:
         """Every step's outputs, over the rows that any of them uses. Returns the number of those."""
@@ -64,7 +64,7 @@ cdef class Scorer:
         cdef const Ops *ops = level().exact
         cdef Index k, size, n_support = self.list_outputs(request, fit), n_pairs = request.out.shape[1]
         cdef Index first = request.query_starts[fit], last = request.query_starts[fit + 1]
-        cdef Index chunk = min(max(PANEL_VALUES // max(n_support, 1) // 16 * 16, 16), 256)
+        cdef Index chunk = min(max(PANEL_VALUES // max(n_support, 1) // 32 * 32, 32), 256)
         self.by_planes = self.gram.linear and n_support > PLANE_COST * request.out.shape[0] * n_pairs
         if self.by_planes:
             chunk = last - first
@@ -109,7 +109,8 @@ cdef void score_fits(void *context, Index thread) noexcept nogil:
         fit = count_up(&(<Request>context).taken)
         if fit >= (<Request>context).ends.shape[0]:
             break
-        (<Scorer>(<Request>context).scorers[thread]).score(<Request>context, fit)
+        if (<Request>context).query_starts[fit] < (<Request>context).query_starts[fit + 1]:
+            (<Scorer>(<Request>context).scorers[thread]).score(<Request>context, fit)
 
 
 def held_out_sums(Gram gram, coef, rows, starts, ends, queries, query_starts, query_ends, gammas, Team team):

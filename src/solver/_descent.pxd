@@ -10,6 +10,9 @@ cdef struct Extremes:
     double rising, falling
 
 
+cdef void shuffle(Index *order, Index count, uint64_t *random) noexcept nogil
+
+
 cdef class CoordinateDescent:
     cdef LinearGram gram
     cdef Arena arena
@@ -22,5 +25,4 @@ cdef class CoordinateDescent:
     cdef double passes    # in the latest run; a pass over some of the points counts as that share of one
 
     cdef bint run(self, const Problem *problem, double goal, double most_passes, double deadline) noexcept nogil
-    cdef void shuffle(self) noexcept nogil
     cdef Extremes sweep(self, Extremes earlier) noexcept nogil

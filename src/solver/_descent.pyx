@@ -10,23 +10,17 @@ from libc.string cimport memset
 
 from fastsmo._engine._problem cimport net, own_part
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport Level, Matrix, level
+from fastsmo._engine._simd cimport Level, Matrix, level, prefetch_row
 
-cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
-
-# With this few points still active after this many sweeps, SMO's tile and pivots will finish sooner.
-cdef Index FEW_ACTIVE = 1024, MANY_SWEEPS = 200
-cdef double RECHECK_SHARE = 0.01  # shrunk points return when the violation has fallen to this share
+include "policy.pxi"
 
 
-cdef inline void prefetch_row(const Matrix *X, Index row) noexcept nogil:
-    cdef Index k, first = X.starts[row] if X.starts else row * X.stride
-    cdef Index last = min(X.starts[row + 1] if X.starts else first + X.width, first + 128)
-    for k in range(first, last, 8):
-        prefetch(<const void *>(X.doubles + k) if X.doubles else <const void *>(X.singles + k))
-    for k in range(first, last if X.starts else first, 16):
-        prefetch(X.columns + k)
+cdef void shuffle(Index *order, Index count, uint64_t *random) noexcept nogil:
+    cdef Index k, other
+    for k in range(1, count):
+        random[0] = random[0] * 6364136223846793005ULL + 1442695040888963407ULL
+        other = <Index>((random[0] >> 32) * (k + 1) >> 32)
+        order[k], order[other] = order[other], order[k]
 
 
 @cython.final
@@ -55,7 +49,7 @@ cdef class CoordinateDescent:
                 break
             whole, sweeps = self.n_active == n_points, sweeps + 1
             self.passes += <double>self.n_active / n_points
-            self.shuffle()
+            shuffle(self.order, self.n_active, &self.random)
             found = self.sweep(found)
             if whole:
                 whole_violation = found.rising + found.falling
@@ -64,13 +58,6 @@ cdef class CoordinateDescent:
             elif found.rising + found.falling <= max(goal, RECHECK_SHARE * whole_violation):
                 self.n_active = n_points
         return False
-
-    cdef void shuffle(self) noexcept nogil:
-        cdef Index k, other
-        for k in range(1, self.n_active):
-            self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
-            other = <Index>((self.random >> 32) * (k + 1) >> 32)
-            self.order[k], self.order[other] = self.order[other], self.order[k]
 
     cdef Extremes sweep(self, Extremes earlier) noexcept nogil:
         """One step for each active variable. Points that are further from moving than `earlier` are shrunk."""
@@ -100,7 +87,8 @@ cdef class CoordinateDescent:
                 if old > problem.lower[v]:
                     found.falling, needed = max(found.falling, -F), needed | (F < clearance / 2)
                 if F != 0:
-                    problem.beta[v] = min(max(old + F / curvature, problem.lower[v]), problem.upper[v])
+                    problem.beta[v] = min(max(old + OVER_RELAXATION * F / curvature, problem.lower[v]),
+                                          problem.upper[v])
                     change += problem.beta[v] - old
             if problem.sides == 2:  # pulls that cancel cost 2 epsilon each, and steps would wear them down only slowly
                 overlap = min(problem.beta[point], -problem.beta[problem.n_points + point])

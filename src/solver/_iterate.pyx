@@ -27,6 +27,16 @@ cdef double scaling_error(Gram gram, const Problem *problem) noexcept nogil:
     return 2 * DBL_EPSILON * mass
 
 
+cdef bint is_nearly_vertex(const Problem *problem) noexcept nogil:
+    """Whether some variables are free, but all only by rounding. They would pin b to an end of its optimal range."""
+    cdef double room, widest = 0, largest = 0
+    cdef Index v
+    for v in range(n_variables(problem)):
+        room = min(problem.upper[v] - problem.beta[v], problem.beta[v] - problem.lower[v])
+        widest, largest = max(widest, room), max(largest, fabs(problem.beta[v]))
+    return 0 < widest <= 64 * DBL_EPSILON * largest
+
+
 cdef void activate_points(void *context, Index first, Index last) noexcept nogil:
     cdef Index point
     for point in range(first, last):
@@ -154,7 +164,7 @@ cdef class Iterate:
         cdef Problem *problem = &self.problem
         cdef Index v, point, best
         cdef double missing, mass = 0
-        cdef bint needed = False
+        cdef bint snaps = not self.gram.centre_length and is_nearly_vertex(problem), needed = snaps, nearer_lower
         cdef int group
         for group in range(problem.n_groups):
             missing = shortfall(problem, group, &mass)
@@ -165,6 +175,10 @@ cdef class Iterate:
 
         for point in range(problem.n_points):
             self.earlier[point] = net(problem, point)
+        for v in range(n_variables(problem) if snaps else 0):
+            if is_free(problem, v):
+                nearer_lower = problem.beta[v] - problem.lower[v] < problem.upper[v] - problem.beta[v]
+                problem.beta[v] = problem.lower[v] if nearer_lower else problem.upper[v]
         for group in range(problem.n_groups):
             missing, best = shortfall(problem, group, &mass), -1
             for v in range(n_variables(problem)):  # the smallest free variable holds a small change best

@@ -19,6 +19,7 @@ cdef class Scaled:
 
 cdef class Path:
     cdef Solver solver
+    cdef bint best_whole  # as the Gram has it, for one C
     cdef Merger merger    # None if no two rows are equal
     cdef Scaled searched  # the merged problem, or else the caller's
     cdef Scaled unmerged

@@ -9,6 +9,8 @@ from fastsmo._engine._problem cimport OPTIMAL, n_variables
 from fastsmo._engine._solver cimport Sizes
 from fastsmo._engine._sums cimport mean_sum, set_sum, sum_at
 
+include "policy.pxi"
+
 
 cdef inline double times(double bound, double C) noexcept nogil:
     return bound * C if bound != 0 else 0  # C may be infinite
@@ -42,7 +44,7 @@ cdef class Scaled:
 cdef class Path:
 
     def __init__(self, Solver solver, Sizes sizes):
-        self.solver, self.searched = solver, Scaled(sizes)
+        self.solver, self.searched, self.best_whole = solver, Scaled(sizes), solver.gram.best_whole
         if solver.gram.twins and not solver.certificate.demands.foreign:
             self.merger = Merger(solver.gram, sizes.points, sizes.sides)
             self.unmerged, self.unmerged_sums = Scaled(sizes), Sums(sizes.points)
@@ -56,6 +58,8 @@ cdef class Path:
         memcpy(self.searched.beta, searched_unit.beta, n_variables(searched_unit) * sizeof(double))
         self.searched.set_to(searched_unit, Cs[0])
         self.known = False
+        self.solver.gram.best_whole = self.best_whole or (
+            n_steps > 1 and unit.sides == 1 and unit.balanced and searched_unit.n_points <= WHOLE_ON_A_PATH)
         for step in range(n_steps):
             if step:
                 self.move_to(searched_unit, Cs[step], Cs[step] / Cs[step - 1])

@@ -125,7 +125,7 @@ cdef class Pivoter:
         cdef double slope = 0, curvature = 0, floor = 1e-200, bound, room, nearest = INFINITY
 
         memset(self.image, 0, self.sub.size * sizeof(double))
-        level().exact.combine(self.sub.tile, self.sub.size, self.members, p, count, 0, self.sub.size, self.image)
+        level().exact.combine(self.sub.tile, self.sub.stride, self.members, p, count, 0, self.sub.size, self.image)
         # These come from K itself, so an error in the factor can slow a step but not spoil it.
         for k in range(count):
             position = self.members[k]

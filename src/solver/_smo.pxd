@@ -23,6 +23,7 @@ cdef class Subproblem:
     cdef double *lower       # padding has lower = beta = upper
     cdef double *upper
     cdef void *tile          # reals: K, size x size
+    cdef Index stride        # from one of its rows to the next
     cdef void *F             # reals: relative to the group's level
     cdef void *half_diagonal
     cdef void *cannot_rise   # reals: 0, or ops.closed

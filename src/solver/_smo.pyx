@@ -132,4 +132,4 @@ cdef class Subproblem:
         write(self.ops, self.cannot_fall, position, self.ops.closed * (value <= self.lower[position]))
 
     cdef void *row(self, Index position) noexcept nogil:
-        return skip(self.ops, self.tile, position * self.size)
+        return skip(self.ops, self.tile, position * self.stride)

@@ -1,5 +1,6 @@
 from fastsmo._engine._gram cimport Terms
 from fastsmo._engine._iterate cimport Iterate
+from fastsmo._engine._renewal cimport Renewal
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index, Ops
 from fastsmo._engine._smo cimport Subproblem
@@ -20,8 +21,11 @@ cdef class WorkingSet:
     cdef Subproblem sub
     cdef Arena arena
     cdef Survey survey
+    cdef Renewal renewal
+    cdef Index capacity            # positions
     cdef Index *chosen             # variables, the newest first
     cdef Index n_chosen
+    cdef Index *in_order           # the same, by point
     cdef Index *kept               # those of the last round that are still free
     cdef Index n_free              # of the chosen, after the latest round
     cdef unsigned char *is_chosen  # by variable
@@ -51,7 +55,13 @@ cdef class WorkingSet:
     cdef bint takes_all(self) noexcept nogil
     cdef void choose_all(self) noexcept nogil
     cdef void add(self, Index variable) noexcept nogil
+    cdef const Index *list_in_order(self) noexcept nogil
     cdef bint arrange(self) noexcept nogil
+    cdef void clear_padding(self) noexcept nogil
+    cdef bint may_renew(self) noexcept nogil
+    cdef bint stays(self, Index position) noexcept nogil
+    cdef bint rearrange(self) noexcept nogil
+    cdef void renew_tile(self) noexcept nogil
     cdef void prepare(self) noexcept nogil
     cdef void fill_tile(self) noexcept nogil
     cdef bint would_gain_from_shrinking(self) noexcept nogil

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from fastsmo._engine._bounds cimport Charge
 from fastsmo._engine._gram cimport new_terms
 from fastsmo._engine._problem cimport Problem, group_of, is_free, n_variables, own_part, point_of
-from fastsmo._engine._simd cimport SCAN_PADDING, is_exact, read, round_up, skip, write
+from fastsmo._engine._simd cimport SCAN_PADDING, SINK_COLUMNS, Sink, is_exact, read, round_up, skip, to_columns, write
 from fastsmo._engine._survey cimport MOST_CANDIDATES
 
 include "policy.pxi"
@@ -32,9 +32,10 @@ cdef class WorkingSet:
 
     def __init__(self, Iterate iterate, Subproblem sub, Survey survey, Index most_variables):
         cdef Index size = capacity_for(most_variables)
-        self.iterate, self.sub, self.survey = iterate, sub, survey
+        self.iterate, self.sub, self.survey, self.capacity = iterate, sub, survey, size
+        self.renewal = Renewal(sub, iterate.gram.team, size)
         arena = self.arena = Arena()
-        self.chosen, self.kept = arena.indices(size), arena.indices(size)
+        self.chosen, self.kept, self.in_order = arena.indices(size), arena.indices(size), arena.indices(size)
         self.is_chosen = <unsigned char *>arena.take(most_variables, 1)
         self.variables, self.points, self.ids = arena.indices(size), arena.indices(size), arena.indices(size)
         self.places, self.slots = arena.indices(size), arena.indices(size)
@@ -124,17 +125,29 @@ cdef class WorkingSet:
             count += self.is_chosen[up]
         self.n_chosen = count
 
+    cdef const Index *list_in_order(self) noexcept nogil:
+        cdef Index point, v, count = 0, n_points = self.iterate.problem.n_points
+        cdef int side
+        for point in range(n_points):
+            for side in range(self.iterate.problem.sides):
+                v = self.in_order[count] = side * n_points + point
+                count += self.is_chosen[v]
+        return self.in_order
+
     cdef bint arrange(self) noexcept nogil:
         """Give the chosen variables positions, group by group. Returns whether their tile is the one in place."""
         cdef const Problem *problem = &self.iterate.problem
         cdef Index k, size = 0, n_filled = 0
         cdef int group
         self.sub.n_groups = problem.n_groups
+        cdef const Index *order = self.chosen
+        if not self.whole and self.n_chosen >= WORTH_SORTING * n_variables(problem):
+            order = self.list_in_order()
         for group in range(problem.n_groups):
             self.sub.bounds[group] = size
             for k in range(self.n_chosen):
-                self.variables[size] = self.chosen[k]
-                size += group_of(problem, self.chosen[k]) == group
+                self.variables[size] = order[k]
+                size += group_of(problem, order[k]) == group
             n_filled = size
             # A free sum is a fixed one with a slack variable, which takes the first position of the padding.
             while size % SCAN_PADDING or size == self.sub.bounds[group] or (size == n_filled and not problem.balanced):
@@ -154,20 +167,78 @@ cdef class WorkingSet:
         cdef const Ops *ops = self.sub.ops
         cdef const Problem *problem = &self.iterate.problem
         cdef Index a, b, size = self.sub.size, count = self.n_filled
-        self.tile_ops = ops
+        self.tile_ops, self.sub.stride = ops, size
+        if self.may_renew():  # with room to grow, and an odd number of cache lines
+            self.sub.stride = min(round_up(size + size // 2, 16) | 16, self.capacity)
         if self.cached:
             self.iterate.cache.fetch(self.points, self.ids, count, self.slots)
-            self.iterate.cache.gather(self.slots, self.places, count, self.sub.tile, size)
+            self.iterate.cache.gather(self.slots, count, self.places, count, to_columns(self.sub.tile, self.sub.stride))
         else:
-            self.iterate.gram.fill_square(ops, self.ids, count, self.sub.tile, size)
-        for a in range(count if count < size else 0):
-            memset(skip(ops, self.sub.row(a), count), 0, (size - count) * ops.real_size)
+            self.iterate.gram.fill_square(ops, self.ids, count, self.sub.tile, self.sub.stride)
+        self.clear_padding()
         if not problem.balanced:
             memset(self.sub.row(count), 0, size * ops.real_size)
         for a in range(count if problem.ridge else 0):
             for b in range(0 if problem.sides == 2 else a, count if problem.sides == 2 else a + 1):
                 if self.points[a] == self.points[b]:
                     write(ops, self.sub.row(a), b, read(ops, self.sub.row(a), b) + problem.ridge[self.points[a]])
+
+    cdef void clear_padding(self) noexcept nogil:
+        cdef Index a, count = self.n_filled
+        for a in range(count if count < self.sub.size else 0):
+            memset(skip(self.sub.ops, self.sub.row(a), count), 0, (self.sub.size - count) * self.sub.ops.real_size)
+
+    cdef bint may_renew(self) noexcept nogil:
+        cdef const Problem *problem = &self.iterate.problem
+        cdef bint plain = problem.n_groups == 1 and problem.balanced and not problem.ridge
+        return plain and not self.whole and (self.cached or self.iterate.gram.cost >= COSTLY_VALUE)
+
+    cdef bint stays(self, Index position) noexcept nogil:
+        """Whether the variable there is still chosen, and the tile has its values."""
+        cdef const Problem *problem = &self.iterate.problem
+        cdef Index v = self.variables[position] if position < self.n_filled else -1
+        if not 0 <= v < n_variables(problem):
+            return False
+        return self.is_chosen[v] and self.ids[position] == problem.rows[point_of(problem, v)]
+
+    cdef bint rearrange(self) noexcept nogil:
+        """Put the new variables in the positions of those that have left. False if too few stay for that to pay."""
+        cdef Index k, v, n_fresh = 0, n_stale = 0, count = self.n_chosen, size = round_up(count, SCAN_PADDING)
+        if not self.may_renew() or self.tile_ops != self.iterate.ops or size > self.sub.stride:
+            return False
+        for k in range(count):
+            self.renewal.stale[n_stale] = self.renewal.fresh[k - n_stale] = k
+            n_stale += self.stays(k)
+        if n_stale <= WORTH_KEEPING * count:
+            return False
+        for k in range(n_stale):
+            self.is_chosen[self.variables[self.renewal.stale[k]]] = False  # for the moment, which leaves the new ones
+        for k in range(count):
+            if self.is_chosen[self.chosen[k]]:
+                self.variables[self.renewal.fresh[n_fresh]] = self.chosen[k]
+                n_fresh += 1
+        for k in range(count):
+            v = self.variables[k]
+            self.is_chosen[v], self.points[k] = True, point_of(&self.iterate.problem, v)
+            self.ids[k], self.places[k] = self.iterate.problem.rows[self.points[k]], self.iterate.place[self.points[k]]
+        for k in range(count, size):
+            self.variables[k] = -1
+        self.renewal.n_fresh, self.renewal.n_stale, self.n_filled = n_fresh, n_stale, count
+        self.sub.size = self.sub.bounds[1] = size
+        return True
+
+    cdef void renew_tile(self) noexcept nogil:
+        cdef Sink sink = Sink(SINK_COLUMNS, self.sub.tile, self.sub.stride, self.renewal.fresh, NULL, NULL)
+        cdef Index count = self.n_filled, n_fresh = self.renewal.n_fresh
+        if self.cached:
+            self.iterate.cache.fetch(self.points, self.ids, count, self.slots)
+            self.renewal.select(self.slots)
+            self.iterate.cache.gather(self.renewal.keys, n_fresh, self.places, count, sink)
+        elif n_fresh:
+            self.renewal.select(self.ids)
+            self.iterate.gram.fill_columns(self.sub.ops, self.ids, count, self.renewal.keys, n_fresh, sink)
+        self.renewal.mirror()
+        self.clear_padding()
 
     cdef void prepare(self) noexcept nogil:
         """Load the subproblem."""
@@ -177,7 +248,9 @@ cdef class WorkingSet:
         cdef double level
         cdef int group
         self.cached = self.iterate.cache.slots >= self.n_chosen and (self.iterate.cache.used or not self.whole)
-        if not self.arrange():
+        if self.rearrange():
+            self.renew_tile()
+        elif not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
             level = middle(self.survey, group)
@@ -196,7 +269,8 @@ cdef class WorkingSet:
         """Not while the values are all at hand: a shrunk point's missed updates would cost them again."""
         if self.cached:
             return self.iterate.cache.used == self.iterate.cache.slots < self.iterate.n_active
-        return not (self.whole and (self.iterate.gram.batch or self.iterate.n_active <= ALWAYS_WHOLE))
+        return not (self.whole and (self.iterate.gram.batch or self.iterate.gram.best_whole
+                                    or self.iterate.n_active <= ALWAYS_WHOLE))
 
     cdef Gain commit(self) noexcept nogil:
         """Take back the subproblem's beta, and update every active sum."""
@@ -246,7 +320,7 @@ cdef class WorkingSet:
         cdef Index k, v
         cdef double *values = self.iterate.values
         memset(self.added, 0, self.sub.size * sizeof(double))
-        self.sub.ops.combine(self.sub.tile, self.sub.size, self.moved_positions, self.changes.weights,
+        self.sub.ops.combine(self.sub.tile, self.sub.stride, self.moved_positions, self.changes.weights,
                              self.changes.count, 0, self.sub.size, self.added)
         for k in range(self.n_filled):
             v = self.variables[k]

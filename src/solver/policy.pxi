@@ -11,6 +11,12 @@ cdef Py_ssize_t LEAST_FRESH = 64
 # Every active point is taken if they number at most this many times the usual set, or this few.
 cdef double NEARLY_WHOLE = 1.5
 cdef Py_ssize_t ALWAYS_WHOLE = 256
+cdef Py_ssize_t WHOLE_ON_A_PATH = 512  # one tile then serves every value of C
+# A set with this share of the variables is put in the order of its rows, so that stored values are read in order.
+cdef double WORTH_SORTING = 1.0 / 24
+# A tile whose values cost this many cycles keeps those of the variables that stay, if they are this share of the set.
+cdef double COSTLY_VALUE = 1.9
+cdef double WORTH_KEEPING = 0.4
 # While under this share of a set ends up free, most variables go from bound to bound, and variety pays.
 cdef double FEW_FREE = 0.4
 # For a varied choice, a violator this far from the middle toward the worst is as good as any. The
@@ -80,3 +86,9 @@ cdef Py_ssize_t NEWTON_WIDEST = 2000  # its Hessian then takes 32 MB
 # Coordinate descent judges itself on stale gradients, so it aims under tol, and lower each time it proves wrong.
 cdef double DESCENT_GOAL = 0.5
 cdef int MOST_DESCENTS = 4
+# With this few points still active after this many sweeps, SMO's tile and pivots will finish sooner.
+cdef Py_ssize_t FEW_ACTIVE = 1024, MANY_SWEEPS = 200
+cdef double RECHECK_SHARE = 0.01  # shrunk points return when the violation has fallen to this share
+cdef Py_ssize_t IDLE_SWEEPS = 12  # classes in step part company after this many sweeps that do not halve the violation
+# Rows' common part, such as the intercept, adds to each step's curvature but hardly to that of the slow directions.
+cdef double OVER_RELAXATION = 1.4

@@ -6,7 +6,7 @@ cdef extern from "vector/vector.h" nogil:
 
     enum:
         PACK_ROWS, PACK_PADDING, SCAN_PADDING, FEATURE_BLOCK, PANEL_FEATURES
-        STREAM_ROWS, COLUMN_BLOCK, FAR_EXPONENT, SCRATCH_BYTES
+        STREAM_ROWS, COLUMN_BLOCK, MOST_LANES, FAR_EXPONENT, SCRATCH_BYTES
         OVERLAP_PRODUCT, OVERLAP_MINIMUM, OVERLAP_SHARED, OVERLAP_HARMONIC
         LINK_IDENTITY, LINK_POWER, LINK_TANH, LINK_DECAY, LINK_RATIO, LINK_COSINE
         LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_TABLE
@@ -64,6 +64,17 @@ cdef extern from "vector/vector.h" nogil:
         double *scores
         int64_t *places
 
+    ctypedef struct Classes:
+        const Index *rows
+        const Index *labels
+        const double *weights
+        Index first
+        int squared
+        double constant, clearance, relaxation
+        float *alpha
+        float *w
+        float[MOST_LANES] own_costs, rest_costs, rising, falling
+
     ctypedef struct Level:
         const char *name
         const Ops *single
@@ -75,11 +86,17 @@ cdef extern from "vector/vector.h" nogil:
         double (*row_norm)(const Matrix *, Index, int) noexcept nogil
         void (*round_row)(const Matrix *, Index, float *) noexcept nogil
         void (*deal)(const double *, const double *, double, Index, Index, double, Leaders, Leaders) noexcept nogil
+        Index (*sweep_classes)(const Matrix *, Classes *, Index *, Index, Index, Index) noexcept nogil
 
     double value_at(const Matrix *matrix, Index entry)
+    void prefetch_row(const Matrix *matrix, Index row)
 
 cdef extern from "vector/scalar.h" nogil:
     long double extended_value(const Kernel *kernel, const Matrix *matrix, Index i, Index j)
+
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
 
 
 cdef const Level *level() noexcept nogil

@@ -9,6 +9,7 @@
 #define PRECISION single
 #define REAL_BYTES 4
 #include "precision.h"
+#include "classes.h"
 #undef PRECISION
 #undef REAL_BYTES
 
@@ -28,4 +29,5 @@ const Level LEVEL = {
     .row_norm = row_norm,
     .round_row = round_row,
     .deal = deal,
+    .sweep_classes = sweep_classes_single,
 };

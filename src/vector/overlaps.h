@@ -1,8 +1,15 @@
 /* The overlaps of a few streamed rows with a pack, in each layout: out[r * padded + c] is of row r with row c. */
 
-/* BLOCK_ROWS rows with the first `vectors` of one panel, over `depth` features. */
+/* The features that each row will need next, which memory would deliver too late if it were not asked early. */
+typedef struct {
+    const char *rows[STREAM_ROWS + 2];
+    Index size; /* of a value */
+} TYPED(Coming);
+
+/* BLOCK_ROWS rows with the first `vectors` of one panel, over `depth` features.
+ * It also asks for eight of the `coming` rows, a little at each feature: a burst would stall the CPU. */
 INLINE void TYPED(dense_block)(const int kind, const int vectors, const real *const *rows, const real *panel,
-                               Index depth, int adding, real *out, Index stride)
+                               Index depth, int adding, real *out, Index stride, const char *const *coming, Index size)
 {
     vec sums[BLOCK_ROWS][DENSE_VECTORS];
     UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
@@ -10,6 +17,7 @@ INLINE void TYPED(dense_block)(const int kind, const int vectors, const real *co
     Index k = 0;
     do {
         vec z[DENSE_VECTORS];
+        if (coming) __builtin_prefetch(coming[k & 7] + (k & ~7) * size, 0, 2);
         UNROLLED (int v = 0; v < vectors; v++) z[v] = load(panel + (k * DENSE_VECTORS + v) * LANES);
         UNROLLED (int r = 0; r < BLOCK_ROWS; r++)
             UNROLLED (int v = 0; v < vectors; v++) sums[r][v] = TYPED(add_overlap)(kind, sums[r][v], rows[r][k], z[v]);
@@ -22,25 +30,20 @@ INLINE void TYPED(dense_block)(const int kind, const int vectors, const real *co
 }
 
 INLINE void TYPED(dense_panels)(const int kind, const Pack *pack, const real *const *rows, Index count, Index first,
-                                Index depth, real *out)
+                                Index depth, real *out, const TYPED(Coming) *coming)
 {
     const Index padded = pack->padded, panel = DENSE_VECTORS * LANES;
     for (Index c = 0; c < padded; c += panel) {
         const real *z = (const real *)pack->panels + c * pack->depth + first * panel;
         for (Index r = 0; r < count; r += BLOCK_ROWS) {
             real *to = out + r * padded + c;
-            if (c + panel <= padded) TYPED(dense_block)(kind, DENSE_VECTORS, rows + r, z, depth, first > 0, to, padded);
-            else TYPED(dense_block)(kind, DENSE_VECTORS / 2, rows + r, z, depth, first > 0, to, padded);
+#define BLOCK(vectors, ...) TYPED(dense_block)(kind, vectors, rows + r, z, depth, first > 0, to, padded, __VA_ARGS__)
+            if (c + panel > padded) BLOCK(DENSE_VECTORS / 2, NULL, 0);
+            else if (coming && c == 0) BLOCK(DENSE_VECTORS, coming->rows + r, coming->size);
+            else BLOCK(DENSE_VECTORS, NULL, 0);
+#undef BLOCK
         }
     }
-}
-
-/* Starts to load a row's next features, which memory would otherwise deliver too late. */
-INLINE void TYPED(prefetch)(const Matrix *matrix, const real *ready, Index entry, Index count)
-{
-    const int size = ready ? REAL_BYTES : matrix->doubles ? 8 : 4;
-    const char *values = ready ? (const void *)ready : size == 8 ? (const void *)matrix->doubles : matrix->singles;
-    for (Index k = 0; k < count * size; k += CACHE_LINE) __builtin_prefetch(values + entry * size + k, 0, 2);
 }
 
 /* `ahead` more ids follow these. */
@@ -49,16 +52,24 @@ APART void TYPED(dense_overlaps)(int kind, const Pack *pack, const Matrix *matri
 {
     const Index width = matrix->width;
     const real *ready = TYPED(ready_values)(matrix), *rows[STREAM_ROWS];
+    const int wide = width >= FEATURE_BLOCK / 2 && pack->padded >= DENSE_VECTORS * LANES;
+    TYPED(Coming) coming;
+    coming.size = ready ? REAL_BYTES : matrix->doubles ? 8 : 4;
+    const char *values = ready ? (const void *)ready : matrix->doubles ? (const void *)matrix->doubles : matrix->singles;
     for (Index first = 0; first < width; first += FEATURE_BLOCK) {
         const Index depth = least(FEATURE_BLOCK, width - first), rest = width - first - depth;
         for (Index r = 0; r < count; r++) {
             if (ready) rows[r] = ready + ids[r] * matrix->stride + first;
             else TYPED(convert)(matrix, ids[r], first, depth, spare + r * FEATURE_BLOCK), rows[r] = spare + r * FEATURE_BLOCK;
-            if (rest) TYPED(prefetch)(matrix, ready, ids[r] * matrix->stride + first + depth, least(rest, FEATURE_BLOCK));
-            else if (r < ahead) TYPED(prefetch)(matrix, ready, ids[count + r] * matrix->stride, least(width, FEATURE_BLOCK));
+            const Index entry = rest ? ids[r] * matrix->stride + first + depth : ids[r < ahead ? count + r : r] * matrix->stride;
+            coming.rows[r] = values + entry * coming.size;
+            /* What the blocks below will not ask for. */
+            for (Index k = wide ? depth * coming.size : 0; k < least(rest ? rest : width, FEATURE_BLOCK) * coming.size; k += CACHE_LINE)
+                __builtin_prefetch(coming.rows[r] + k, 0, 2);
         }
         for (Index r = count; r % BLOCK_ROWS; r++) rows[r] = rows[0];
-        BY_OVERLAP(kind, TYPED(dense_panels), pack, rows, count, first, depth, out)
+        for (Index r = count; wide && r < round_up(count, BLOCK_ROWS) + 2; r++) coming.rows[r] = coming.rows[0];
+        BY_OVERLAP(kind, TYPED(dense_panels), pack, rows, count, first, depth, out, wide ? &coming : NULL)
     }
 }
 
@@ -147,11 +158,22 @@ APART void TYPED(sparse_overlaps)(int kind, const Pack *pack, const Matrix *matr
     BY_OVERLAP(kind, TYPED(sparse_panels), pack, matrix, ids, count, out, spare)
 }
 
-APART void TYPED(table_overlaps)(const Pack *pack, const Matrix *table, const Index *ids, Index count, real *restrict out)
+APART void TYPED(table_overlaps)(const Pack *pack, const Matrix *table, const Index *ids, Index count, Index ahead,
+                                 real *restrict out)
 {
     const Index *columns = pack->ids;
+    /* Where the columns are close together, the next rows' are loaded in order, ahead of their use. */
+    const Index size = table->doubles ? 8 : 4, span = (columns[pack->count - 1] - columns[0] + 1) * size;
+    const char *values = table->doubles ? (const char *)table->doubles : (const char *)table->singles;
     for (Index r = 0; r < count; r++, out += pack->padded) {
         const Index row = place_of(table, ids[r]), start = row * table->stride;
+        if (r + 1 < count + ahead) {
+            const char *next = values + place_of(table, ids[r + 1]) * table->stride * size;
+            if (span > 0 && span <= CACHE_LINE * pack->count)
+                for (Index k = 0; k < span; k += CACHE_LINE) __builtin_prefetch(next + columns[0] * size + k);
+            else
+                for (Index c = 0; c < pack->count; c += 2) __builtin_prefetch(next + columns[c] * size);
+        }
         store(out + pack->padded - LANES, splat(0));
         if (pack->in_a_run) TYPED(convert)(table, row, columns[0], pack->count, out);
         else if (table->doubles) for (Index c = 0; c < pack->count; c++) out[c] = table->doubles[start + columns[c]];

@@ -95,7 +95,7 @@ static void TYPED(tile)(const Pack *pack, const Kernel *kernel, const Matrix *ma
 
     for (; first < last; first += stream) {
         const Index count = least(stream, last - first), *own = ids + first;
-        if (matrix->layout == LAYOUT_TABLE) TYPED(table_overlaps)(pack, matrix, own, count, values);
+        if (matrix->layout == LAYOUT_TABLE) TYPED(table_overlaps)(pack, matrix, own, count, last - first - count, values);
         else if (matrix->layout == LAYOUT_SPARSE) TYPED(sparse_overlaps)(kernel->overlap, pack, matrix, own, count, values, spare);
         else TYPED(dense_overlaps)(kernel->overlap, pack, matrix, own, count, last - first - count, values, spare);
 

@@ -20,6 +20,7 @@ enum {
     PANEL_FEATURES = 512, /* the most features that a sparse pack holds in dense form */
     STREAM_ROWS = 48,     /* rows that share one pass over a wide pack */
     COLUMN_BLOCK = 16,    /* stored columns summed in "real" before the sum moves to float64 */
+    MOST_LANES = 16,
     FAR_EXPONENT = 256,   /* past this, |x|^2 + |z|^2 - 2x.z cancels too much: subtract instead */
     SCRATCH_BYTES = STREAM_ROWS * (PACK_ROWS + 2 * PANEL_FEATURES + 16) * sizeof(double)
 };
@@ -144,6 +145,20 @@ typedef struct {
     int64_t *places;
 } Leaders;
 
+/* Linear models of some classes against the rest, one class in each float32 lane. */
+typedef struct {
+    const Index *rows, *labels; /* by point, as are the weights */
+    const double *weights;
+    Index first;      /* the class in the first lane */
+    int squared;      /* the loss */
+    double constant;  /* the square of the intercept's feature */
+    double clearance; /* a point that is further than this from moving, in every lane, is shrunk */
+    double relaxation; /* multiplies each step */
+    float *alpha, *w; /* [point][lane] and [feature][lane] */
+    float own_costs[MOST_LANES], rest_costs[MOST_LANES], intercepts[MOST_LANES]; /* a spare lane's costs are 0 */
+    float rising[MOST_LANES], falling[MOST_LANES];                               /* the largest violations so far */
+} Classes;
+
 /* The functions on rows take them minus the centre, and work in float64. */
 typedef struct {
     const char *name;
@@ -161,6 +176,9 @@ typedef struct {
      * `worst` takes any higher score; `offers` takes one only while its own is under `enough`. */
     void (*deal)(const double *limits, const double *sums, double sign, Index first, Index count, double enough,
                  Leaders worst, Leaders offers);
+    /* A step for each of the points order[first..last), on rows with no centre. Those that are not shrunk move to
+     * order[kept...]; returns where they then end. */
+    Index (*sweep_classes)(const Matrix *matrix, Classes *classes, Index *order, Index first, Index last, Index kept);
 } Level;
 
 /* The rank-th best level that this CPU runs, or NULL past the last. */
@@ -169,6 +187,17 @@ const Level *fastsmo_level(int rank);
 static inline double value_at(const Matrix *matrix, Index entry)
 {
     return matrix->doubles ? matrix->doubles[entry] : matrix->singles[entry];
+}
+
+/* Starts to load the beginning of a row, for a loop that takes rows in random order. */
+static inline __attribute__((always_inline)) void prefetch_row(const Matrix *matrix, Index row)
+{
+    const Index first = matrix->starts ? matrix->starts[row] : row * matrix->stride;
+    const Index end = matrix->starts ? matrix->starts[row + 1] : first + matrix->width;
+    const Index last = end < first + 128 ? end : first + 128;
+    for (Index k = first; k < last; k += 8)
+        __builtin_prefetch(matrix->doubles ? (const void *)(matrix->doubles + k) : (const void *)(matrix->singles + k));
+    for (Index k = first; matrix->starts && k < last; k += 16) __builtin_prefetch(matrix->columns + k);
 }
 
 #endif
