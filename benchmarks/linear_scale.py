@@ -26,9 +26,8 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", type=int, default=[100_000, 1_000_000])
     arguments = parser.parse_args()
     fastsmo.show_config()
-    print(
-        f"\n{'':12}{'rows':>10}{'entries':>12}{'fit (s)':>9}{'ns/entry':>10}{'peak MB':>9}{'predict (s)':>13}{'primal':>16}"
-    )
+    heads = f"{'fit (s)':>9}{'ns/entry':>10}{'peak MB':>9}{'predict (s)':>13}{'primal':>16}"
+    print(f"\n{'':12}{'rows':>10}{'entries':>12}{heads}")
     for rows in arguments.rows:
         for module in ("fastsmo", "sklearn.svm"):
             with in_fresh_process(measure, module, rows) as next_result:

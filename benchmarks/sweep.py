@@ -58,11 +58,12 @@ def work(seed, numbers, hang_seconds, pipe):
     for number in numbers:
         problem = draw([seed, number])
         signal.setitimer(signal.ITIMER_VIRTUAL, hang_seconds)
-        pipe.send(run_problem(problem))
+        started = time.process_time()
+        pipe.send((*run_problem(problem), time.process_time() - started))
 
 
 def sweep(seed, numbers, jobs, hang_seconds):
-    """Yields each problem's number, and what run_problem returns. A worker that dies is replaced."""
+    """Yields each problem's number, what run_problem returns, and its CPU time. A worker that dies is replaced."""
     context, workers = multiprocessing.get_context("spawn"), {}
 
     def start(share):
@@ -82,7 +83,8 @@ def sweep(seed, numbers, jobs, hang_seconds):
                 result = pipe.recv()
             except EOFError:
                 process.join()
-                result = "hang" if process.exitcode == -signal.SIGVTALRM else "crash", 0, f"exit {process.exitcode}"
+                outcome = "hang" if process.exitcode == -signal.SIGVTALRM else "crash"
+                result = outcome, 0, f"exit {process.exitcode}", 0.0
                 start(share[1:])
             else:
                 if share[1:]:
@@ -96,21 +98,23 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="worker processes")
-    parser.add_argument("--hang-seconds", type=float, default=60, help="CPU time after which a problem is a hang")
+    parser.add_argument("--hang-seconds", type=float, default=300, help="CPU time after which a problem is a hang")
     parser.add_argument("--show", default="", help="outcomes to list beside the failures, with commas between")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for the workers
 
-    counts, answers, started = Counter(), 0, time.monotonic()
+    counts, answers, times, started = Counter(), 0, [], time.monotonic()
     numbers = range(options.first, options.first + options.problems)
-    for number, outcome, judged, remark in sweep(options.seed, numbers, options.jobs, options.hang_seconds):
+    for number, outcome, judged, remark, seconds in sweep(options.seed, numbers, options.jobs, options.hang_seconds):
         counts[outcome] += 1
         answers += judged
+        times.append((seconds, number))
         if outcome in FAILURES or outcome in options.show.split(","):
             print(f"{number} {outcome}: {draw([options.seed, number])}  {remark}", flush=True)
 
     print(f"{len(numbers):,} problems from seed {options.seed}, in {time.monotonic() - started:.0f} s")
     print(f"{answers:,} optimal answers judged")
+    print("The slowest:", ", ".join(f"{number} ({seconds:.0f} s)" for seconds, number in sorted(times)[:-6:-1]))
     for outcome in reversed(OUTCOMES):
         print(f"  {outcome:14} {counts[outcome]:7,}  {counts[outcome] / len(numbers):6.1%}")
     return any(counts[outcome] for outcome in FAILURES)

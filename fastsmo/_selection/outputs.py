@@ -34,17 +34,17 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
 
     def predict(self, X: Any) -> Any:
         """The class with the largest decision value or, for several labels, those with positive ones."""
-        return multiclass.OneVsRestClassifier.predict(self._answering(X), X)
+        return super(OneVsRestClassifier, self._answering(X)).predict(X)
 
     @_estimators_have("decision_function")
     def decision_function(self, X: Any) -> Floats:
         """Each class's decision value."""
-        return multiclass.OneVsRestClassifier.decision_function(self._answering(X), X)
+        return super(OneVsRestClassifier, self._answering(X)).decision_function(X)
 
     @_estimators_have("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability."""
-        return multiclass.OneVsRestClassifier.predict_proba(self._answering(X, with_probabilities=True), X)
+        return super(OneVsRestClassifier, self._answering(X, with_probabilities=True)).predict_proba(X)
 
     def _answering(self, X: Any, with_probabilities: bool = False) -> Self:
         """A copy whose estimators already know their responses to X, from one pass over the support vectors."""

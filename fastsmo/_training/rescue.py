@@ -17,6 +17,7 @@ SAMPLED_POINTS = 256  # for an intercept, when there is no time for every sum
 NOISE_MARGIN = 4  # a prediction's rounding may be this many times the usual noise
 WORTH_ANOTHER_FIT = 1e-3  # of a constant's loss: rounding that adds this much spoils the model
 TOLERABLE_NOISE = 1e-6  # of the targets' range
+CROWD, BOUND_IN_A_CROWD = 512, 1e4  # with so many free variables, a larger C × max K would converge too slowly
 
 
 def _sums(
@@ -65,6 +66,9 @@ def rescue(gram: Gram, problem: Problems, net: Floats, level: float, figures: Fi
     tolerable = TOLERABLE_NOISE * np.ptp(plain.target)
     C = tolerable / (np.finfo(float).eps * gram.largest**2 * math.hypot(*widths) + 1e-300)
     C *= figures["noise"][0] / noise if noise else 1  # the model's rows are not centred
+    beta, (lower, upper) = plain.split(net), plain.bounds()
+    if np.count_nonzero((lower < beta) & (beta < upper)) >= CROWD:
+        C = min(C, BOUND_IN_A_CROWD / (gram.largest**2 * widths.mean()))
     if 0 < C < problem.Cs[0, 0]:
         (beta,), ((softer,),), _ = solve_batch(gram, replace(problem, Cs=np.array([[C]])), settings, settings.team())
         softer_level = float(softer["level"][: problem.totals.shape[1]].mean())

@@ -24,6 +24,10 @@ cdef void note_round(Progress *progress, double violation, double gain, double l
         progress.idle_rounds += not gained
 
 
+cdef void note_crowding(Progress *progress) noexcept nogil:
+    progress.noisy_rounds_left -= CROWDED_ROUND
+
+
 cdef void note_unshrinking(Progress *progress, double violation) noexcept nogil:
     if violation < NEW_LOW * progress.best_of_all:
         progress.best_of_all, progress.idle_unshrinkings = violation, 0

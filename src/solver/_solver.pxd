@@ -93,6 +93,7 @@ cdef class Solver:
     cdef State next_state(self, double violation) noexcept nogil
     cdef Status search(self) noexcept nogil
     cdef void run_round(self, double violation) noexcept nogil
+    cdef bint is_crowded(self) noexcept nogil
     cdef bint solve_subproblem(self, double goal) noexcept nogil
     cdef double noise(self) noexcept nogil
     cdef double under_tol(self, double noise) noexcept nogil

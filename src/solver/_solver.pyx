@@ -16,7 +16,7 @@ from fastsmo._engine._newton cimport hessian_cost, pass_cost
 from fastsmo._engine._problem cimport (
     MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, make_feasible, n_variables, net, own_part,
 )
-from fastsmo._engine._progress cimport forgive, is_stuck, new_progress, note_round, note_unshrinking
+from fastsmo._engine._progress cimport forgive, is_stuck, new_progress, note_crowding, note_round, note_unshrinking
 from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport level
 from fastsmo._engine._smo cimport CUT_SHORT, UNFINISHED, Outcome
@@ -210,6 +210,8 @@ cdef class Solver:
         self.lap(&self.work.updates)
         self.rounds += 1
         note_round(&self.progress, violation, gain.amount, gain.length, noise, self.tol)
+        if self.zigzags and self.precision != SINGLE and self.is_crowded():
+            note_crowding(&self.progress)
         if self.patience < INFINITY:
             self.patience -= pass_cost(<LinearGram>self.gram, self.iterate.n_active + self.sub.size ** 2 // 24)
             self.patience -= (self.sub.steps - steps) * (100 + self.sub.size / 2.0)
@@ -222,6 +224,10 @@ cdef class Solver:
             self.shrunk_at = violation
             if self.working_set.would_gain_from_shrinking():
                 self.shrink()
+
+    cdef bint is_crowded(self) noexcept nogil:
+        cdef double mean_bound = self.shape.finite_mass / n_variables(&self.iterate.problem)
+        return self.working_set.n_free >= CROWD and mean_bound * self.gram.largest ** 2 > VAST_BOUND
 
     cdef bint solve_subproblem(self, double goal) noexcept nogil:
         """SMO, until it has spent about what pivoting would cost; then pivots. True if SMO zigzagged."""

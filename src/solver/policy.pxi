@@ -67,6 +67,10 @@ cdef Py_ssize_t IDLE_UNSHRINKINGS = 3
 # Rounding can fake any one gain. So rounds this near noise that is past tol are limited in all, however they look.
 cdef double NOISY_BAND = 1e4
 cdef Py_ssize_t NOISY_ROUNDS = 200, POINTS_PER_NOISY_ROUND = 16
+# With C x max K past VAST_BOUND, a round that zigzags among a CROWD of free variables only creeps.
+# It is costly too, so it uses up several of the noisy rounds.
+cdef double VAST_BOUND = 1e9
+cdef Py_ssize_t CROWD = 512, CROWDED_ROUND = 12
 cdef int MOST_CERTIFICATES = 8
 
 # ---- Infinite bounds ----

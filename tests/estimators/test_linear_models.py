@@ -332,3 +332,16 @@ def test_no_entries_in_the_widest_matrix(model):
     X, y = sp.csr_matrix((9, 2**31 - 1)), np.arange(9) < 7
     model = clone(model).fit(X, y)
     assert model.coef_.nnz == 0 and (values(model, X) == model.intercept_).all()
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("classes", [3, 19])
+def test_sparse_classes_that_start_together_reach_each_class_optimum(loss, classes):
+    X, y = sparse_rows(300, 400, 20, classes)
+    weights = np.arange(300) % 4 / 2
+    model = LinearSVC(loss=loss, tol=1e-8, max_iter=100_000, intercept_scaling=2).fit(X, y, weights)
+    for k in (0, len(model.classes_) - 1):
+        alone = clone(model).fit(X, y == model.classes_[k], weights)
+        assert_allclose(model.coef_[k], alone.coef_[0], atol=1e-6)
+        assert_allclose(model.intercept_[k], alone.intercept_[0], atol=1e-6)
+    assert_array_equal(changed(model, n_jobs=1).fit(X, y, weights).coef_, model.coef_)
