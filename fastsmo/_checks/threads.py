@@ -37,7 +37,8 @@ def _share_of(cores: int) -> int:
         distributed.get_worker()
     except ValueError:
         return cores
-    return max(1, cores // sum(worker.state.nthreads for worker in distributed.Worker._instances))
+    workers = [worker for worker in distributed.Worker._instances if worker.status != distributed.Status.closed]
+    return max(1, cores // max(1, sum(worker.state.nthreads for worker in workers)))
 
 
 @cache

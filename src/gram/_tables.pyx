@@ -84,7 +84,8 @@ cdef void multiply_bands(void *context, Index first, Index last) noexcept nogil:
         while first < last and job.bands[first] * BAND == right:
             first, right = first + 1, min(right + BAND, job.width)
         memset(job.sums + left, 0, (right - left) * sizeof(double))
-        job.ops.combine(job.values, job.stride, job.terms.ids, job.terms.weights, job.terms.count, left, right, job.sums)
+        job.ops.combine(job.values, job.stride, job.terms.ids, job.terms.weights, job.terms.count,
+                        left, right, job.sums)
 
 
 cdef class TableGram(Gram):
@@ -148,7 +149,7 @@ cdef class TableGram(Gram):
             return False
         for k in range(terms.count):
             self.places[k] = place[terms.ids[k]] if place else terms.ids[k]
-        cdef const void *values = <const void *>self.table.doubles if is_exact(ops) else <const void *>self.table.singles
+        cdef void *values = <void *>self.table.doubles if is_exact(ops) else <void *>self.table.singles
         cdef Bands job = Bands(ops, values, self.table.stride, min(self.count, self.table.width), self.bands,
                                Terms(self.places, terms.weights, terms.count), self.sums)
         self.team.split(multiply_bands, &job, n_bands, BAND * terms.count / 2, 16)

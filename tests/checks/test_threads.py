@@ -41,8 +41,8 @@ def test_joblib_processes_keep_to_their_share():
 
 def test_dask_workers_in_one_process_share_its_cores(eight_cores):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
-    with distributed.Client(processes=False, **options) as client:
+    options = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(processes=False, protocol="tcp://", **options) as client:
         assert client.submit(thread_count, None).result() == 2
         with joblib.parallel_config(backend="dask"):
             assert max(joblib.Parallel()(joblib.delayed(thread_count)(None) for _ in range(4))) <= 2

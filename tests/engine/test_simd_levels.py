@@ -1,25 +1,14 @@
-"""FASTSMO_SIMD picks the level, and the engine's tests pass at each one."""
-
-from pathlib import Path
+"""FASTSMO_SIMD picks the level. `make levels` runs the other tests at each one."""
 
 import pytest
 
 from fastsmo import show_config
 from fastsmo._engine import _simd
 
-ENGINE_TESTS = ["test_optimum.py", "test_cache_and_shrinking.py", "../model/test_decisions.py", "test_awkward_sizes.py"]
-OTHER_LEVELS = [level for level in _simd.available() if level != _simd.in_use()]
 
-
-@pytest.mark.parametrize("level", OTHER_LEVELS)
-def test_engine_at_another_level(level, run_python):
-    files = [str(Path(__file__).parent / name) for name in ENGINE_TESTS]
-    code = f"""
-        import fastsmo, pytest
-        fastsmo.show_config()
-        raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", *{files!r}]))
-    """
-    assert f"SIMD: {level} " in run_python(code, FASTSMO_SIMD=level, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+@pytest.mark.parametrize("level", _simd.available()[1:])
+def test_a_lower_level_can_be_chosen(level, run_python):
+    assert f"SIMD: {level} " in run_python("import fastsmo; fastsmo.show_config()", FASTSMO_SIMD=level)
 
 
 def test_the_highest_ceiling_gives_the_best_level_that_the_cpu_has(run_python):

@@ -20,6 +20,8 @@ import fastsmo
 from fastsmo import SVCCV
 
 CS, GAMMAS = [10.0, 0.1, 1.0], [0.02, 0.3]
+# With balanced classes and a small C, every variable is on a bound, and a whole range of intercepts is optimal.
+FREEING_CS = [30.0, 3.0, 10.0]
 GRID = {"Cs": CS, "gammas": GAMMAS, "cv": 3}
 
 
@@ -62,7 +64,7 @@ def test_results_have_grid_searchs_form_and_values():
     [
         {"scoring": "roc_auc", "cv": ShuffleSplit(2, random_state=0)},
         {"scoring": "f1", "cv": GroupKFold(3), "fit": {"groups": np.arange(120) % 7}},
-        {"scoring": mean_margin, "class_weight": "balanced", "cv": KFold(3)},
+        {"scoring": mean_margin, "class_weight": "balanced", "cv": KFold(3), "Cs": FREEING_CS},
         {"scoring": mean_margin, "class_weight": {0: 3}, "gammas": ["scale", "auto", 0.1]},
         {"scoring": mean_margin, "kernel": "poly", "degree": 2, "coef0": 1.0},
         {"scoring": mean_margin, "kernel": "linear", "gammas": None},
@@ -116,7 +118,7 @@ def test_probabilities_match_a_grid_search_of_our_svc():
 def test_a_class_may_be_missing_from_a_fold():
     X, y = reference.blobs(90)
     y[:5] = 2
-    ours, theirs = both(X, y, cv=KFold(3), class_weight="balanced")
+    ours, theirs = both(X, y, Cs=FREEING_CS, cv=KFold(3), class_weight="balanced")
     assert (split_scores(ours) == split_scores(theirs)).all()
 
 
