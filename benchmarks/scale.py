@@ -1,7 +1,7 @@
 """Shows how a fit's time and peak memory grow with the rows. It reads /proc, so it needs Linux.
 
 Time should follow rows x support vectors. Extra memory, beside the model, must stay within
-cache_size + twice X + 200 bytes a row + 50 MB.
+cache_size + half of float64 X + 500 bytes a row + 40 MB.
 """
 
 import argparse
@@ -48,7 +48,7 @@ def main() -> None:
     for rows in arguments.rows:
         with in_fresh_process(measure, rows, arguments.features, arguments.cache_size) as next_result:
             seconds, support, extra = next_result()
-        bound = arguments.cache_size * 2**20 + 2 * rows * arguments.features * 8 + 200 * rows + 50 * MB
+        bound = arguments.cache_size * 2**20 + 4 * rows * arguments.features + 500 * rows + 40 * MB
         within_bound &= extra <= bound
         print(
             f"{rows:10,}{support:9,}{support / rows:7.1%}{seconds:9.3f}{1e9 * seconds / (rows * support):13.2f}"
