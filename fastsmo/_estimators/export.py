@@ -56,19 +56,27 @@ def export_kernel_svm(ours: Any) -> Any:
 
 
 def export_linear_svm(ours: Any) -> Any:
-    theirs = getattr(svm, ours._sklearn_name)()
-    theirs.set_params(**{name: copy.deepcopy(getattr(ours, name)) for name in theirs.get_params()})
-    if theirs.max_iter in (None, -1):
-        theirs.max_iter = 2**31 - 1
+    theirs = unfitted_linear_svm(ours)
     for name in ("classes_", "coef_", "intercept_", "n_iter_", "n_features_in_", "feature_names_in_"):
         if hasattr(ours, name):
             setattr(theirs, name, copy.deepcopy(getattr(ours, name)))
     return theirs
 
 
+def unfitted_linear_svm(ours: Any) -> Any:
+    """With our parameters, in the forms that LIBLINEAR can fit."""
+    theirs = getattr(svm, ours._sklearn_name)()
+    theirs.set_params(**{name: copy.deepcopy(getattr(ours, name)) for name in theirs.get_params()})
+    if theirs.max_iter in (None, -1):
+        theirs.max_iter = 2**31 - 1
+    if not (theirs.dual or ours._is_squared()):
+        theirs.dual = "auto"
+    return theirs
+
+
 def _hold_as_function(model: Model, theirs: Any) -> None:
     """scikit-learn calls a function on its training rows, so the support vectors stand for those."""
-    theirs.kernel = equivalent_function(model.kernel, sparse=sp.issparse(model.vectors))
+    theirs.kernel = equivalent_function(model.kernel)
     theirs._BaseLibSVM__Xfit = model.vectors.astype(np.float64)
     theirs.support_, theirs.support_vectors_ = np.arange(len(model.support), dtype=np.int32), np.empty((0, 0))
     theirs.shape_fit_, theirs._sparse, theirs._dual_coef_ = model.vectors.shape, False, np.array(model.coef, order="C")

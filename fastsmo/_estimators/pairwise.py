@@ -16,9 +16,12 @@ from fastsmo._kernels.expanded import Expanded
 from fastsmo._kernels.kernels import KERNELS, Kernel
 
 
-def equivalent_function(kernel: Kernel, *, sparse: bool) -> Any:
-    """scikit-learn's own where it has one, so that the exported model does not need us. Its chi2 takes no CSR."""
-    if kernel.name in kernel_metrics() and (kernel.takes_negatives or not sparse):
+def equivalent_function(kernel: Kernel) -> Any:
+    """scikit-learn's own where it has one, so that the exported model does not need us.
+
+    Not its chi2, which refuses CSR, and read-only arrays such as a data frame's.
+    """
+    if kernel.name in kernel_metrics() and kernel.takes_negatives:
         return partial(pairwise_kernels, metric=kernel.name, filter_params=True, gamma=kernel.gamma)
     return PairwiseKernel(kernel.name, kernel.gamma)
 

@@ -10,6 +10,8 @@ from sklearn import svm
 from sklearn.model_selection import GridSearchCV
 
 from fastsmo._estimators.base import Estimator
+from fastsmo._estimators.export import unfitted_linear_svm
+from fastsmo._estimators.linear import LinearSVC, LinearSVR
 from fastsmo._selection import outputs, searches
 from fastsmo._selection.grid import UNIT_CS
 from fastsmo._selection.svccv import SVCCV
@@ -69,6 +71,8 @@ class _Converter:
 def _counterpart(ours: Any) -> Any:
     if ours._has_state():
         return ours.to_sklearn()
+    if isinstance(ours, LinearSVC | LinearSVR):
+        return unfitted_linear_svm(ours)
     if isinstance(ours, SVCCV):
         grid = {"C": list(UNIT_CS) if ours.Cs is None else ours.Cs} | (
             {} if ours.gammas is None else {"gamma": ours.gammas}

@@ -104,7 +104,8 @@ def test_every_model_is_scikit_learns_on_the_precomputed_matrix(kernel, layout, 
     exported = pickle.loads(pickle.dumps(ours.to_sklearn()))
     assert type(exported) is getattr(svm, name)
     assert_allclose(values(exported, X), found, atol=1e-9)
-    assert_allclose(values(exported, dense(X)), found, atol=1e-9)
+    read_only = np.broadcast_to(dense(X), X.shape)  # as a data frame's values are
+    assert_allclose(values(exported, read_only), found, atol=1e-9)
 
 
 @every_kernel

@@ -61,6 +61,15 @@ def test_steps_need_not_be_picklable():
     assert (fastsmo.to_sklearn(ours).predict(X) == ours.predict(X)).all()
 
 
+@pytest.mark.parametrize("model", [LinearSVR(dual=False), LinearSVC(loss="hinge", dual=False, max_iter=-1)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_linear_copies_can_be_refitted(model):
+    X, y = blobs(60)
+    search = GridSearchCV(model, {"C": [0.1]}, cv=2, error_score="raise").fit(X, y)
+    for ours in (search, search.best_estimator_):
+        assert_allclose(fastsmo.to_sklearn(ours).fit(X, y).predict(X), ours.predict(X), atol=0.05)
+
+
 def test_other_things_are_refused():
     with pytest.raises(NotFittedError):
         fastsmo.to_sklearn(SVC())
