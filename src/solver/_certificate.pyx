@@ -29,16 +29,20 @@ cdef class Certificate:
 
     cdef bint attempt(self, bint extended) noexcept nogil:
         """Whether the iterate is optimal. No point may be shrunk."""
-        self.iterate.settle()
-        self.iterate.list_support()
-        self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
-        self.refine(False)
+        self.refine_sums()
         if extended:
             self.refine(True)
         if self.iterate.gram.team.failed() or self.iterate.gram.overdue:
             return False
         self.state_claim()
         return is_optimal(&self.iterate.problem, self.iterate.sums, self.iterate.gram, self.claim)
+
+    cdef void refine_sums(self) noexcept nogil:
+        """Make every sum that could matter a float64 one. No point may be shrunk."""
+        self.iterate.settle()
+        self.iterate.list_support()
+        self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
+        self.refine(False)
 
     cdef void refine(self, bint extended) noexcept nogil:
         memset(self.recomputed, 0, self.iterate.problem.n_points)

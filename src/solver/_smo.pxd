@@ -38,5 +38,5 @@ cdef class Subproblem:
     cdef void set_beta(self, Index position, double value) noexcept nogil
     cdef void update_residuals(self, Pair pair, double step_i, double step_j) noexcept nogil
     cdef double select_pair(self, Pair *pair) noexcept nogil
-    cdef bint take_step(self, Pair pair) noexcept nogil
+    cdef bint take_step(self, Pair pair, double factor) noexcept nogil
     cdef Outcome optimise(self, double goal, Index most_steps) noexcept nogil

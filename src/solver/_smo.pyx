@@ -23,6 +23,9 @@ from fastsmo._engine._simd cimport Partner, is_exact, read, skip, write
 cdef double RUNAWAY_GROWTH = 1e3
 # Negative curvature past this share of the diagonal is more than rounding, even in float32 input.
 cdef double CLEARLY_NEGATIVE = 1e-5
+# After a step for each variable, SMO is zigzagging down a valley, and overshooting gets further along it.
+# Any factor under 2 still gains.
+cdef double OVERSHOOT = 1.5
 
 
 cdef inline double least_curvature(const Ops *ops, double diagonal) noexcept nogil:
@@ -45,11 +48,11 @@ cdef class Subproblem:
         cdef Pair pair = Pair(0, 0)
         self.update_residuals(pair, 0, 0)
         cdef double violation = self.select_pair(&pair), ceiling = RUNAWAY_GROWTH * violation
-        cdef Index last_step = self.steps + most_steps
+        cdef Index last_step = self.steps + most_steps, last_exact = self.steps + self.size
         while violation > goal:
             if self.steps == last_step:
                 return UNFINISHED
-            if violation > ceiling or not self.take_step(pair):
+            if violation > ceiling or not self.take_step(pair, 1 if self.steps < last_exact else OVERSHOOT):
                 return CUT_SHORT
             violation = self.select_pair(&pair)
         return REACHED
@@ -80,7 +83,7 @@ cdef class Subproblem:
                 best_gain, pair.i, pair.j = partner.gain, i, first + partner.position
         return violation
 
-    cdef bint take_step(self, Pair pair) noexcept nogil:
+    cdef bint take_step(self, Pair pair, double factor) noexcept nogil:
         """The analytic two-variable update, clipped to the bounds. False if the caller should stop."""
         cdef const Ops *ops = self.ops
         cdef Index i = pair.i, j = pair.j
@@ -91,7 +94,7 @@ cdef class Subproblem:
         cdef double curvature = diagonal - 2 * read(ops, self.row(i), j)
         cdef double floor = least_curvature(ops, diagonal / 2)
         cdef double room_i = self.upper[i] - old_i, room_j = old_j - self.lower[j]
-        cdef double step = min(slope / max(curvature, floor), room_i, room_j)
+        cdef double step = min(factor * slope / max(curvature, floor), room_i, room_j)
         if not step > 0:
             return False
 

@@ -38,6 +38,7 @@ cdef struct Shape:
 cdef enum State:
     ROUND       # SMO on one working set
     UNSHRINK    # bring the shrunk points up to date, and judge them again
+    REFRESH     # replace the sums that float32 has blurred, and go on in float32
     SHARPEN     # go on in float64
     DESCEND     # coordinate descent has more to give
     RESTART     # Newton's method is now the better bet
@@ -77,6 +78,7 @@ cdef class Solver:
     cdef Status status         # why it will stop, unless the certificate finds it optimal
     cdef bint stopping
     cdef Precision precision
+    cdef bint refreshed
     cdef Index rounds
     cdef int certificates      # that have failed
     cdef Index zigzags         # rounds in a row in which SMO used up its steps
@@ -98,6 +100,9 @@ cdef class Solver:
     cdef double noise(self) noexcept nogil
     cdef double under_tol(self, double noise) noexcept nogil
     cdef double aim(self) noexcept nogil
+    cdef double single_noise(self) noexcept nogil
+    cdef bint needs_refresh(self, double violation) noexcept nogil
+    cdef void refresh(self) noexcept nogil
     cdef bint single_is_spent(self, double violation) noexcept nogil
     cdef void sharpen(self) noexcept nogil
     cdef void shrink(self) noexcept nogil
@@ -109,3 +114,4 @@ cdef class Solver:
     cdef bint told_to_stop(self) noexcept nogil
     cdef bint call_back(self, double violation) noexcept
     cdef void lap(self, double *phase) noexcept nogil
+    cdef void lap_certificate(self, double values_before) noexcept nogil

@@ -129,7 +129,7 @@ cdef class Solver:
             factor = max(start.linear, 0) / start.quadratic if start.quadratic > 0 else 0
             self.iterate.stretch(factor)
         self.progress = new_progress(factor * (start.linear - factor * start.quadratic / 2), problem.n_points)
-        self.zigzags, self.shrunk_at = 0, INFINITY
+        self.zigzags, self.shrunk_at, self.refreshed = 0, INFINITY, False
         self.working_set.clear()
         self.lap(&self.work.updates)
 
@@ -159,7 +159,9 @@ cdef class Solver:
             return RESTART
         if self.descent is not None and self.descents < MOST_DESCENTS:
             return DESCEND
-        return SHARPEN if self.single_is_spent(violation) else ROUND
+        if self.single_is_spent(violation):
+            return SHARPEN
+        return REFRESH if self.needs_refresh(violation) else ROUND
 
     cdef Status search(self) noexcept nogil:
         """Go from state to state until there is a reason to stop, and return it."""
@@ -176,6 +178,8 @@ cdef class Solver:
                 self.run_round(violation)
             elif state == UNSHRINK:
                 self.unshrink()
+            elif state == REFRESH:
+                self.refresh()
             elif state == SHARPEN:
                 self.sharpen()
             elif state == DESCEND:
@@ -265,10 +269,31 @@ cdef class Solver:
         """The violation at which the search asks for a certificate."""
         cdef double noise = self.noise()
         if not self.gram.exact_updates:
-            noise = max(noise, self.iterate.noise(self.iterate.ops.epsilon) / 2)
+            noise = max(noise, self.single_noise() / 2)
         if self.sub.steps == self.certificates == 0:  # a start that may be optimal is checked, not disturbed
             return self.tol + 8 * noise
         return self.under_tol(noise)
+
+    cdef double single_noise(self) noexcept nogil:
+        """The usual error that the search's updates have left in F."""
+        return self.iterate.noise(self.iterate.ops.epsilon) * (NOISE_AFTER_REFRESH if self.refreshed else 1)
+
+    cdef bint needs_refresh(self, double violation) noexcept nogil:
+        if self.precision != SINGLE or self.refreshed or self.gram.exact_updates:
+            return False
+        return self.single_noise() > max(HARMFUL_NOISE * self.tol, violation / REFRESH_BAND)
+
+    cdef void refresh(self) noexcept nogil:
+        """Iterative refinement: the certificate's float64 sums, of which float32 then adds only small changes."""
+        self.refreshed = True
+        self.iterate.unshrink()
+        self.lap(&self.work.updates)
+        cdef double values = self.gram.values
+        self.certificate.refine_sums()
+        self.lap_certificate(values)
+        self.working_set.look()
+        if self.working_set.would_gain_from_shrinking():
+            self.shrink()
 
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if self.precision != SINGLE:
@@ -277,20 +302,18 @@ cdef class Solver:
             return True
         if self.progress.idle_rounds >= IDLE_ROUNDS_IN_SINGLE:
             return True
-        return violation < self.iterate.noise(self.iterate.ops.epsilon)
+        return violation < self.single_noise()
 
     cdef void sharpen(self) noexcept nogil:
         """Go on in float64, from float64 sums."""
         cdef double values = self.gram.values
-        self.precision = max(self.precision, DOUBLE)
+        self.precision, self.refreshed = max(self.precision, DOUBLE), False
         self.iterate.use(level().exact)
         self.working_set.look()
         self.shrink()
         self.certificate.recompute_active()
         forgive(&self.progress)
-        self.work.certificate_values += self.gram.values - values
-        self.gram.values = values
-        self.lap(&self.work.certificate)
+        self.lap_certificate(values)
 
     cdef void shrink(self) noexcept nogil:
         """Judging by the latest survey."""
@@ -377,9 +400,7 @@ cdef class Solver:
             if doubt > WORTH_EXTENDING * self.tol or self.stopping or self.status != STALLED:
                 if violation <= self.tol or self.noise() < HOPELESS_NOISE * self.tol:
                     self.precision, optimal = EXTENDED, self.certificate.attempt(True)
-        self.work.certificate_values += self.gram.values - values
-        self.gram.values = values
-        self.lap(&self.work.certificate)
+        self.lap_certificate(values)
         return optimal
 
     cdef bint told_to_stop(self) noexcept nogil:
@@ -399,3 +420,9 @@ cdef class Solver:
         cdef double time = now()
         phase[0] += time - self.lap_start
         self.lap_start = time
+
+    cdef void lap_certificate(self, double values_before) noexcept nogil:
+        """Charge the certificate with that time, and with the kernel values computed in it."""
+        self.work.certificate_values += self.gram.values - values_before
+        self.gram.values = values_before
+        self.lap(&self.work.certificate)

@@ -48,6 +48,11 @@ cdef double UNSHRINK_SHARE = 0.05
 cdef Py_ssize_t TINY = 64              # up to this many points, float32 saves less than its certificate costs
 cdef double SINGLE_RANGE = 1e12        # targets and bounds past this leave float32 no room
 cdef Py_ssize_t ZIGZAGS_FOR_EXACT = 3  # rounds that run out of steps, before float64 is worth its cost for pivots
+# float32's noise past this share of tol would fail the certificate, and the slow last steps would be taken twice.
+# So the sums are refreshed once the violation is within REFRESH_BAND times the noise. Later changes are small.
+cdef double HARMFUL_NOISE = 1.0 / 8
+cdef double REFRESH_BAND = 30
+cdef double NOISE_AFTER_REFRESH = 1.0 / 16
 # An error bound under this share of tol is not worth a recomputation. True errors are thousands of times less.
 cdef double NEGLIGIBLE = 1e-5
 # Long double takes over when float64's bounds use this share of tol. Under it, a few more steps make room.

@@ -4,6 +4,7 @@ import numpy as np
 from layouts import sparse_rows
 from reference import blobs, gram
 
+from fastsmo import solve
 from fastsmo._checks.settings import make_settings
 from fastsmo._kernels.data import prepare
 from fastsmo._kernels.kernels import RBF, as_samples
@@ -40,6 +41,11 @@ def test_shrinking_leaves_settled_rows_out_of_the_updates():
     X, y = blobs(6000, 4, gap=4)
     shrunk, whole = (work(X, y, 0.5, 30.0, shrinking=on)["search_values"] for on in (True, False))
     assert shrunk < 0.9 * whole
+
+
+def test_a_large_c_takes_its_slow_last_steps_once():
+    fit = solve(*blobs(3000, 8), C=100, kernel="rbf", gamma=0.1)
+    assert fit.converged and fit.n_iter < 100_000  # about 80,000, and 118,000 with no refresh and no overshoot
 
 
 def test_pairs_of_classes_share_each_class_block():
