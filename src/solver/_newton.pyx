@@ -30,6 +30,7 @@ cdef int MOST_STEPS = 30        # in a stage
 cdef Index SPARE_BETWEEN = 64   # stop when no more rows than this, plus two a feature, are between bounds
 cdef Index SAMPLED_PER_FEATURE = 24  # rows enough to estimate the Hessian
 cdef Index BLOCK = 256
+cdef Index PART_VARIABLES = 2048  # the least that is worth a thread
 
 
 cdef double pass_cost(LinearGram gram, Index n_points) noexcept nogil:
@@ -63,6 +64,14 @@ cdef void solve_by_cholesky(double *A, Index size, double *x, Team team) noexcep
             x[c] -= x[r] * row[c]
 
 
+cdef void follow_part(void *context, Index part) noexcept nogil:
+    (<NewtonStart>context).follow_part(part)
+
+
+cdef void try_part(void *context, Index part) noexcept nogil:
+    (<NewtonStart>context).try_part(part)
+
+
 @cython.final
 cdef class NewtonStart:
 
@@ -78,6 +87,8 @@ cdef class NewtonStart:
         self.products, self.product_steps = arena.doubles(most_points), arena.doubles(most_points)
         for k in range(size):
             self.in_order[k] = k
+        for k in range(min(sides * most_points // PART_VARIABLES + 1, <Index>MOST_PARTS)):
+            self.parts[k].implied = arena.doubles(size)
 
     cdef Index run(self, const Problem *problem, double tol, double deadline, Index most_steps) noexcept nogil:
         """Replace the problem's beta by a nearly optimal one, and return the steps taken."""
@@ -85,6 +96,7 @@ cdef class NewtonStart:
         cdef double moved = 0, constant = self.gram.kernel.coef0, mismatch
         cdef bint last, settled
         self.problem, self.size = problem[0], self.width
+        self.n_parts = min(n_variables(problem) // PART_VARIABLES + 1, <Index>MOST_PARTS)
         if problem.balanced or constant > 0:
             self.size += problem.n_groups
         self.level_penalty = 1 / constant if constant > 0 else 0
@@ -139,13 +151,27 @@ cdef class NewtonStart:
             return 1 / self.problem.ridge[point_of(&self.problem, variable)]
         return (self.problem.upper[variable] - self.problem.lower[variable]) * (1 / self.softness)
 
+    cdef inline Index part_start(self, Index part) noexcept nogil:
+        return n_variables(&self.problem) * part // self.n_parts
+
     cdef Index follow(self) noexcept nogil:
         """Update beta, and what it implies, for the current unknowns. Returns how many are between their bounds."""
+        cdef Index k, part, n_between = 0
+        self.gram.team.spread(follow_part, <void *>self, self.n_parts)
+        for part in range(0 if self.gram.team.failed() else self.n_parts):
+            n_between += self.parts[part].n_between
+            for k in range(self.width + 2):
+                self.implied[k] += self.parts[part].implied[k]
+        return n_between
+
+    cdef void follow_part(self, Index part) noexcept nogil:
         cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
+        cdef double *implied = self.parts[part].implied
         cdef double F, beta, lower, upper
         cdef Index v, point, n_between = 0
-        for v in range(n_variables(&problem)):
+        memset(implied, 0, (self.width + 2) * sizeof(double))
+        for v in range(self.part_start(part), self.part_start(part + 1)):
             if v % 4096 == 0 and self.gram.team.halted():
                 break
             point, lower, upper = point_of(&problem, v), problem.lower[v], problem.upper[v]
@@ -153,10 +179,10 @@ cdef class NewtonStart:
             beta = min(max(problem.beta[v] + self.rate(v) * F, lower), upper)
             n_between += (lower < beta) & (beta < upper)
             if beta != self.beta[v]:
-                level().add_row(self.gram.matrix, problem.rows[point], beta - self.beta[v], self.implied)
-                self.implied[self.width + group_of(&problem, v)] += beta - self.beta[v]
+                level().add_row(self.gram.matrix, problem.rows[point], beta - self.beta[v], implied)
+                implied[self.width + group_of(&problem, v)] += beta - self.beta[v]
                 self.beta[v] = beta
-        return n_between
+        self.parts[part].n_between = n_between
 
     cdef double find_descent(self) noexcept nogil:
         """Returns how far any F could move, if w and b were taken from beta."""
@@ -234,24 +260,33 @@ cdef class NewtonStart:
 
     cdef double slope_at(self, double step, double *curvature) noexcept nogil:
         """How much the slope along the direction has risen at this step."""
+        cdef double bend = (level().dot(self.direction, self.direction, self.width)
+                            + self.level_penalty * self.direction[self.width] ** 2)
+        cdef double rise = step * bend
+        cdef Index part
+        self.trial_step = step
+        self.gram.team.spread(try_part, <void *>self, self.n_parts)
+        for part in range(self.n_parts):
+            rise, bend = rise + self.parts[part].rise, bend + self.parts[part].bend
+        curvature[0] = bend
+        return rise
+
+    cdef void try_part(self, Index part) noexcept nogil:
         cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
         cdef const double *level_steps = self.direction + self.width
-        cdef double bend = (level().dot(self.direction, self.direction, self.width)
-                            + self.level_penalty * level_steps[0] ** 2)
-        cdef double F, change, rate, free, beta, rise = step * bend
+        cdef double F, change, rate, free, beta, rise = 0, bend = 0
         cdef Index v, point
         cdef int group
-        for v in range(n_variables(&problem)):
+        for v in range(self.part_start(part), self.part_start(part + 1)):
             point, group = point_of(&problem, v), group_of(&problem, v)
             change, rate = self.product_steps[point] + level_steps[group], self.rate(v)
-            F = problem.target[v] - self.products[point] - levels[group] - step * change
+            F = problem.target[v] - self.products[point] - levels[group] - self.trial_step * change
             free = problem.beta[v] + rate * F
             beta = min(max(free, problem.lower[v]), problem.upper[v])
             rise += (self.beta[v] - beta) * change
             bend += (beta == free) * rate * change * change
-        curvature[0] = bend
-        return rise
+        self.parts[part].rise, self.parts[part].bend = rise, bend
 
     cdef double take_step(self, double first_slope) noexcept nogil:
         """Search along the direction, and move. Returns how far a full step would move F, on average."""
