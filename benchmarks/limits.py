@@ -5,8 +5,8 @@ values/ns       the search's kernel values, over the time in tiles and updates, 
 peak            the multiply-adds in those values' dot products, as a share of one core's float32 peak;
                 exp, packing and reading the cache take time but add nothing here
 select ... rest shares of the one-thread fit; "rest" is outside the solver
-2 threads       the speed-up over one thread
-serial          the share of the one-thread fit that timers find outside every loop that threads can share
+2 threads       the speed-up over one thread: the median of fits taken in turns
+serial          the time that timers find outside every shared loop on two threads, as a share of the one-thread fit
 """
 
 import argparse
@@ -19,13 +19,12 @@ import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 from cases import add_case_arguments, chosen_cases
 from sklearn.base import clone
-from timing import best_time
 
 import fastsmo
 from fastsmo._checks.inputs import as_matrix
@@ -37,6 +36,7 @@ from fastsmo._kernels.kernels import KERNELS
 from fastsmo._kernels.layout import arrange
 
 PHASES = ("selection", "tiles", "steps", "updates", "certificate")  # fields of _batch.WORK
+MOST_PAIRS, PAIRS_SECONDS = 15, 3.0
 LEVEL_FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],
     "avx2": ["-DVECTOR_BYTES=32", "-mavx2", "-mfma"],
@@ -85,30 +85,34 @@ def fma_peak() -> float:
         return float(subprocess.check_output([program]))
 
 
-def fastest_fit(model: Any, X: Any, y: Any) -> tuple[float, float, Figures]:
-    """Of the best of several fits: its seconds, those that threads can share, and the solver's account of it."""
-    fits, works, train = [], [], kernel_svm.train
+class Timed(NamedTuple):
+    seconds: float
+    serial_seconds: float
+    work: Figures  # the solver's account
+
+
+def timed_fit(model: Any, X: Any, y: Any) -> Timed:
+    works, train = [], kernel_svm.train
 
     def train_and_keep_work(*arguments: Any) -> Any:
         solutions = train(*arguments)
         works.append(np.concatenate(solutions.work))
         return solutions
 
-    def fit() -> None:
+    with mock.patch.object(kernel_svm, "train", train_and_keep_work):
         start, shared = time.perf_counter(), parallel_seconds()
         model.fit(X, y)
-        fits.append((time.perf_counter() - start, parallel_seconds() - shared, works.pop()))
-
-    with mock.patch.object(kernel_svm, "train", train_and_keep_work):
-        best_time(fit)
-    return min(fits, key=lambda timed: timed[0])
+        seconds = time.perf_counter() - start
+    return Timed(seconds, seconds - (parallel_seconds() - shared), works.pop())
 
 
 def limits(estimator: Any, X: Any, y: Any = None) -> Limits:
     """Measure any of the five estimators on any data."""
-    model = clone(estimator).set_params(n_jobs=1)
-    seconds, shared_seconds, work = fastest_fit(model, X, y)
-    threaded_seconds = fastest_fit(clone(estimator).set_params(n_jobs=2), X, y)[0]
+    model, threaded = (clone(estimator).set_params(n_jobs=threads) for threads in (1, 2))
+    pairs: list[tuple[Timed, Timed]] = []  # in turns, because a shared machine's speed drifts
+    while len(pairs) < MOST_PAIRS and sum(one.seconds for one, _ in pairs) < PAIRS_SECONDS:
+        pairs.append((timed_fit(model, X, y), timed_fit(threaded, X, y)))
+    seconds, _, work = min((one for one, _ in pairs), key=lambda timed: timed.seconds)
     phases = {phase: work[phase].sum() for phase in PHASES}
     # The linear kernel works on w, so its count of kernel values says nothing.
     search, proof = (
@@ -127,8 +131,8 @@ def limits(estimator: Any, X: Any, y: Any = None) -> Limits:
         values_per_ns=rate / 1e9,
         share_of_peak=rate * entries / fma_peak(),
         time_shares={phase: spent / seconds for phase, spent in phases.items()},
-        two_threads=seconds / threaded_seconds,
-        serial_share=1 - shared_seconds / seconds,
+        two_threads=statistics.median(one.seconds / two.seconds for one, two in pairs),
+        serial_share=statistics.median(two.serial_seconds / one.seconds for one, two in pairs),
     )
 
 
