@@ -11,6 +11,9 @@ from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport PACK_ROWS, Index, Ops, is_exact, level
 
+# Each round is a trip, so rounds should be few. But their tiles stay on this CPU, and must be a small part of the work.
+cdef Index ROWS_PER_FRESH = 64
+
 
 cdef class RemoteGram(FeatureGram):
     """`products` is a fastsmo._kernels.backends.Products. Tiles and small products stay on this CPU."""
@@ -25,7 +28,8 @@ cdef class RemoteGram(FeatureGram):
         self.products, self.least_cycles = products, products.least_cycles
         self.error_factors, self.given_kernel = products.error_factors, kernel
         if <double>self.count * PACK_ROWS * self.cost >= self.least_cycles:
-            self.calls_python, self.worth_caching, self.batch = True, False, PACK_ROWS
+            self.calls_python, self.worth_caching = True, False
+            self.batch = max(<Index>PACK_ROWS, self.count // ROWS_PER_FRESH)
         else:
             self.products = None
 

@@ -3,7 +3,7 @@ from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index, Leaders
 
 cdef enum:
-    MOST_CANDIDATES = 512
+    MOST_CANDIDATES = 1536  # also the most variables in a working set
 
 
 cdef class Survey:

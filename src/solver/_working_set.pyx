@@ -14,7 +14,7 @@ include "policy.pxi"
 
 cdef Index capacity_for(Index variables) noexcept nogil:
     """The most positions that a subproblem can need. Each lane's worst violator comes on top of its offers."""
-    return round_up(min(variables, <Index>(MOST_CANDIDATES + MOST_KEPT + 4)), SCAN_PADDING) + SCAN_PADDING
+    return round_up(min(variables, <Index>(MOST_CANDIDATES + 4)), SCAN_PADDING) + SCAN_PADDING
 
 
 cdef inline double active_residual(Iterate iterate, Index variable) noexcept nogil:
@@ -56,11 +56,13 @@ cdef class WorkingSet:
 
     cdef double look(self) noexcept nogil:
         """Survey the active variables for the next set, and return their violation."""
-        cdef double fresh = max(FRESH_PER_ROOT * sqrt(self.iterate.problem.n_points), FRESH_PER_FREE * self.n_free)
+        cdef double by_size = FRESH_PER_ROOT * sqrt(self.iterate.problem.n_points)
+        cdef double fresh = max(min(by_size, MANY_FRESH), by_size / 2, FRESH_PER_FREE * self.n_free)
         if self.iterate.gram.batch:  # a fresh variable costs a column, even if it never moves
             fresh = self.iterate.gram.batch
-        return self.survey.run(min(max(<Index>fresh, LEAST_FRESH), <Index>MOST_CANDIDATES),
-                               self.n_free < FEW_FREE * self.n_chosen, self.sub.steps)
+        cdef Index room = MOST_CANDIDATES - min(self.n_free, <Index>MOST_KEPT)
+        cdef bint varied = self.n_free < FEW_FREE * self.n_chosen
+        return self.survey.run(min(max(<Index>fresh, LEAST_FRESH), room), varied, self.sub.steps)
 
     cdef void add(self, Index variable) noexcept nogil:
         if not self.is_chosen[variable]:
@@ -89,7 +91,7 @@ cdef class WorkingSet:
                     least = -self.survey.m[group] if lane % 2 else self.survey.M[group]
                     if self.survey.offers.scores[bucket] > least:
                         self.add(self.iterate.variable_at(self.survey.offers.places[bucket], lane))
-        for k in range(min(n_kept, <Index>MOST_KEPT)):
+        for k in range(min(n_kept, <Index>MOST_KEPT, MOST_CANDIDATES + 4 - self.n_chosen)):
             self.add(self.kept[k])
         self.whole = self.takes_all()
         if self.whole:
@@ -98,7 +100,7 @@ cdef class WorkingSet:
     cdef bint takes_all(self) noexcept nogil:
         """When little would be left out, take everything: the next rounds can then reuse the tile."""
         cdef Index n_active = self.iterate.n_active
-        if n_active * self.iterate.problem.sides > MOST_CANDIDATES + MOST_KEPT:
+        if n_active * self.iterate.problem.sides > MOST_CANDIDATES:
             return False
         return self.iterate.gram.best_whole or n_active <= max(NEARLY_WHOLE * self.n_chosen, ALWAYS_WHOLE)
 

@@ -6,6 +6,7 @@
 # Fresh violators a round. More make fewer rounds, but are chosen on older information, and the
 # tile grows as their square. A large free set moves every round, so it takes more along with it.
 cdef double FRESH_PER_ROOT = 4  # of the number of points
+cdef double MANY_FRESH = 512    # past this the tile leaves the CPU's cache, so half that rate serves
 cdef double FRESH_PER_FREE = 0.5
 cdef Py_ssize_t LEAST_FRESH = 64
 # Every active point is taken if they number at most this many times the usual set, or this few.
