@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.typing import Floats, Indices, Matrix
-from fastsmo._engine._passes import moments
+from fastsmo._engine._passes import is_canonical, moments
 from fastsmo._engine._runtime import Team
 
 MOST_ROWS = 2**30
@@ -131,21 +131,24 @@ def as_matrix(X: Any, name: str = "X", *, finite: bool = True, team: Team | None
         raise ValueError(f"{name} has no {'rows' if X.shape[0] == 0 else 'columns'}: its shape is {X.shape}.")
     if X.shape[0] > MOST_ROWS or X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"{name} has shape {X.shape}; the limit is {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns.")
-    X = as_floats(name, X, keep_single=True) if isinstance(X, np.ndarray) else _canonical_csr(X, name)
+    X = as_floats(name, X, keep_single=True) if isinstance(X, np.ndarray) else _canonical_csr(X, name, team)
     if finite:
         require_finite(name, X, team)
     return X
 
 
-def _canonical_csr(X: Any, name: str) -> Matrix:
+def _canonical_csr(X: Any, name: str, team: Team | None) -> Matrix:
     X = X.tocsr()
     parts = as_floats(name, X.data, keep_single=True), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
     try:
         # A new object, so that nothing is recorded on the caller's, and its flags are not trusted.
         X = sp.csr_matrix(parts, shape=X.shape)
-        X.check_format(full_check=True)
         if (np.diff(X.indptr) < 0).any():
             raise ValueError("indptr must not decrease")
+        if is_canonical(X, team or Team(1)):  # one pass, where SciPy's checks take four
+            X.has_canonical_format = True
+            return X
+        X.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
     if not (X.has_canonical_format and X.data.all()):

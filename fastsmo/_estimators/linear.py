@@ -135,7 +135,8 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
 
     def _decision(self, X: Any) -> Floats:
         self._require_fitted()
-        return self._outputs(as_matrix(self._table(X, reset=False), finite=False))
+        team = Team(thread_count(self.n_jobs))
+        return self._outputs(as_matrix(self._table(X, reset=False), finite=False, team=team))
 
     def _describe(self, *, sharing: bool = False) -> State:
         report, coef = getattr(self, "kkt_", None), as_planes(self.coef_)  # a caller may have set the weights by hand

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from fastsmo._engine._rows cimport view_matrix
-from fastsmo._engine._runtime cimport Arena, Team
+from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport Index, Matrix, level
 
 cdef Index MOMENT_BLOCK = 4096  # values; two passes over them stay in L1
@@ -55,6 +56,48 @@ def moments(values, Team team):
         size = MOMENT_BLOCK if k < whole else rest
         squares += job.out[2 * k + 1] + size * (job.out[2 * k] / size - total / count) ** 2
     return total, squares
+
+
+cdef struct Inspection:
+    Matrix matrix
+    Index flawed_runs
+
+
+cdef void inspect_rows(void *context, Index first, Index last) noexcept nogil:
+    """Counts in long loops over all the entries, which the compiler makes vector code of."""
+    cdef Inspection *job = <Inspection *>context
+    cdef Matrix X = job.matrix
+    cdef Index row, k, start = X.starts[first], end = X.starts[last], falls = 0
+    cdef int32_t flawed = 0, width = X.width
+    for k in range(start, end):
+        flawed |= (X.columns[k] < 0) | (X.columns[k] >= width)
+    for k in range(start, end if X.singles else start):
+        flawed |= X.singles[k] == 0
+    for k in range(start, end if X.doubles else start):
+        flawed |= X.doubles[k] == 0
+    for k in range(start + 1, end):
+        falls += X.columns[k] <= X.columns[k - 1]
+    for row in range(first, last):  # a fall from one row to the next is in order
+        k = X.starts[row]
+        if start < k < X.starts[row + 1]:
+            falls -= X.columns[k] <= X.columns[k - 1]
+    if flawed or falls:
+        count_up(&job.flawed_runs)
+
+
+def is_canonical(X, Team team):
+    """Whether each row's columns rise within the width, and no value is zero. X's indptr must be valid."""
+    if X.indices.dtype != np.int32:  # narrowing them could hide one that is out of range
+        return False
+    cdef Inspection job
+    cdef Index n_rows = X.shape[0]
+    cdef double cost = 10 + 2.0 * X.nnz / n_rows
+    _views = view_matrix(X, &job.matrix)
+    job.flawed_runs = 0
+    with nogil:
+        team.split(inspect_rows, &job, n_rows, cost, 1)
+    team.finish()
+    return not job.flawed_runs
 
 
 cdef struct Copying:
