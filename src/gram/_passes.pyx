@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from fastsmo._engine._rows cimport view_matrix
@@ -67,20 +67,19 @@ cdef void inspect_rows(void *context, Index first, Index last) noexcept nogil:
     """Counts in long loops over all the entries, which the compiler makes vector code of."""
     cdef Inspection *job = <Inspection *>context
     cdef Matrix X = job.matrix
-    cdef Index row, k, start = X.starts[first], end = X.starts[last], falls = 0
-    cdef int32_t flawed = 0, width = X.width
-    for k in range(start, end):
-        flawed |= (X.columns[k] < 0) | (X.columns[k] >= width)
+    cdef Index row, k, start = X.starts[first], end = X.starts[last]
+    cdef uint32_t flawed = 0, falls = 0
     for k in range(start, end if X.singles else start):
         flawed |= X.singles[k] == 0
     for k in range(start, end if X.doubles else start):
         flawed |= X.doubles[k] == 0
     for k in range(start + 1, end):
         falls += X.columns[k] <= X.columns[k - 1]
-    for row in range(first, last):  # a fall from one row to the next is in order
+    for row in range(first, last):
         k = X.starts[row]
-        if start < k < X.starts[row + 1]:
-            falls -= X.columns[k] <= X.columns[k - 1]
+        if k < X.starts[row + 1]:
+            flawed |= (X.columns[k] < 0) | (X.columns[X.starts[row + 1] - 1] >= X.width)
+            falls -= k > start and X.columns[k] <= X.columns[k - 1]  # a fall from one row to the next is in order
     if flawed or falls:
         count_up(&job.flawed_runs)
 
