@@ -1,6 +1,5 @@
 """Trains any number of fits of one kernel model on one Data: samples → problems → solver → solutions."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,6 +21,7 @@ from fastsmo._training.samples import Samples
 from fastsmo._training.solutions import Solutions
 
 VAGUE_DECISIONS = 0.1  # ν-SVC warns when tol, divided by its margin, passes this
+SHARPER_TOLS = (1 / 4, 1 / 64)  # times tol, for a ν-SVR whose tube is all but closed
 
 
 def train(
@@ -101,7 +101,7 @@ def _unfinished(
     """The (step, problem) of the few answers that are not yet usable models."""
     unfinished = figures["status"] != OPTIMAL
     if isinstance(formulation, NuSvr):
-        unfinished |= figures["mass"] > np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1) * (1 + 1e-12)
+        unfinished |= _pulls_cancel(figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1))
     return zip(*unfinished.nonzero(), strict=True)
 
 
@@ -115,28 +115,48 @@ def _finish(
     if np.isnan(figures["violation"][0]):
         figures["level"][0, : problem.totals.shape[1]] = estimate_levels(gram, problem, net, settings)
     elif isinstance(formulation, NuSvr) and figures["status"][0] in (OPTIMAL, STALLED):
-        problem = _close_tube(gram, problem, net, figures, settings)
+        problem = _settle_tube(gram, problem, net, figures, settings)
     level = float(_intercepts(problem, figures)[0])
     if figures["status"][0] != STALLED or not formulation.zero_sum:
         return level
     return (rescue if formulation.has_cost else rescue_nu)(gram, problem, net, level, figures, settings)
 
 
-def _close_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings) -> Problems:
-    """Pulls that cancel mean that the tube has closed. Their difference has lost digits, so finish at ε = 0.
+def _settle_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings) -> Problems:
+    """The gate judged a ν-SVR's two pulls, but a model holds only their difference, which can be twice as far out.
 
-    If that works, it replaces `net` and `figures`. Returns the problem that they then belong to.
+    So where pulls cancel, that difference must pass at ε = 0, or the fit must go on until none cancel.
+    It changes `net` and `figures`, and returns the problem that they then belong to.
     """
+    for sharper in (*SHARPER_TOLS, None):
+        if _close_tube(gram, problem, net, figures, settings):
+            return closed_tube(problem)
+        if figures["status"][0] != OPTIMAL or sharper is None:
+            break
+        further, steps = replace(settings, tol=sharper * settings.tol), figures["steps"].copy()
+        beta, (figures[:],), _ = solve_batch(gram, problem.starting_from(problem.split(net)), further, settings.team())
+        figures["steps"] += steps
+        net[:] = problem.net(beta[0])
+        if not _pulls_cancel(figures["mass"][0], np.abs(net).sum()):
+            return problem
+    if figures["status"][0] == OPTIMAL:
+        figures["status"] = STALLED
+    return problem
+
+
+def _pulls_cancel(mass: Floats, net_mass: Floats) -> np.ndarray:
+    return mass > net_mass * (1 + 1e-12)
+
+
+def _close_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings) -> bool:
+    """Finish at ε = 0. If that takes no more pull than ν allows, it replaces `net` and `figures`."""
     closed = closed_tube(problem)
     beta, (finish,), _ = solve_batch(gram, closed.starting_from(closed.split(net)), settings, settings.team())
     if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
-        # The gate measured the sum against the pulls' size, but the model holds only their difference.
-        if abs(math.fsum(net)) > problem.balance * np.abs(net).sum():
-            figures["status"] = STALLED
-        return problem
+        return False
     finish["steps"] += figures["steps"]
     net[:], figures[:] = closed.net(beta[0]), finish
-    return closed
+    return True
 
 
 def _divide_by_margins(samples: Samples, coef: Floats, intercept: Floats, figures: Figures, tol: float) -> Floats:

@@ -32,6 +32,7 @@ cdef class Iterate:
     cdef const Ops *ops        # the precision of the search
     cdef double mass           # the sum over points of |beta| * size
     cdef double power          # the sum over variables of (beta * size)^2
+    cdef double peak_power     # since it was last worked out afresh
     cdef Charge owed           # by every active sum, and not yet in its bound
     cdef Terms support         # the nonzero beta, as of the latest list_support()
     cdef Terms missed          # the changes that some sums have yet to see

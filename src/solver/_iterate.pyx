@@ -14,6 +14,7 @@ from fastsmo._engine._problem cimport (
 from fastsmo._engine._simd cimport COLUMN_BLOCK, level
 
 cdef Index SNAPSHOT_ENTRIES = 4  # a point; enough while each shrinking removes a fifth of the points
+cdef double CANCELLED = 1e-8  # a running total that falls to this share of its peak has lost half of its digits
 cdef double[2] BARRED = [-INFINITY, 0]  # by whether a variable can move
 
 
@@ -120,6 +121,7 @@ cdef class Iterate:
         cdef Index point = point_of(&self.problem, variable)
         cdef double before = net(&self.problem, point), size = size_of(self.gram, self.problem.rows[point])
         self.power += (value * size) ** 2 - (self.problem.beta[variable] * size) ** 2
+        self.peak_power = max(self.peak_power, self.power)
         self.problem.beta[variable] = value
         self.set_limits(self.place[point], self.place[point] + 1)
         self.mass += (fabs(net(&self.problem, point)) - fabs(before)) * size
@@ -129,6 +131,8 @@ cdef class Iterate:
         """Account for the error of having added these columns to the active sums."""
         add_charge(&self.owed, charge)
         add_charge(&self.owed, self.adding_charge(changes))
+        if self.power < CANCELLED * self.peak_power:
+            self.list_support()
 
     cdef Charge adding_charge(self, Terms changes) noexcept nogil:
         """For the roundings of adding changes to sums that are not zero. No partial sum passes size * mass."""
@@ -157,7 +161,7 @@ cdef class Iterate:
                 self.support.ids[count], self.support.weights[count] = problem.rows[point], net(&problem, point)
                 self.mass += fabs(self.support.weights[count]) * size
                 count += self.support.weights[count] != 0
-        self.support.count = count
+        self.support.count, self.peak_power = count, self.power
 
     cdef void rebalance(self) noexcept nogil:
         """Restore each group's sum, which the steps' rounding has moved. No point may be shrunk."""

@@ -124,7 +124,9 @@ cdef class Solver:
         self.iterate.load(problem, known, level().single if self.precision == SINGLE else level().exact)
         cdef Objective start = objective_of(self.iterate) if self.iterate.power else Objective(0, 0)
         cdef double factor = 1
-        if self.shape.star and start.linear < start.quadratic / 2 and not self.stopping and self.rounds == 0:
+        # Newton's method and descent may leave a poor objective near the optimum, so theirs must be far worse.
+        cdef double worth = start.linear if self.rounds == 0 else fabs(start.linear) / DBL_EPSILON
+        if self.shape.star and worth < start.quadratic / 2 and not self.stopping:
             # The start is worse than none, so take its best multiple.
             factor = max(start.linear, 0) / start.quadratic if start.quadratic > 0 else 0
             self.iterate.stretch(factor)

@@ -48,6 +48,8 @@ cdef class WorkingSet:
     cdef Index *moved_positions
     cdef Index *moved_points
     cdef Index *moved_slots
+    cdef double *moves             # of the variables at the moved positions
+    cdef double levels[2]          # by group: what `start` is measured from
 
     cdef void clear(self) noexcept nogil
     cdef double look(self) noexcept nogil
@@ -66,5 +68,6 @@ cdef class WorkingSet:
     cdef void fill_tile(self) noexcept nogil
     cdef bint would_gain_from_shrinking(self) noexcept nogil
     cdef Gain commit(self) noexcept nogil
+    cdef double gained(self) noexcept nogil
     cdef bint tile_can_update(self) noexcept nogil
     cdef void update_from_tile(self) noexcept nogil

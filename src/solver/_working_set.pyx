@@ -41,7 +41,7 @@ cdef class WorkingSet:
         self.places, self.slots = arena.indices(size), arena.indices(size)
         self.start, self.added, self.changes = arena.doubles(size), arena.doubles(size), new_terms(arena, size)
         self.moved_positions, self.moved_points = arena.indices(size), arena.indices(size)
-        self.moved_slots = arena.indices(size)
+        self.moved_slots, self.moves = arena.indices(size), arena.doubles(size)
 
     cdef void clear(self) noexcept nogil:
         """Start on the problem that the iterate has loaded."""
@@ -255,7 +255,7 @@ cdef class WorkingSet:
         elif not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
-            level = middle(self.survey, group)
+            level = self.levels[group] = middle(self.survey, group)
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 v = self.variables[k]
                 if v >= 0:
@@ -287,7 +287,7 @@ cdef class WorkingSet:
                 continue
             change = self.sub.beta[k] - problem.beta[v]
             if change != 0:
-                gain.amount += change * (self.start[k] + read(self.sub.ops, self.sub.F, k)) / 2
+                self.moves[count] = change
                 gain.length += change * change
                 self.changes.ids[count] = self.ids[k]
                 self.changes.weights[count] = self.iterate.assign(v, self.sub.beta[k])
@@ -308,7 +308,19 @@ cdef class WorkingSet:
             charge = self.iterate.gram.apply(self.iterate.update_ops(), self.iterate.rows, self.iterate.n_active,
                                              self.changes, self.iterate.values)
         self.iterate.owe(charge, self.changes)
+        gain.amount = self.gained()
         return gain
+
+    cdef double gained(self) noexcept nogil:
+        """By the updated sums. A tile that is coarser than they are can claim gains for ever."""
+        cdef Index c, k, v
+        cdef double F, amount = 0
+        for c in range(self.changes.count):
+            k = self.moved_positions[c]
+            v = self.variables[k]
+            F = active_residual(self.iterate, v) - self.levels[group_of(&self.iterate.problem, v)]
+            amount += self.moves[c] * (self.start[k] + F) / 2
+        return amount
 
     cdef bint tile_can_update(self) noexcept nogil:
         """With every active point in the set, the tile already holds the kernel values."""

@@ -23,6 +23,20 @@ def test_no_answer_is_falsely_optimal():
     assert counts["certified"] > 0.8 * counts.total()
 
 
+RARE_PROBLEMS = {
+    "NuSVR's pulls cancel a little, at a small tol": 51088,
+    "NuSVR's pulls cancel a little, at a large C": 63870,
+    "a float32 tile claims gains that the sums do not show": 25961,
+    "Newton's start diverges": 60692,
+}
+
+
+@pytest.mark.parametrize("number", RARE_PROBLEMS.values(), ids=RARE_PROBLEMS)
+def test_rare_problems_end_with_a_true_status(number):
+    outcome, _, remark = sweep.run_problem(problems.draw([0, number]))
+    assert outcome not in sweep.FAILURES, remark
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_the_oracle_sees_the_violation_of_a_rough_answer():
     caught = set()
