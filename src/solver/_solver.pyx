@@ -126,7 +126,12 @@ cdef class Solver:
         cdef double factor = 1
         # Newton's method and descent may leave a poor objective near the optimum, so theirs must be far worse.
         cdef double worth = start.linear if self.rounds == 0 else fabs(start.linear) / DBL_EPSILON
-        if self.shape.star and worth < start.quadratic / 2 and not self.stopping:
+        cdef bint may_change = self.shape.star and not self.stopping
+        if may_change and self.rounds and not fabs(start.quadratic) + self.iterate.power < INFINITY:  # it diverged
+            memset(problem.beta, 0, n_variables(problem) * sizeof(double))
+            self.iterate.load(problem, False, self.iterate.ops)
+            start = Objective(0, 0)
+        elif may_change and worth < start.quadratic / 2:
             # The start is worse than none, so take its best multiple.
             factor = max(start.linear, 0) / start.quadratic if start.quadratic > 0 else 0
             self.iterate.stretch(factor)
@@ -300,7 +305,7 @@ cdef class Solver:
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if self.precision != SINGLE:
             return False
-        if self.zigzags >= (1 if self.gram.exact_updates else ZIGZAGS_FOR_EXACT):
+        if self.zigzags >= (1 if self.gram.exact_updates or self.is_crowded() else ZIGZAGS_FOR_EXACT):
             return True
         if self.progress.idle_rounds >= IDLE_ROUNDS_IN_SINGLE:
             return True

@@ -24,16 +24,17 @@ def test_no_answer_is_falsely_optimal():
 
 
 RARE_PROBLEMS = {
-    "NuSVR's pulls cancel a little, at a small tol": 51088,
-    "NuSVR's pulls cancel a little, at a large C": 63870,
-    "a float32 tile claims gains that the sums do not show": 25961,
-    "Newton's start diverges": 60692,
+    "NuSVR's pulls cancel a little, at a small tol": (0, 51088),
+    "NuSVR's pulls cancel a little, at a large C": (0, 63870),
+    "a float32 tile claims gains that the sums do not show": (0, 25961),
+    "Newton's start diverges": (0, 60692),
+    "Newton's start overflows": (1, 92702),
 }
 
 
-@pytest.mark.parametrize("number", RARE_PROBLEMS.values(), ids=RARE_PROBLEMS)
-def test_rare_problems_end_with_a_true_status(number):
-    outcome, _, remark = sweep.run_problem(problems.draw([0, number]))
+@pytest.mark.parametrize("seed", RARE_PROBLEMS.values(), ids=RARE_PROBLEMS)
+def test_rare_problems_end_with_a_true_status(seed):
+    outcome, _, remark = sweep.run_problem(problems.draw(list(seed)))
     assert outcome not in sweep.FAILURES, remark
 
 
