@@ -113,7 +113,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
             return None
         if self._duals is not None and self._duals.shape[1] == len(objective.rows):
             return self._duals
-        return objective.implied_duals(self._outputs(X)[:, objective.rows])
+        return objective.implied_duals(self._outputs(X, Team(thread_count(self.n_jobs)))[:, objective.rows])
 
     def _adopt_planes(self, planes: Planes, tol: float) -> None:
         classes = getattr(self, "classes_", None)
@@ -126,17 +126,17 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
     def _hold(self, planes: Matrix) -> None:
         self.coef_ = as_csr(planes) if sp.issparse(planes) else planes if hasattr(self, "classes_") else planes[0]
 
-    def _outputs(self, X: Matrix) -> Floats:
+    def _outputs(self, X: Matrix, team: Team) -> Floats:
         """[output, row]"""
         planes = as_planes(self.coef_)
         if X.shape[1] != planes.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {planes.shape[1]}.")
-        return linear_outputs(X, planes, self.intercept_, Team(thread_count(self.n_jobs)))
+        return linear_outputs(X, planes, self.intercept_, team)
 
     def _decision(self, X: Any) -> Floats:
         self._require_fitted()
         team = Team(thread_count(self.n_jobs))
-        return self._outputs(as_matrix(self._table(X, reset=False), finite=False, team=team))
+        return self._outputs(as_matrix(self._table(X, reset=False), finite=False, team=team), team)
 
     def _describe(self, *, sharing: bool = False) -> State:
         report, coef = getattr(self, "kkt_", None), as_planes(self.coef_)  # a caller may have set the weights by hand

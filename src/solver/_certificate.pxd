@@ -38,6 +38,7 @@ cdef class Certificate:
     cdef Bounded *extended
 
     cdef bint attempt(self, bint extended) noexcept nogil
+    cdef void prepare(self) noexcept nogil
     cdef void refine_sums(self) noexcept nogil
     cdef void refine(self, bint extended) noexcept nogil
     cdef bint is_exact(self, Index point) noexcept nogil

@@ -37,11 +37,15 @@ cdef class Certificate:
         self.state_claim()
         return is_optimal(&self.iterate.problem, self.iterate.sums, self.iterate.gram, self.claim)
 
-    cdef void refine_sums(self) noexcept nogil:
-        """Make every sum that could matter a float64 one. No point may be shrunk."""
+    cdef void prepare(self) noexcept nogil:
+        """Bring the error bounds, the support and `fresh` up to date."""
         self.iterate.settle()
         self.iterate.list_support()
         self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
+
+    cdef void refine_sums(self) noexcept nogil:
+        """Make every sum that could matter a float64 one. No point may be shrunk."""
+        self.prepare()
         self.refine(False)
 
     cdef void refine(self, bint extended) noexcept nogil:
@@ -116,9 +120,7 @@ cdef class Certificate:
     cdef void recompute_active(self) noexcept nogil:
         """Make every active sum a float64 one."""
         cdef Index k, count = 0
-        self.iterate.settle()
-        self.iterate.list_support()
-        self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
+        self.prepare()
         for k in range(self.iterate.n_active):
             self.points[count] = self.iterate.points[k]
             count += not self.is_exact(self.points[count])

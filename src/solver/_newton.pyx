@@ -64,6 +64,10 @@ cdef void solve_by_cholesky(double *A, Index size, double *x, Team team) noexcep
             x[c] -= x[r] * row[c]
 
 
+cdef Index count_parts(Index variables) noexcept nogil:
+    return min(variables // PART_VARIABLES + 1, <Index>MOST_PARTS)
+
+
 cdef void follow_part(void *context, Index part) noexcept nogil:
     (<NewtonStart>context).follow_part(part)
 
@@ -87,7 +91,7 @@ cdef class NewtonStart:
         self.products, self.product_steps = arena.doubles(most_points), arena.doubles(most_points)
         for k in range(size):
             self.in_order[k] = k
-        for k in range(min(sides * most_points // PART_VARIABLES + 1, <Index>MOST_PARTS)):
+        for k in range(count_parts(sides * most_points)):
             self.parts[k].implied = arena.doubles(size)
 
     cdef Index run(self, const Problem *problem, double tol, double deadline, Index most_steps) noexcept nogil:
@@ -96,7 +100,7 @@ cdef class NewtonStart:
         cdef double moved = 0, constant = self.gram.kernel.coef0, mismatch
         cdef bint last, settled
         self.problem, self.size = problem[0], self.width
-        self.n_parts = min(n_variables(problem) // PART_VARIABLES + 1, <Index>MOST_PARTS)
+        self.n_parts = count_parts(n_variables(problem))
         if problem.balanced or constant > 0:
             self.size += problem.n_groups
         self.level_penalty = 1 / constant if constant > 0 else 0

@@ -49,7 +49,6 @@ cdef class WorkingSet:
     cdef Index *moved_points
     cdef Index *moved_slots
     cdef double *moves             # of the variables at the moved positions
-    cdef double levels[2]          # by group: what `start` is measured from
 
     cdef void clear(self) noexcept nogil
     cdef double look(self) noexcept nogil

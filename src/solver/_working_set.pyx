@@ -255,7 +255,7 @@ cdef class WorkingSet:
         elif not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
-            level = self.levels[group] = middle(self.survey, group)
+            level = middle(self.survey, group)
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 v = self.variables[k]
                 if v >= 0:
@@ -318,7 +318,7 @@ cdef class WorkingSet:
         for c in range(self.changes.count):
             k = self.moved_positions[c]
             v = self.variables[k]
-            F = active_residual(self.iterate, v) - self.levels[group_of(&self.iterate.problem, v)]
+            F = active_residual(self.iterate, v) - middle(self.survey, group_of(&self.iterate.problem, v))
             amount += self.moves[c] * (self.start[k] + F) / 2
         return amount
 
