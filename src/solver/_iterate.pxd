@@ -67,7 +67,7 @@ cdef class Iterate:
     cdef Charge adding_charge(self, Terms changes) noexcept nogil
     cdef void settle(self) noexcept nogil
     cdef void list_support(self) noexcept nogil
-    cdef void rebalance(self) noexcept nogil
+    cdef void rebalance(self, double harmless) noexcept nogil
     cdef void stretch(self, double factor) noexcept nogil
     cdef double active_violation(self) noexcept nogil
     cdef double noise(self, double epsilon) noexcept nogil

@@ -15,6 +15,7 @@ from fastsmo._engine._simd cimport COLUMN_BLOCK, level
 
 cdef Index SNAPSHOT_ENTRIES = 4  # a point; enough while each shrinking removes a fifth of the points
 cdef double CANCELLED = 1e-8  # a running total that falls to this share of its peak has lost half of its digits
+cdef double VERTEX_ROUNDING = 256 * DBL_EPSILON  # of a group's mass; the gate lets its sum miss by nearly twice this
 cdef double[2] BARRED = [-INFINITY, 0]  # by whether a variable can move
 
 
@@ -28,14 +29,29 @@ cdef double scaling_error(Gram gram, const Problem *problem) noexcept nogil:
     return 2 * DBL_EPSILON * mass
 
 
-cdef bint is_nearly_vertex(const Problem *problem) noexcept nogil:
-    """Whether some variables are free, but all only by rounding. They would pin b to an end of its optimal range."""
-    cdef double room, widest = 0, largest = 0
+cdef bint is_nearly_vertex(Gram gram, const Problem *problem, int group, double harmless) noexcept nogil:
+    """Whether some of a group's variables are free, but only by rounding. They would pin b to an end of its range.
+
+    That rounding is the whole sum's, so it grows with the rows. Undoing it may move F by `harmless`.
+    """
+    cdef double room = 0, largest = 0, mass = 0, missing = fabs(shortfall(problem, group, &mass))
     cdef Index v
     for v in range(n_variables(problem)):
-        room = min(problem.upper[v] - problem.beta[v], problem.beta[v] - problem.lower[v])
-        widest, largest = max(widest, room), max(largest, fabs(problem.beta[v]))
-    return 0 < widest <= 64 * DBL_EPSILON * largest
+        if group_of(problem, v) == group:
+            room += min(problem.upper[v] - problem.beta[v], problem.beta[v] - problem.lower[v])
+            largest = max(largest, fabs(problem.beta[v]))
+    if (room + missing) * gram.largest * (gram.largest + gram.centre_length) <= harmless:
+        return 0 < room <= VERTEX_ROUNDING * max(mass, largest) - missing
+    return 0 < room <= VERTEX_ROUNDING / 4 * largest and not gram.centre_length
+
+
+cdef void snap_to_bounds(Problem *problem, int group) noexcept nogil:
+    cdef Index v
+    cdef bint nearer_lower
+    for v in range(n_variables(problem)):
+        if is_free(problem, v) and group_of(problem, v) == group:
+            nearer_lower = problem.beta[v] - problem.lower[v] < problem.upper[v] - problem.beta[v]
+            problem.beta[v] = problem.lower[v] if nearer_lower else problem.upper[v]
 
 
 cdef void activate_points(void *context, Index first, Index last) noexcept nogil:
@@ -163,26 +179,23 @@ cdef class Iterate:
                 count += self.support.weights[count] != 0
         self.support.count, self.peak_power = count, self.power
 
-    cdef void rebalance(self) noexcept nogil:
+    cdef void rebalance(self, double harmless) noexcept nogil:
         """Restore each group's sum, which the steps' rounding has moved. No point may be shrunk."""
         cdef Problem *problem = &self.problem
         cdef Index v, point, best
         cdef double missing, mass = 0
-        cdef bint snaps = not self.gram.centre_length and is_nearly_vertex(problem), needed = snaps, nearer_lower
+        cdef bint needed = False
         cdef int group
         for group in range(problem.n_groups):
             missing = shortfall(problem, group, &mass)
             # Centring is exact only if beta sums to exactly zero.
             needed |= fabs(missing) > (0 if self.gram.centre_length else 4 * DBL_EPSILON * mass)
+            needed |= is_nearly_vertex(self.gram, problem, group, harmless)
         if not needed:
             return
 
         for point in range(problem.n_points):
             self.earlier[point] = net(problem, point)
-        for v in range(n_variables(problem) if snaps else 0):
-            if is_free(problem, v):
-                nearer_lower = problem.beta[v] - problem.lower[v] < problem.upper[v] - problem.beta[v]
-                problem.beta[v] = problem.lower[v] if nearer_lower else problem.upper[v]
         for group in range(problem.n_groups):
             missing, best = shortfall(problem, group, &mass), -1
             for v in range(n_variables(problem)):  # the smallest free variable holds a small change best
@@ -192,6 +205,9 @@ cdef class Iterate:
             if best >= 0:
                 problem.beta[best] += missing
         make_feasible(problem)
+        for group in range(problem.n_groups):
+            if is_nearly_vertex(self.gram, problem, group, harmless):
+                snap_to_bounds(problem, group)
         list_changes(self, problem.n_points)
         self.set_limits(0, problem.n_points)
         self.owe(self.gram.apply(self.update_ops(), self.rows, self.n_active, self.missed, self.values), self.missed)

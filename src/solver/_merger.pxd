@@ -18,4 +18,5 @@ cdef class Merger:
     cdef long double *left   # by merged variable: what remains to be shared out
 
     cdef bint merge(self, const Problem *problem) noexcept nogil
+    cdef void add_up(self, const Problem *problem, const double *values, double *totals) noexcept nogil
     cdef void spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil

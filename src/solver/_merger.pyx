@@ -62,13 +62,22 @@ cdef class Merger:
             for found in range(count):
                 v, target = side * problem.n_points + self.first[found], side * count + found
                 (<double *>merged.target)[target], self.groups[target] = problem.target[v], group_of(problem, v)
-                (<double *>merged.lower)[target] = (<double *>merged.upper)[target] = merged.beta[target] = 0
-            for point in range(problem.n_points):
-                v, target = side * problem.n_points + point, side * count + self.merged_into[point]
-                (<double *>merged.lower)[target] += problem.lower[v]
-                (<double *>merged.upper)[target] += problem.upper[v]
-                merged.beta[target] += problem.beta[v]
+        self.add_up(problem, problem.lower, <double *>merged.lower)
+        self.add_up(problem, problem.upper, <double *>merged.upper)
+        self.add_up(problem, problem.beta, merged.beta)
         return True
+
+    cdef void add_up(self, const Problem *problem, const double *values, double *totals) noexcept nogil:
+        """By merged variable. Equal terms round the same way each time, so float64 sums would unbalance the classes."""
+        cdef Index point, v, count = self.merged.n_points
+        cdef int side
+        for v in range(problem.sides * count):
+            self.left[v] = 0
+        for side in range(problem.sides):
+            for point in range(problem.n_points):
+                self.left[side * count + self.merged_into[point]] += values[side * problem.n_points + point]
+        for v in range(problem.sides * count):
+            totals[v] = <double>self.left[v]
 
     cdef void spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil:
         """Share each merged variable among its members, filling them in order to keep the support small."""

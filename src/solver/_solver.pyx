@@ -398,7 +398,7 @@ cdef class Solver:
             return False
         self.iterate.unshrink()
         if not self.certificate.demands.foreign:
-            self.iterate.rebalance()
+            self.iterate.rebalance(HARMLESS_SHIFT * self.tol)
         self.lap(&self.work.updates)
         cdef double values = self.gram.values
         cdef bint optimal = self.certificate.attempt(self.precision == EXTENDED)

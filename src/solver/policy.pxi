@@ -56,6 +56,7 @@ cdef double REFRESH_BAND = 30
 cdef double NOISE_AFTER_REFRESH = 1.0 / 16
 # An error bound under this share of tol is not worth a recomputation. True errors are thousands of times less.
 cdef double NEGLIGIBLE = 1e-5
+cdef double HARMLESS_SHIFT = 1e-2  # of tol: how far F may move when variables that are free by rounding go to their bounds
 # Long double takes over when float64's bounds use this share of tol. Under it, a few more steps make room.
 cdef double WORTH_EXTENDING = 0.25
 cdef double HOPELESS_NOISE = 1e3  # times tol: beta itself is then too coarse, however exact its sums
