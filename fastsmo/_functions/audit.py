@@ -30,6 +30,7 @@ from fastsmo._training.formulations import CSvc, EpsilonSvr, Formulation, NuSvc,
 from fastsmo._training.problems import FOREIGN_BALANCE, Problems
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 from fastsmo._training.samples import Batch, Samples
+from fastsmo._training.tolerances import regression_tol
 
 REQUIRED = ("support_", "dual_coef_", "intercept_", "kernel")
 
@@ -78,7 +79,8 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
             public attributes; or a search that has one as its `best_estimator_`. Nothing that it says of its
             own accuracy is used.
         X, y, sample_weight: What it was fitted on. A one-class model needs no y.
-        tol: The largest violation that counts as optimal, whatever the model's own `tol`.
+        tol: The largest violation that counts as optimal, whatever the model's own `tol`. For a regression it is
+            scaled to small targets, as in a fit.
 
     If `support_vectors_` are not the rows of X that `support_` names, the report is not ok, and its
     `stationarity` includes their largest difference.
@@ -99,13 +101,18 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
         raise ValueError("audit needs y for a classifier or a regressor.")
 
     labels = None if classes is None else _labels(classes, y, n_rows)
+    targets = None
+    if labels is None and claim.C is not None:
+        targets = as_vector("y", np.ravel(y), n_rows)
+        epsilon = 0.0 if claim.nu else number("epsilon", getattr(model, "epsilon", None), 0, inclusive="low")
+        tol = regression_tol(tol, targets, weights, epsilon)
     data = prepare(X, kernel, judging_settings(tol), zero_sum=sums_to_zero(claim.coef, claim.precision.total))
     if labels is not None:
         figures = _classifier(claim, data, labels, weights * _class_weights(model)[labels])
-    elif claim.C is None:
+    elif targets is None:
         figures = _one_class(claim, data, weights)
     else:
-        figures = _regressor(claim, data, as_vector("y", np.ravel(y), n_rows), weights, getattr(model, "epsilon", None))
+        figures = _regressor(claim, data, targets, weights, epsilon)
 
     conditions = conditions_of(figures)
     conditions["ok"] &= not misplaced
@@ -199,14 +206,12 @@ def _one_class(claim: Claim, data: Data, weights: Floats) -> Figures:
     return claim.judge(data, claim.problems(OneClass(claim.nu), batch), claim.coef[0, batch.rows], claim.intercept)
 
 
-def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: Any) -> Figures:
+def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: float) -> Figures:
     assert claim.C is not None
     (batch,) = claim.batches(weights, y)
     net, b = claim.coef[0, batch.rows], claim.intercept
     if claim.nu is None:
-        return claim.judge(
-            data, claim.problems(EpsilonSvr(number("epsilon", epsilon, 0, inclusive="low")), batch), net, b
-        )
+        return claim.judge(data, claim.problems(EpsilonSvr(epsilon), batch), net, b)
     if np.abs(net).sum() < claim.nu * claim.C * weights.sum() * (1 - claim.precision.total):
         # Pulls that cancel within a row are not stored, and they are optimal only if the tube has closed.
         return claim.judge(data, claim.problems(EpsilonSvr(0), batch), net, b)

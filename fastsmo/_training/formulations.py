@@ -9,6 +9,7 @@ import numpy as np
 from fastsmo._checks.typing import Floats
 from fastsmo._training.problems import Problems
 from fastsmo._training.samples import Batch, Samples
+from fastsmo._training.tolerances import regression_tol
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Formulation(ABC):
 
     def check(self, samples: Samples) -> None:  # noqa: B027
         """Raise, before any kernel work, if a problem would have no answer."""
+
+    def tols(self, tol: float, samples: Samples) -> Floats:
+        """By fit: the violation to aim at, in the units of its outputs."""
+        return np.full(len(samples), tol)
 
     @abstractmethod
     def problems(self, batch: Batch) -> Problems: ...
@@ -75,12 +80,21 @@ class NuSvc(CSvc):
         )
 
 
+def _regression_tols(tol: float, samples: Samples, epsilon: float) -> Floats:
+    assert samples.targets is not None
+    fits = map(samples.members_of, range(len(samples)))
+    return np.array([regression_tol(tol, samples.targets[own], samples.weights[own], epsilon) for own in fits])
+
+
 @dataclass(frozen=True)
 class EpsilonSvr(Formulation):
     """A point pulls once it is further than ε from the fit."""
 
     epsilon: float
     svm_type = "epsilon_svr"
+
+    def tols(self, tol: float, samples: Samples) -> Floats:
+        return _regression_tols(tol, samples, self.epsilon)
 
     def problems(self, batch: Batch) -> Problems:
         y, weights, zeros = batch.targets, batch.weights, np.zeros(len(batch.rows))
@@ -95,6 +109,9 @@ class NuSvr(Formulation):
 
     nu: float
     svm_type = "nu_svr"
+
+    def tols(self, tol: float, samples: Samples) -> Floats:
+        return _regression_tols(tol, samples, 0.0)
 
     def problems(self, batch: Batch) -> Problems:
         closed, zeros = EpsilonSvr(0).problems(batch), np.zeros(len(batch.rows), np.uint8)

@@ -57,6 +57,7 @@ class Solutions:
     figures: Figures
     margins: Floats | None
     work: list[Figures]  # records of _batch.WORK, for benchmarks and tests
+    tols: Floats  # by fit: settings.tol, in the units of its outputs
 
     def trained(self, fit: int = 0, step: int = 0, pool: tuple[Pool, Indices] | None = None) -> Trained:
         """`pool` is what the method of that name returns, if the model is to share its support vectors."""
@@ -77,7 +78,9 @@ class Solutions:
         model = Model(kernel, support, source, counts, coef, self.intercept[step, fit].copy(), n_features)
         hard_margin = self.formulation.has_classes and math.isinf(self.Cs[fit, step])
         margins = 1.0 if self.margins is None else self.margins[step, fit]
-        return Trained(model, self.figures[step, fit], self.settings.tol, self.settings.threads, hard_margin, margins)
+        return Trained(
+            model, self.figures[step, fit], float(self.tols[fit]), self.settings.threads, hard_margin, margins
+        )
 
     def used_rows(self) -> Indices:
         """The Data's rows that are support vectors of any fit, with repeats."""
@@ -130,6 +133,7 @@ class Solutions:
             intercept=self.intercept[steps, one],
             figures=self.figures[steps, one],
             margins=None if self.margins is None else self.margins[steps, one],
+            tols=self.tols[one],
         )
 
 

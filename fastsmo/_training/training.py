@@ -17,7 +17,7 @@ from fastsmo._training.formulations import Formulation, NuSvc, NuSvr, closed_tub
 from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
 from fastsmo._training.problems import Problems
 from fastsmo._training.rescue import estimate_levels, rescue, rescue_nu
-from fastsmo._training.samples import Samples
+from fastsmo._training.samples import Batch, Samples
 from fastsmo._training.solutions import Solutions
 
 VAGUE_DECISIONS = 0.1  # ν-SVC warns when tol, divided by its margin, passes this
@@ -53,7 +53,8 @@ def train(
         (first, second), present = class_pairs(samples.n_classes), np.sign(samples.counts)
         intercept[:] = present[:, first] - present[:, second]
 
-    for batch in samples.batches():
+    tols = formulation.tols(settings.tol, samples)
+    for batch, own_settings in _batches(samples, tols, settings):
         gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
         # A matrix that the caller supplied is gone by the time that a report is asked for its objectives.
         problems = replace(
@@ -62,16 +63,16 @@ def train(
         if start is not None:
             problems = problems.starting_from(_first_beta(formulation, problems, start[batch.coef_rows, batch.members]))
         if hard:
-            beta, solved, spent = solve_hard(data, gram, problems, samples.gamma_of(0), settings)
+            beta, solved, spent = solve_hard(data, gram, problems, samples.gamma_of(0), own_settings)
         else:
-            beta, solved, spent = solve_batch(gram, problems, settings, settings.team())
+            beta, solved, spent = solve_batch(gram, problems, own_settings, settings.team())
         if settings.tick is not None:
             settings.tick(solved.size, np.nan_to_num(solved["violation"]).max())
         net, levels = problems.net(beta), _intercepts(problems, solved)
         for step, k in _unfinished(formulation, problems, net, solved):
             own_gram, points = gram if gammas is None else data.gram(gammas[k]), slice(*problems.starts[k : k + 2])
             answer = net[step, points], solved[step, k : k + 1]
-            levels[step, k] = _finish(own_gram, formulation, problems.single(k, step), *answer, settings)
+            levels[step, k] = _finish(own_gram, formulation, problems.single(k, step), *answer, own_settings)
         coef[:, batch.coef_rows, batch.members] = net
         intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = levels, solved
         work.append(spent)
@@ -79,7 +80,23 @@ def train(
     margins = (
         _divide_by_margins(samples, coef, intercept, figures, settings.tol) if isinstance(formulation, NuSvc) else None
     )
-    return Solutions(data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work)
+    return Solutions(data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work, tols)
+
+
+def _batches(samples: Samples, tols: Floats, settings: Settings) -> Iterator[tuple[Batch, Settings]]:
+    """The problems of a batch share their tol. Only fits with one output each can differ in it."""
+    if len(tols) == 1 or tols.min() == tols.max():
+        shared = settings if tols[0] == settings.tol else replace(settings, tol=float(tols[0]))
+        yield from ((batch, shared) for batch in samples.batches())
+        return
+    sizes = np.diff(samples.starts)
+    for tol in np.unique(tols).tolist():
+        fits = np.flatnonzero(tols == tol)
+        members = np.flatnonzero((tols == tol).repeat(sizes))
+        starts = np.append(0, sizes[fits].cumsum())
+        targets = np.empty(0) if samples.targets is None else samples.targets[members]
+        batch = Batch(fits, 0 * fits, starts, members, 0, samples.rows[members], samples.weights[members], targets)
+        yield batch, replace(settings, tol=tol)
 
 
 def _first_beta(formulation: Formulation, problems: Problems, net: Floats) -> Floats:
