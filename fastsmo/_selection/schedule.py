@@ -22,7 +22,8 @@ WORTH_PROCESSES = 1.0  # seconds of work that threads cannot share, which repay 
 
 def run_trials(trials: list[Trial], job: Job, verbose: object) -> None:
     """Give an outcome to each trial that can share its work and does not fail."""
-    parcels, job = _parcels(trials, job), replace(job, one_split=len({id(trial.train) for trial in trials}) == 1)
+    splits = {(id(trial.train), id(trial.test), id(trial.y)) for trial in trials}
+    parcels, job = _parcels(trials, job), replace(job, one_split=len(splits) == 1)
     if not parcels:
         return
     workers = joblib.effective_n_jobs(job.n_jobs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from fastsmo._training.training import train
 
 # Fits are solved together while their coefficients number up to this many, which bounds a job's memory.
 COEFFICIENTS_AT_A_TIME = 1 << 20
-# Fits that each leave out at most this share of the rows start from the answer for all of them.
+# Fits that each leave out at most this share of the rows take their starts in groups of this many.
 SEEDED_SHARE = 0.03
+GROUP = 8
+CLEAR_SPREAD = 50  # times tol
 
 
 @dataclass(frozen=True)
@@ -68,22 +71,25 @@ def train_folds(
     if settings.deadline < np.inf or np.isinf(folds.Cs).any():
         together = False
     first, end = (len(folds) * k // part[1] for k in (part[0], part[0] + 1))
-    seed = _Seed.for_folds(data, formulation, folds, settings)
+    seeds = _seeds(data, formulation, folds, settings)
     while first < end:
         room = folds.starts[first] + COEFFICIENTS_AT_A_TIME * (4 if len(folds) > 5 else 1) // per_row
         last = max(int(np.searchsorted(folds.starts, room, side="right")) - 1, first + 1) if together else first + 1
-        yield from _train_run(data, formulation, folds, settings, seed, first, min(last, end))
+        yield from _train_run(data, formulation, folds, settings, seeds, first, min(last, end))
         first = last
 
 
 def _train_run(
-    data: Data, formulation: Formulation, folds: Folds, settings: Settings, seed: "_Seed | None", first: int, last: int
+    data: Data, formulation: Formulation, folds: Folds, settings: Settings, seeds: Floats | None, first: int, last: int
 ) -> Iterator[tuple[int, Solutions | ValueError]]:
     try:
         samples = folds.samples(first, last)
         if not np.diff(samples.starts).all():
             raise ValueError("Invalid input - all samples have zero or negative weights. sample_weight is all zero.")
-        start = None if seed is None else seed.coef.take(samples.rows, axis=1)
+        start = None
+        if seeds is not None:
+            groups = (np.arange(first, last) // GROUP).repeat(np.diff(samples.starts))
+            start = seeds[groups, :, samples.rows].T * samples.weights
         if folds.start is not None:
             start = folds.start.take(folds.starts[first] + samples.positions, axis=1)
         found: Solutions | ValueError = train(
@@ -95,45 +101,81 @@ def _train_run(
         yield first, found
         return
     for half in ((first, (first + last) // 2), ((first + last) // 2, last)):
-        yield from _train_run(data, formulation, folds, settings, seed, *half)
+        yield from _train_run(data, formulation, folds, settings, seeds, *half)
 
 
-@dataclass(frozen=True)
-class _Seed:
-    """The answer for all the rows, as a start for folds that are nearly all of them (DeCoste and Wagstaff 2000).
+def _seeds(data: Data, formulation: Formulation, folds: Folds, settings: Settings) -> Floats | None:
+    """[group, other class, row of the Data]: a start, per unit of weight, for folds of nearly all the rows.
 
-    That is fair: a convex problem's optimum does not depend on its start, and each fold is certified on its own rows.
+    It is the answer on the rows that the group's folds have in common, found in the same way (Joulani, György and
+    Szepesvári 2015). The answer for all the rows would be nearer, but a held-out label survives in it, within tol.
     """
+    n_groups = -(-len(folds) // GROUP)
+    if n_groups < 3 or folds.start is not None or np.isinf(folds.Cs).any():
+        return None
+    if settings.callback or not (data.kernel.semidefinite and settings.is_unlimited):
+        return None
+    n_outputs = max((folds.n_classes or 2) - 1, 1)
+    if np.count_nonzero(folds.weights) < (1 - SEEDED_SHARE) * data.n_rows * len(folds):
+        return None
+    if n_groups * n_outputs * data.n_rows > 8 * COEFFICIENTS_AT_A_TIME:
+        return None
+    common = {group: found for group in range(n_groups) if (found := _common_part(folds, group, data.n_rows))}
+    if not common:
+        return None
 
-    coef: Floats  # [other class, row of the Data]
+    groups = np.array(list(common))
+    entries, weights = zip(*common.values(), strict=True)
+    starts, entries = end_to_end(list(entries))
+    targets = None if folds.targets is None else folds.targets[entries]
+    gammas = None if folds.gammas is None else folds.gammas[GROUP * groups]
+    Cs = folds.Cs[GROUP * groups, :1]
+    parts = Folds(starts, folds.rows[entries], np.concatenate(weights), targets, folds.n_classes, Cs, gammas)
+    seeds = np.zeros((n_groups, n_outputs, data.n_rows))
+    for first, solutions in train_folds(data, formulation, parts, settings):
+        if isinstance(solutions, ValueError):  # these folds start cold, and meet the error if it is theirs too
+            continue
+        if not _is_well_determined(solutions):
+            return None
+        samples = solutions.samples
+        owners = groups[first : first + len(samples)].repeat(np.diff(samples.starts))
+        seeds[owners, :, samples.rows] = (solutions.coef[0] / samples.weights).T
+    return seeds
 
-    @staticmethod
-    def for_folds(data: Data, formulation: Formulation, folds: Folds, settings: Settings) -> "_Seed | None":
-        if len(folds) <= 8 or folds.start is not None or not (data.kernel.semidefinite and settings.is_unlimited):
-            return None
-        used = folds.weights > 0
-        if settings.callback or np.count_nonzero(used) < (1 - SEEDED_SHARE) * data.n_rows * len(folds):
-            return None
-        weights, targets = np.zeros(data.n_rows), None
-        weights[folds.rows[used]] = folds.weights[used]
-        if folds.targets is not None:
-            targets = np.zeros(data.n_rows, folds.targets.dtype)
-            targets[folds.rows] = folds.targets
-            if (targets[folds.rows] != folds.targets).any():  # the fits differ in more than their rows
-                return None
-        gammas = None if folds.gammas is None else folds.gammas[:1]
-        if (folds.Cs[:, 0] != folds.Cs[0, 0]).any() or np.isinf(folds.Cs[0, 0]):
-            return None
-        if folds.gammas is not None and not np.allclose(folds.gammas, folds.gammas[0], rtol=0.1, atol=0):
-            return None
-        samples = replace(Samples.single(weights, targets, folds.n_classes), gammas=gammas)
-        try:
-            solved = train(data, formulation, samples, settings, folds.Cs[:1, :1])
-        except ValueError:
-            return None
-        coef = np.zeros((solved.coef.shape[1], data.n_rows))
-        coef[:, samples.rows] = solved.coef[0]
-        return _Seed(coef)
+
+def _common_part(folds: Folds, group: int, n_rows: int) -> tuple[Indices, Floats] | None:
+    """The entries of a group's first fold whose rows all its folds have, and their weights.
+
+    None unless each fold, from its own rows alone, would pose the same problem on them.
+    """
+    fits = slice(GROUP * group, min(GROUP * (group + 1), len(folds)))
+    starts = folds.starts[fits.start : fits.stop + 1]
+    if np.ptp(folds.Cs[fits, 0]):
+        return None
+    if folds.gammas is not None and np.ptp(folds.gammas[fits]) > 0.1 * folds.gammas[fits.start]:
+        return None
+    used = starts[0] + np.flatnonzero(folds.weights[starts[0] : starts[-1]])
+    entries = np.full((len(starts) - 1, n_rows), -1)  # [fold, row]
+    entries[np.searchsorted(starts, used, side="right") - 1, folds.rows[used]] = used
+    entries = entries[:, entries.min(axis=0) >= 0]
+    if not entries.size or (folds.targets is not None and (folds.targets[entries] != folds.targets[entries[0]]).any()):
+        return None
+    weights = folds.weights[entries]
+    if folds.n_classes and folds.targets is not None and (weights != weights[0]).any():
+        # Balanced class weights count a fold's labels. Balancing the common rows anew forgets those counts.
+        for fold, (first, last) in enumerate(pairwise(starts)):
+            weights[fold] = keeping_balance(folds.weights[first:last], folds.targets[first:last], entries[fold] - first)
+    return (entries[0], weights[0]) if (np.abs(weights - weights[0]) <= 1e-12 * weights).all() else None
+
+
+def _is_well_determined(solutions: Solutions) -> bool:
+    """Whether the first fit's outputs vary by far more than tol. If not, their order depends on the start."""
+    fit = solutions.of_fit(0)
+    rows = np.arange(0, fit.data.n_rows, fit.data.n_rows // 64 + 1)
+    spreads = fit.held_out(rows, np.array([0, len(rows)]))[0].std(axis=1)
+    return bool(
+        np.median(spreads * (1 if fit.margins is None else fit.margins[0, 0])) > CLEAR_SPREAD * fit.settings.tol
+    )
 
 
 def deal_folds(labels: Indices, n_folds: int, random: np.random.RandomState) -> Indices:

@@ -6,6 +6,7 @@ import reference
 from numpy.testing import assert_allclose
 from reference import blobs
 from sklearn import model_selection
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold
 
 import fastsmo
@@ -72,3 +73,31 @@ def test_permutation_test_score(lone_fits, cv, groups):
         ours, theirs = both(lone_fits, *arguments, cv=cv, groups=groups, n_permutations=20, alone=3)
     for found, expected in zip(ours, theirs, strict=True):
         assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("options", [{"C": 1e-3}, {"gamma": 1e-6}, {"C": 1e-3, "class_weight": "balanced"}], ids=str)
+def test_leave_one_out_on_noise_has_the_auc_of_cold_fits(options):
+    X, y = np.random.default_rng(0).normal(size=(100, 150)), np.arange(100) < 35
+    ours, cold = (
+        roc_auc_score(y, tool(SVC(**options), X, y, cv=LeaveOneOut(), method="decision_function"))
+        for tool in (fastsmo.cross_val_predict, model_selection.cross_val_predict)
+    )
+    assert ours == pytest.approx(cold, abs=0.02)
+
+
+@pytest.mark.parametrize("estimator", [SVC(), SVC(class_weight="balanced"), NuSVC(), SVR()], ids=str)
+def test_a_held_out_label_changes_nothing_in_its_own_fold(estimator):
+    X, y = blobs(240, gap=1)
+    method = "predict" if isinstance(estimator, SVR) else "decision_function"
+    expected = fastsmo.cross_val_predict(estimator, X, y, cv=LeaveOneOut(), method=method)
+    for row in (0, 100, 239):
+        flipped = np.where(np.arange(240) == row, 1 - y, y)
+        found = fastsmo.cross_val_predict(estimator, X, flipped, cv=LeaveOneOut(), method=method)
+        assert found[row] == pytest.approx(expected[row], abs=1e-7)
+
+
+def test_each_permutation_of_a_single_split_trains_on_its_own_labels():
+    arguments = SVC(**TIGHT), *blobs(80)
+    options = {"cv": [(np.arange(50), np.arange(50, 80))], "n_permutations": 20}
+    ours = fastsmo.permutation_test_score(*arguments, **options)
+    assert_allclose(ours[1], model_selection.permutation_test_score(*arguments, **options)[1])
