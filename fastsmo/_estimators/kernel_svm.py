@@ -2,13 +2,13 @@
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.inputs import as_weights, cost, count_rows, flag, integer, number
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings, device_name, make_settings
 from fastsmo._checks.state import State, indices
 from fastsmo._checks.threads import thread_count

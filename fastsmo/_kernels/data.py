@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.inputs import count_rows, require_finite, take_rows
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._blocks import ClassBlocks

@@ -1,11 +1,11 @@
 """Weighted sums of a named kernel's values against fixed vectors, on this CPU."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastsmo._checks.inputs import require_finite
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._expansion import Expansion, has_single
 from fastsmo._engine._outputs import Outputs

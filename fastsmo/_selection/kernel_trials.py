@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from fastsmo._checks.inputs import as_weights, count_rows
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._engine._passes import row_moments

@@ -5,7 +5,6 @@ A tile is of some streamed rows against a pack of others. No temporary has more 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.typing import Indices, Matrix
 from fastsmo._engine._rows import Rows
 from fastsmo._kernels.kernels import Kernel
