@@ -30,9 +30,9 @@ def _limits(text: str) -> tuple[float, float]:
     return lower, upper
 
 
-def _exponents(text: str) -> list[float] | None:
+def _exponents(text: str) -> list[float]:
     if text == "null":
-        return None
+        return []
     begin, end, step = map(float, text.split(","))
     if not (step and max(abs(begin), abs(end)) <= 1000 and 0 <= (end - begin) / step <= MOST_EXPONENTS):
         raise ValueError
@@ -71,7 +71,7 @@ MODEL_OPTIONS = [
     Option("-r", "--coef0", FINITE, 0.0, "of the polynomial and sigmoid kernels (default 0)"),
     Option("-c", "--cost", COST, None, "C, for C-SVC and both SVRs; inf is the hard margin (default 1)"),
     Option("-n", "--nu", FINITE, 0.5, "for nu-SVC, one-class and nu-SVR (default 0.5)"),
-    Option("-p", "--epsilon", NOT_NEGATIVE, 0.1, "half the width of epsilon-SVR's tube (default 0.1)"),
+    Option("-p", "--epsilon", NOT_NEGATIVE, None, "half the width of epsilon-SVR's tube (default 0.1)"),
     Option("-m", "--cache-size", POSITIVE, 100.0, "in MiB (default 100)"),
     Option("-e", "--tolerance", POSITIVE, 1e-3, "the largest KKT violation that counts as converged (default 0.001)"),
     Option("-h", "--shrinking", SWITCH, 1, "0 or 1 (default 1)"),
@@ -85,6 +85,8 @@ HARDWARE_OPTIONS = [
     Option(None, "--device", str, "cpu", "cpu, cuda or cuda:N (default cpu)", "NAME"),
 ]
 RANGE = "BEGIN,END,STEP"
+OF_C = "for regression, from 1/8 to 128 times the labels' deviation"
+OF_P = "from 1/32 to 1/2 of the labels' deviation"
 OPTIONS = {
     "train": [
         *MODEL_OPTIONS,
@@ -100,10 +102,11 @@ OPTIONS = {
         Option("-r", "--restore", str, None, "take the ranges and limits from this file", "FILE"),
     ],
     "grid": [
-        Option("-log2c", "--log2c", EXPONENTS, "-5,15,2", "the exponents of C, or null (default -5,15,2)", RANGE),
+        Option("-log2c", "--log2c", EXPONENTS, None, f"the exponents of C, or null (default -5,15,2; {OF_C})", RANGE),
         Option("-log2g", "--log2g", EXPONENTS, "3,-15,-2", "the exponents of gamma, or null (default 3,-15,-2)", RANGE),
+        Option("-log2p", "--log2p", EXPONENTS, None, f"the exponents of epsilon, or null (default {OF_P})", RANGE),
         Option("-v", "--folds", FOLDS, 5, "default 5"),
-        Option("-out", "--out", str, None, "for every rate, or null (default: data's name + .out)", "FILE"),
+        Option("-out", "--out", str, None, "for every score, or null (default: data's name + .out)", "FILE"),
         Option("-png", "--png", str, None, "for a picture of them, or null (default: data's name + .png)", "FILE"),
         Option("-gnuplot", "--gnuplot", str, None, "null draws no picture; any other value is ignored", "PATH"),
         Option("-svmtrain", "--svmtrain", str, None, "ignored", "PATH"),

@@ -1,5 +1,6 @@
 """fastsmo grid"""
 
+import math
 import os
 from argparse import Namespace
 from importlib.util import find_spec
@@ -8,39 +9,45 @@ from itertools import product
 import numpy as np
 
 from fastsmo._checks.typing import Floats
+from fastsmo._checks.warn import warn
 from fastsmo._cli.common import require_safe_output, shows_progress
 from fastsmo._cli.task import Task
 from fastsmo._files.atomic import atomic_write
 from fastsmo._files.libsvm_data import blaming, read_data
+from fastsmo._training.formulations import EpsilonSvr
 from fastsmo._training.progress import fit_counter
 
-Cell = tuple[int, int]  # places among the exponents of C and of gamma
+Axes = dict[str, list[float]]  # the exponents of C, gamma and epsilon; none for one that is not searched
+Cell = tuple[int, ...]  # a place on each axis
+
+CLASSIFIER_LOG2C = range(-5, 16, 2)  # grid.py's
+# A regression's C and epsilon are in the units of its labels, so these are relative to their standard deviation.
+REGRESSION_LOG2C = range(-3, 8, 2)
+REGRESSION_LOG2P = range(-5, 0, 2)
 
 
 def run(options: Namespace) -> None:
-    if options.log2c is None and options.log2g is None:
-        raise ValueError("-log2c and -log2g cannot both be null.")
-    if (options.cost and options.log2c) or (options.gamma and options.log2g):
-        raise ValueError("use -log2c and -log2g in place of -c and -g. To fix one, give its range as null.")
-    if options.svm_type > 2:
-        raise ValueError("the grid goes by accuracy, so it needs -s 0, 1 or 2. For regression, use GridSearchCV.")
-    out, png = _outputs(options)
+    searched = _searched(options)
+    out, png = _outputs(options, searched)
     table = read_data(options.data)
     with blaming(options.data):
-        rates = _rates(Task(options, table, 100), options)
+        task = Task(options, table, 100)
+        axes = _axes(options, searched, task)
+        scores = _scores(task, axes, options)
 
     def exponents(cell: Cell) -> dict[str, float]:
-        axes = zip(("log2c", "log2g"), (options.log2c, options.log2g), cell, strict=True)
-        return {name: axis[place] for name, axis, place in axes if axis}
+        return {name: axis[place] for (name, axis), place in zip(axes.items(), cell, strict=True) if axis}
 
-    # grid.py's choice: the first best in its order, but with the least C among equals at that gamma.
-    cells = _coarse_to_fine(*rates.shape)
-    column = max(cells, key=lambda cell: rates[cell])[1]
-    ties = [cell for cell in cells if cell[1] == column and rates[cell] == rates.max()]
+    # grid.py's choice: the first best in its order, but with the least C among equals at that gamma and epsilon.
+    cells = [(*pair, p) for pair in _coarse_to_fine(*scores.shape[:2]) for p in range(scores.shape[2])]
+    merits = -scores if task.is_regression else scores
+    first = max(cells, key=lambda cell: merits[cell])
+    ties = [cell for cell in cells if cell[1:] == first[1:] and merits[cell] == merits[first]]
     best = min(ties, key=lambda cell: exponents(cell).get("log2c", 0))
 
+    score_name = "mse" if task.is_regression else "rate"
     lines = [
-        " ".join(f"{name}={value}" for name, value in (exponents(cell) | {"rate": float(rates[cell])}).items())
+        " ".join(f"{name}={value}" for name, value in (exponents(cell) | {score_name: float(scores[cell])}).items())
         for cell in cells
     ]
     if out:
@@ -48,16 +55,35 @@ def run(options: Namespace) -> None:
             file.writelines(f"{line}\n".encode() for line in lines)
     if not options.quiet:
         print(*lines, sep="\n")
-    print(*(2.0**value for value in exponents(best).values()), float(rates[best]))
+    print(*(2.0**value for value in exponents(best).values()), float(scores[best]))
     if png:  # last, so that no trouble with a picture can cost the answer
-        _draw(png, options, rates, best)
+        _draw(png, os.path.basename(options.data), axes, scores, best, task.is_regression)
 
 
-def _outputs(options: Namespace) -> tuple[str | None, str | None]:
+def _searched(options: Namespace) -> set[str]:
+    """The names of the axes that have exponents."""
+    fixed = {"log2c": options.cost, "log2g": options.gamma or None}
+    if options.svm_type == 3:
+        fixed["log2p"] = options.epsilon
+    elif options.log2p:
+        warn("-log2p is ignored: only epsilon-SVR, -s 3, takes an epsilon.")
+    searched = {name for name in fixed if getattr(options, name) != []}
+    if not searched:
+        ranges = "-log2c, -log2g and -log2p cannot all" if "log2p" in fixed else "-log2c and -log2g cannot both"
+        raise ValueError(f"{ranges} be null.")
+    clashing = {name for name in searched if fixed[name] is not None}
+    if "log2p" in clashing:
+        raise ValueError("use -log2p in place of -p. To fix epsilon, give -log2p null.")
+    if clashing:
+        raise ValueError("use -log2c and -log2g in place of -c and -g. To fix one, give its range as null.")
+    return searched
+
+
+def _outputs(options: Namespace, searched: set[str]) -> tuple[str | None, str | None]:
     name, can_draw = os.path.basename(options.data), find_spec("matplotlib") is not None
     if options.png not in (None, "null") and not can_draw:
         raise ImportError('-png needs matplotlib: pip install "fastsmo[plot]"')
-    draws = can_draw and options.gnuplot != "null" and options.log2c and options.log2g
+    draws = can_draw and options.gnuplot != "null" and searched >= {"log2c", "log2g"}
     paths = options.out or f"{name}.out", options.png or (f"{name}.png" if draws else "null")
     out, png = (None if path == "null" else path for path in paths)
     for path in filter(None, (out, png)):
@@ -65,19 +91,40 @@ def _outputs(options: Namespace) -> tuple[str | None, str | None]:
     return out, png
 
 
-def _rates(task: Task, options: Namespace) -> Floats:
-    """[C, gamma]: the cross-validated accuracy in per cent, to the six digits that svm-train prints."""
-    Cs, by_C = np.unique(np.exp2(options.log2c) if options.log2c else task.C, return_inverse=True)
-    gammas, by_gamma = np.unique(np.exp2(options.log2g) if options.log2g else task.kernel.gamma, return_inverse=True)
+def _axes(options: Namespace, searched: set[str], task: Task) -> Axes:
+    defaults = {"log2c": [float(exponent) for exponent in CLASSIFIER_LOG2C]}
+    if task.is_regression:
+        with np.errstate(over="ignore", invalid="ignore"):
+            deviation = task.y.std() if np.ptp(task.y) else 1.0
+        if not 0 < deviation < math.inf:
+            raise ValueError("the labels are too large or too small to square. Scale them, with scale -y.")
+        unit = float(round(math.log2(deviation)))
+        defaults["log2c"] = [unit + exponent for exponent in REGRESSION_LOG2C]
+        defaults["log2p"] = [unit + exponent for exponent in REGRESSION_LOG2P]
+    return {
+        name: (getattr(options, name) or defaults[name]) if name in searched else []
+        for name in ("log2c", "log2g", "log2p")
+    }
+
+
+def _scores(task: Task, axes: Axes, options: Namespace) -> Floats:
+    """[C, gamma, epsilon]: accuracy in per cent, or mean squared error, to the six digits that svm-train prints."""
+    Cs, by_C = np.unique(np.exp2(axes["log2c"]) if axes["log2c"] else task.C, return_inverse=True)
+    gammas, by_gamma = np.unique(np.exp2(axes["log2g"]) if axes["log2g"] else task.kernel.gamma, return_inverse=True)
     if "gamma" not in task.kernel.parameters:
         gammas, by_gamma = gammas[:1], 0 * by_gamma
+    formulations = [EpsilonSvr(2.0**exponent) for exponent in axes["log2p"]] or [task.formulation]
     fold_of = task.deal(options.folds)
-    total = len(Cs) * len(gammas) * (int(fold_of.max()) + 1)
+    scores = np.empty((len(Cs), len(gammas), len(formulations)))
+    total = scores.size * (int(fold_of.max()) + 1)
     with task.prepare(gammas[-1]) as data, fit_counter(total, shows_progress(options)) as count:
-        # The largest gamma is the slowest, so it goes first.
-        predictions = task.cross_predict(data, fold_of, Cs.tolist(), gammas[::-1].tolist(), count)[::-1]
-    rates = 100 * np.count_nonzero(predictions == task.y, axis=2).T / len(task.y)
-    return np.vectorize(lambda rate: float(f"{rate:g}"))(rates)[np.ix_(by_C.ravel(), by_gamma.ravel())]
+        for place, formulation in enumerate(formulations):
+            task.formulation = formulation
+            # The largest gamma is the slowest, so it goes first.
+            predictions = task.cross_predict(data, fold_of, Cs.tolist(), gammas[::-1].tolist(), count)[::-1]
+            by_row = np.square(predictions - task.y) if task.is_regression else 100 * (predictions == task.y)
+            scores[:, :, place] = by_row.mean(axis=2).T
+    return np.vectorize(lambda score: float(f"{score:g}"))(scores)[np.ix_(by_C.ravel(), by_gamma.ravel())]
 
 
 def _middles_first(places: range) -> list[int]:
@@ -99,20 +146,21 @@ def _coarse_to_fine(n_Cs: int, n_gammas: int) -> list[Cell]:
     return [(Cs[c], gammas[g]) for c, g in sorted(product(range(n_Cs), range(n_gammas)), key=turn)]
 
 
-def _draw(path: str, options: Namespace, rates: Floats, best: Cell) -> None:
-    """As grid.py draws it, with C across and gamma up. The best cell has a frame."""
+def _draw(path: str, data_name: str, axes: Axes, scores: Floats, best: Cell, is_regression: bool) -> None:
+    """As grid.py draws it, with C across and gamma up, at the best epsilon. The best cell has a frame."""
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 
     figure = Figure(figsize=(8, 6), layout="constrained")
     ax = figure.add_subplot()
-    image = ax.imshow(rates.T, aspect="auto")
-    figure.colorbar(image, label="cross-validated accuracy, %")
-    for axis, name, exponents in ((ax.xaxis, "C", options.log2c), (ax.yaxis, "gamma", options.log2g)):
-        places = range(0, len(exponents), len(exponents) // 20 + 1) if exponents else range(0)
+    image = ax.imshow(scores[:, :, best[2]].T, aspect="auto", cmap="viridis_r" if is_regression else "viridis")
+    figure.colorbar(image, label=f"cross-validated {'mean squared error' if is_regression else 'accuracy, %'}")
+    for axis, name, exponents in ((ax.xaxis, "C", axes["log2c"]), (ax.yaxis, "gamma", axes["log2g"])):
+        places = range(0, len(exponents), len(exponents) // 20 + 1)
         axis.set_ticks(places, [f"{exponents[place]:g}" for place in places])
         axis.set_label_text(f"log2({name})" if exponents else "")
     ax.add_patch(Rectangle((best[0] - 0.5, best[1] - 0.5), 1, 1, fill=False, color="red", linewidth=2, clip_on=False))
-    ax.set_title(f"{os.path.basename(options.data)}: {rates[best]:g}% at best", parse_math=False)
+    epsilon = f", with log2(epsilon) = {axes['log2p'][best[2]]:g}" if axes["log2p"] else ""
+    ax.set_title(f"{data_name}: {scores[best]:g}{'' if is_regression else '%'} at best{epsilon}", parse_math=False)
     with atomic_write(path) as file:
         figure.savefig(file, format="png")

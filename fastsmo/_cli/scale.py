@@ -35,6 +35,12 @@ def run(options: Namespace) -> None:
             if len(unseen := np.setdiff1d(np.unique(table.X.indices[table.X.data != 0]), ranges.features)):
                 listed = ", ".join(map(str, unseen[:10])) + ", ..." * (len(unseen) > 10)
                 warn(f"{options.restore} has no range for these features, so they are dropped: {listed}.")
+        elif not len(ranges.features) and table.X.data.any():
+            cause = "has only one row" if len(table.y) == 1 else "has the same values in every row"
+            warn(
+                f"{options.data} {cause}, so no feature has a range, and all are dropped. To scale it like the "
+                "training data, save that data's ranges with -s FILE, and give them here with -r FILE."
+            )
         X, y = keep_columns(table.X, ranges.features), table.y
         if ranges.label_limits and ranges.label_range and not np.isnan(y).any():
             y = _scaled(y, *ranges.label_range, ranges.label_limits)

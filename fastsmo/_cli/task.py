@@ -62,6 +62,10 @@ class Task:
     def n_classes(self) -> int | None:
         return None if self.classes is None else len(self.classes)
 
+    @property
+    def is_regression(self) -> bool:
+        return self.formulation.has_cost and not self.formulation.has_classes
+
     def prepare(self, gamma: float | None = None) -> Data:
         kernel = self.kernel if gamma is None else replace(self.kernel, gamma=gamma)
         return prepare(self.X, kernel, self.settings, zero_sum=self.formulation.zero_sum)
@@ -143,8 +147,10 @@ class Task:
 
 
 def _formulation(options: Namespace) -> Formulation:
-    if options.svm_type in (0, 3):
-        return EpsilonSvr(options.epsilon) if options.svm_type else CSvc()
+    if options.svm_type == 0:
+        return CSvc()
+    if options.svm_type == 3:
+        return EpsilonSvr(0.1 if options.epsilon is None else options.epsilon)
     kinds: dict[int, Callable[[float], Formulation]] = {1: NuSvc, 2: OneClass, 4: NuSvr}
     return kinds[options.svm_type](number("nu", options.nu, 0, 1, inclusive="high"))
 

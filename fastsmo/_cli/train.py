@@ -56,7 +56,7 @@ def _fit(task: Task, options: Namespace) -> tuple[Record, str]:
         with progress_bar(task.settings, shows_progress(options)) as settings:
             solutions = train(data, task.formulation, samples, settings, task.C)
         trained = solutions.trained()
-        warn_if_short(trained.figures, settings.tol)
+        warn_if_short(trained.figures, trained.tol)
         model = trained.model
         if task.serials is not None:
             model = replace(model, support=task.serials[model.support] - 1)
@@ -86,7 +86,7 @@ def _with_probabilities(record: Record, task: Task, data: Data, solutions: Solut
     rows, half = np.arange(len(task.y)), DENSITY_MARKS // 2
     outputs = np.sort(solutions.held_out(rows, np.array([0, len(rows)]))[0, 0])
     # Rows on the boundary count as inside, unless the outside is short of rows, as it is for a small ν.
-    n_outside = max(np.count_nonzero(outputs < 0), min(np.count_nonzero(outputs <= 2 * task.settings.tol), half))
+    n_outside = max(np.count_nonzero(outputs < 0), min(np.count_nonzero(outputs <= 2 * solutions.tols[0]), half))
     outside, inside = np.minimum(outputs[:n_outside], 0), outputs[n_outside:]
     if min(len(outside), len(inside)) < half:
         warn(f"the model has no probabilities: they need {half} rows on each side of its boundary.")
@@ -102,7 +102,7 @@ def _cross_validate(task: Task, options: Namespace) -> None:
         warn(f"there are only {len(y)} rows, so each is a fold of its own.")
     with task.prepare() as data, fit_counter(int(fold_of.max()) + 1, shows_progress(options)) as count:
         predictions = task.cross_predict(data, fold_of, [task.C], count=count)[0, 0]
-    if task.formulation.has_cost and task.classes is None:
+    if task.is_regression:
         for name, value in regression_scores(predictions, y).items():
             print(f"Cross Validation {name} = {value:g}")
     else:

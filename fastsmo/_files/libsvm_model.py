@@ -13,7 +13,7 @@ from fastsmo._checks.inputs import MOST_CLASSES, MOST_ROWS, integer, number
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._checks.warn import warn
 from fastsmo._files.atomic import FilePath, atomic_write
-from fastsmo._files.libsvm_data import Table, blaming, excerpt, parse_table, read_text, serial_numbers
+from fastsmo._files.libsvm_data import MODEL, Table, blaming, excerpt, kind_of, parse_table, read_text, serial_numbers
 from fastsmo._kernels.kernels import KERNELS, Function, Kernel
 from fastsmo._model.listed import ListedModel, dense_if_full, reorder_classes, reorder_sigmoids, with_listing
 from fastsmo._model.model import Model
@@ -144,11 +144,13 @@ class _Header:
             if keyword.startswith("#"):
                 continue
             if keyword not in KEYWORDS:
-                raise ValueError(f"line {self.n_lines}: {excerpt(line)} is no part of a LIBSVM model's header.")
+                kind = kind_of(text)
+                cause = "" if kind in (MODEL, None) else f" This is {kind}."
+                raise ValueError(f"line {self.n_lines}: {excerpt(line)} is no part of a LIBSVM model's header.{cause}")
             if keyword in self.words:
                 raise ValueError(f"line {self.n_lines}: a second {keyword} line.")
             self.words[keyword] = words
-        raise ValueError("the file ends before its SV line: it is empty or cut short.")
+        raise ValueError(f"the file ends before its SV line: it is {'cut short' if self.words else 'empty'}.")
 
     def values(self, keyword: str, count: int, convert: Callable[[str], Any]) -> list[Any]:
         if keyword not in self.words:

@@ -7,7 +7,7 @@ import numpy as np
 from fastsmo._checks.inputs import MOST_COLUMNS
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._files.atomic import FilePath, atomic_write
-from fastsmo._files.libsvm_data import blaming, excerpt, read_text
+from fastsmo._files.libsvm_data import RANGES, blaming, excerpt, kind_of, read_text
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,13 @@ def write_ranges(ranges: Ranges, path: FilePath) -> None:
 
 def read_ranges(path: FilePath) -> Ranges:
     with blaming(path):
-        lines = [(number, line) for number, line in enumerate(read_text(path).decode().splitlines(), 1) if line.strip()]
+        text = read_text(path)
+        lines = [(number, line) for number, line in enumerate(text.decode().splitlines(), 1) if line.strip()]
         lines.reverse()
+        if not lines:
+            raise ValueError("the file is empty, so it is not a range file. Write one with scale -s.")
+        if (kind := kind_of(text)) not in (RANGES, None):
+            raise ValueError(f"this is not a range file, but {kind}.")
 
         def numbers(names: str) -> list[float]:
             if not lines:
@@ -57,6 +62,8 @@ def read_ranges(path: FilePath) -> Ranges:
             return bool(lines) and lines[-1][1].strip() == section and bool(lines.pop())
 
         label_limits, label_range = (pair("lower upper"), pair("least most")) if opens("y") else (None, None)
+        if not lines:
+            raise ValueError("the file is cut short: it ends before its line 'x'.")
         if not opens("x"):
             raise ValueError("this is not a range file from scale -s: it has no line 'x' in the right place.")
         limits, table = pair("lower upper"), np.array([numbers("index least most") for _ in range(len(lines))])

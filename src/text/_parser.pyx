@@ -22,7 +22,10 @@ for place in range(MOST_POWER):
 
 
 class RowError(ValueError):
-    """Its args are the cause ("form", "leading", "negative", "large" or "finite"), the line's number and the line."""
+    """Its args are the cause, the line's number, the line, and the word at fault.
+
+    The cause is "form", "leading", "negative", "large", "finite" or "binary".
+    """
 
 
 cdef inline bint is_blank(char c) noexcept nogil:
@@ -117,18 +120,29 @@ cdef class Parser:
     cdef bytes text
     cdef const char *at
     cdef const char *line
+    cdef const char *word  # where the number or entry that is being read begins
     cdef Py_ssize_t line_number
 
     cdef int fail(self, str cause) except -1:
         cdef const char *end = self.line
+        cdef const char *word_end = self.at
         while not (end[0] == c"\n" or end[0] == c"\r" or end[0] == 0):
             end += 1
-        raise RowError(cause, self.line_number, self.line[:end - self.line].decode(errors="replace"))
+        while not (is_blank(word_end[0]) or ends_row(word_end[0])):
+            word_end += 1
+        line = self.line[:end - self.line].decode(errors="replace")
+        word = self.word[:word_end - self.word].decode(errors="replace")
+        raise RowError(cause, self.line_number, line, word)
 
     cdef inline bint has_word(self) noexcept:
         while is_blank(self.at[0]):
             self.at += 1
         return not ends_row(self.at[0])
+
+    cdef inline bint next_word(self) noexcept:
+        cdef bint found = self.has_word()
+        self.word = self.at
+        return found
 
     cdef bint next_line(self) except -1:
         """False at the end of the text."""
@@ -138,7 +152,8 @@ cdef class Parser:
         if self.at == end:
             return False
         if self.at[0] == 0:
-            self.fail("form")
+            self.word = self.at
+            self.fail("binary")
         self.at += 1 + (self.at[0] == c"\r" and self.at[1] == c"\n")
         self.line, self.line_number = self.at, self.line_number + 1
         if self.line_number % 1024 == 0:
@@ -205,7 +220,7 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
     while True:
         if parser.has_word():
             for _ in range(n_leading):
-                if parser.has_word() and not parser.at_entry():
+                if parser.next_word() and not parser.at_entry():
                     leading[n_numbers] = parser.number()
                 elif n_leading == 1:
                     leading[n_numbers] = NAN
@@ -213,7 +228,7 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
                     parser.fail("leading")
                 n_numbers += 1
             parser.skip_query()
-            while parser.has_word():
+            while parser.next_word():
                 column = parser.index()
                 values[n_entries], columns[n_entries] = parser.number(), column
                 n_entries += 1

@@ -132,3 +132,60 @@ def test_flags_between_the_files_and_a_model_name_with_folds(run):
     assert os.listdir() == ["data"]
     run("train data -c 4 between"), run("train -c 4 data before")
     assert text("between") == text("before")
+
+
+@pytest.mark.parametrize(
+    ("entry", "quoted"),
+    [
+        *((entry, repr(entry)) for entry in ("201:0,5", "201=5", "201:", "201: n/a", "x:1", "201:1:2", "0.25")),
+        *((entry, repr(entry)) for entry in ("-201:1", "99999999999:1", "201:nan", "201:1e999", "201:1\xa0202:1")),
+        ("7:0.25", "'7:0.25' follows '200:0.5'"),
+        ("200:3", "'200:3' follows '200:0.5'"),
+    ],
+)
+def test_a_bad_entry_far_into_a_line_is_quoted(run, entry, quoted):
+    row = "1 " + " ".join(f"{index}:0.5" for index in range(1, 201))
+    Path("bad").write_text(f"{row}\n{row} {entry}\n", encoding="utf-8")
+    run(f"train {write_data('data', *sample())} model")
+    for line in ("train bad", "scale bad", "grid bad", "predict bad model out"):
+        message = run(line, 1)
+        assert "bad: line 2: " in message and quoted in message and "CSV" not in message
+    if "follows" not in quoted:  # a model's entries may come in any order
+        Path("model").write_text(f"{text('model').rstrip()} {entry}\n", encoding="utf-8")
+        assert quoted in run("predict data model out", 1)
+
+
+ROLES = {
+    "data": ["train {}", "scale {}", "grid {}", "predict {} model out"],
+    "model": ["predict data {} out"],
+    "range": ["scale -r {} data"],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("data", "a data file"),
+        ("model", "a LIBSVM model"),
+        ("range", "a range file from scale -s"),
+        ("range_y", "a range file from scale -s"),
+        ("data.out", "a list of scores from grid"),
+        ("linear", "a LIBLINEAR model"),
+        ("saved.npz", "a zip archive"),
+        ("empty", "is empty"),
+    ],
+)
+def test_a_file_in_the_wrong_role_is_named_for_what_it_is(run, name, cause):
+    run(f"train {write_data('data', *sample())} model")
+    run("scale -s range data"), run("scale -y 0 1 -s range_y data"), run("grid -log2c 0,0,1 -log2g null data")
+    Path("linear").write_text("solver_type L2R_LR\nnr_class 2\n"), Path("empty").touch(), np.savez("saved.npz", a=1)
+    for role in ROLES.keys() - {name.removesuffix("_y")}:
+        for line in ROLES[role]:
+            message = run(line.format(name), 1)
+            assert message.startswith(f"fastsmo: {name}: ") and cause in message and "CSV" not in message
+
+
+@pytest.mark.parametrize("row", ["1,0.5,2", "1;0,5;2", "1\t0.5\t2", "2024-01-01 12:30:00,0.5,1", "1,12:30,0.5"])
+def test_a_table_is_named(run, row):
+    Path("table").write_text(f"{row}\n")
+    assert "A CSV or other table must be converted" in run("train table", 1)

@@ -46,6 +46,40 @@ def test_the_default_grid_has_the_rates_of_train(run):
         assert run(f"train -v 5 -c {2**c} -g {2**g} data") == f"Cross Validation Accuracy = {percent:g}%\n"
 
 
+@needs_libsvm
+@pytest.mark.parametrize("flags", ["-s 3 -log2p -4,-1,3", "-s 3 -log2p null -p 0.3", "-s 4 -n 0.3"])
+def test_a_regression_has_the_errors_of_svm_train(run, flags):
+    write_data("data", *sample(None, rows=24))
+    best = run(f"grid -q -log2c -1,3,4 -log2g -4,0,4 -v 24 -e 1e-7 -png null {flags} data").split()
+    cells = [dict(row) for row in table("data.out")]
+    assert len(cells) == (8 if "-4,-1,3" in flags else 4)
+    for cell in cells:
+        own = [word for name in cell if name != "mse" for word in (f"-{name[-1]}", 2 ** cell[name])]
+        theirs = libsvm("train", *re.sub(r"-log2p \S+", "", flags).split(), *own, "-v", 24, "-e", 1e-7, "data")
+        assert cell["mse"] == pytest.approx(float(re.search(r"error = (\S+)", theirs)[1]), rel=1e-4)
+    *exponents, least = min(cells, key=lambda cell: cell["mse"]).values()
+    assert list(map(float, best)) == [*np.exp2(exponents), least]
+
+
+@pytest.mark.parametrize("kind", [3, 4])
+def test_a_regressions_default_grid_follows_the_units_of_its_labels(run, kind):
+    X, y = sample(None)
+    found = []
+    for unit in (1, 2.0**-24, 2.0**17):
+        write_data("data", X, y * unit)
+        C, gamma, *epsilon, error = map(float, run(f"grid -q -s {kind} -log2g -5,1,2 -png null data").split())
+        found.append([C / unit, gamma, *np.divide(epsilon, unit), error / unit**2])
+    assert found[0][-1] < y.var() / 10
+    np.testing.assert_allclose(found[1:], found[:1] * 2, rtol=0.05)
+
+
+def test_a_model_with_no_epsilon_ignores_its_range(run):
+    write_data("data", *sample(None))
+    flags = "-q -s 4 -log2c 0,1,1 -log2g null"
+    warning, best = run(f"grid {flags} -log2p -3,-1,1 data").splitlines(keepends=True)
+    assert "-log2p is ignored" in warning and best == run(f"grid {flags} data")
+
+
 @pytest.mark.parametrize("flags", ["", "-s 1", "-t 0", "-b 1"])
 def test_the_bar_counts_every_fit(run, monkeypatch, flags):
     write_data("data", *sample())
@@ -55,7 +89,7 @@ def test_the_bar_counts_every_fit(run, monkeypatch, flags):
     assert os.listdir() == ["data"]
 
 
-@pytest.mark.parametrize(("flags", "name"), [("-log2g 0,1,1", "data.png"), ("-log2g null -png line", "line")])
+@pytest.mark.parametrize(("flags", "name"), [("-log2g 0,1,1 -s 3", "data.png"), ("-log2g null -png line", "line")])
 def test_the_picture(run, flags, name):
     pytest.importorskip("matplotlib")
     run(f"grid -log2c 0,2,1 {flags} {write_data('data', *sample())}")

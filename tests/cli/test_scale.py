@@ -41,6 +41,14 @@ def test_a_lone_row_is_told_of_a_dropped_feature(run):
     assert run("scale -r range data").endswith("dropped: 2.\n1 1:0.25 \n")
 
 
+@pytest.mark.parametrize(("rows", "cause"), [(1, "has only one row"), (3, "has the same values in every row")])
+@pytest.mark.parametrize("flags", ["", "-q", "-s range"])
+def test_rows_that_give_no_range_get_a_warning(run, rows, cause, flags):
+    Path("data").write_text("1 1:1 2:3\n" * rows)
+    warning, scaled = run(f"scale {flags} data").split("\n", 1)
+    assert cause in warning and "-r FILE" in warning and scaled == "1 \n" * rows
+
+
 def test_sparse_data(run):
     Path("data").write_text("1 1:2\n2 5:4\n3 2000000000:8\n4\n")
     assert run("scale -l 0 data") == "1 1:1 \n2 5:1 \n3 2000000000:1 \n4 \n"
@@ -52,6 +60,7 @@ def test_sparse_data(run):
     [
         ("", "not a range file"),
         ("x\n", "cut short"),
+        ("y\n0 1\n2 5\n", "cut short"),
         ("y\n0 1\nx\n0 1\n", "line 3: expected 'least most'"),
         ("x\n0 1\n1 5 2\n", "line 3: expected 'index least most' in rising order"),
         ("x\n0 1\n1 0 nan\n", "line 3"),
