@@ -17,7 +17,10 @@ def _tell(message: object) -> None:
 
 def main(arguments: Sequence[str] | None = None, command: str | None = None) -> int:
     """With no `command`, the first argument names it."""
-    options = parse(sys.argv[1:] if arguments is None else arguments, command)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if command is None and list(arguments[:1]) == ["run"]:  # its arguments, warnings and errors are the program's
+        return import_module(f"{__name__}.run").main(arguments[1:])
+    options = parse(arguments, command)
     before = plain_warnings.set(True)
     try:
         with warnings.catch_warnings():

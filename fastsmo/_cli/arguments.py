@@ -142,7 +142,9 @@ def parse(arguments: Sequence[str], command: str | None) -> argparse.Namespace:
     program = f"fastsmo-{command}"
     if command is None:
         chooser = _Parser(prog="fastsmo", description="Train and apply SVMs with LIBSVM's flags and files.")
-        chooser.add_argument("command", choices=LIKE, help=", ".join(f"like {like}" for like in LIKE.values()))
+        jobs = {name: f"like {like}" for name, like in LIKE.items()}
+        jobs["run"] = "a Python program, with scikit-learn's SVMs on our engine"
+        chooser.add_argument("command", choices=jobs, help="; ".join(f"{name}: {job}" for name, job in jobs.items()))
         command, arguments = chooser.parse_args(arguments[:1]).command, arguments[1:]
         program = f"fastsmo {command}"
 
