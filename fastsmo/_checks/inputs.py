@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from fastsmo._checks.sparse import csr_matrix, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._passes import is_canonical, moments
 from fastsmo._engine._runtime import Team
@@ -54,7 +54,7 @@ def _blocks(array: np.ndarray) -> list[slice]:
 
 
 def require_finite(name: str, values: Any, team: Team | None = None) -> None:
-    values = values.data if sp.issparse(values) else values
+    values = values.data if issparse(values) else values
     if values.dtype in FLOAT_TYPES and values.flags.c_contiguous and math.isfinite(moments(values, team or Team(1))[1]):
         return
     for block in _blocks(values):  # huge values can make their moments overflow
@@ -89,8 +89,10 @@ def on_host(values: Any) -> Any:
     tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
     if str(tensor.layout) == "torch.strided":
         return tensor.numpy()
+    from scipy.sparse import coo_matrix
+
     entries = tensor.to_sparse_coo().coalesce()
-    return sp.coo_matrix((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
+    return coo_matrix((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
 
 
 def as_floats(name: str, values: Any, *, keep_single: bool = False) -> Floats:
@@ -123,7 +125,7 @@ def as_matrix(X: Any, name: str = "X", *, finite: bool = True, team: Team | None
     `finite=False` leaves that check to a later pass that reads every value anyway.
     """
     X = on_host(X)
-    if not (isinstance(X, np.ndarray) and X.ndim == 2) and not sp.issparse(X):
+    if not (isinstance(X, np.ndarray) and X.ndim == 2) and not issparse(X):
         X = as_floats(name, X, keep_single=True)
     if X.ndim != 2:
         raise ValueError(f"{name} must be a 2D array, with one row a sample; its shape is {X.shape}.")
@@ -142,7 +144,7 @@ def _canonical_csr(X: Any, name: str, team: Team | None) -> Matrix:
     parts = as_floats(name, X.data, keep_single=True), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
     try:
         # A new object, so that nothing is recorded on the caller's, and its flags are not trusted.
-        X = sp.csr_matrix(parts, shape=X.shape)
+        X = csr_matrix(parts, shape=X.shape)
         if (np.diff(X.indptr) < 0).any():
             raise ValueError("indptr must not decrease")
         if is_canonical(X, team or Team(1)):  # one pass, where SciPy's checks take four
@@ -153,7 +155,7 @@ def _canonical_csr(X: Any, name: str, team: Team | None) -> Matrix:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
     if not (X.has_canonical_format and X.data.all()):
         given = X.data
-        X = sp.csr_matrix((given.astype(np.float64), X.indices.copy(), X.indptr.copy()), shape=X.shape)
+        X = csr_matrix((given.astype(np.float64), X.indices.copy(), X.indptr.copy()), shape=X.shape)
         X.sum_duplicates()
         X.data = X.data.astype(given.dtype, copy=False) if X.nnz == len(given) else X.data  # sums need the digits
         X.eliminate_zeros()

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsmo._checks.inputs import MOST_CLASSES, integer, require_finite
+from fastsmo._checks.sparse import BareRows, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 
 State = dict[str, Any]  # its keys are part of the stored formats (docs/formats.md), whatever the classes call them
@@ -14,7 +14,7 @@ Shape = tuple[int | None, ...]  # None allows any length
 
 def array(state: State, key: str, shape: Shape, kinds: str | None = None) -> np.ndarray:
     value = state[key]
-    if not isinstance(value, np.ndarray) or np.ma.isMaskedArray(value) or (kinds and value.dtype.kind not in kinds):
+    if not isinstance(value, np.ndarray) or hasattr(value, "mask") or (kinds and value.dtype.kind not in kinds):
         raise ValueError(f"{key} is not an array of the right type.")
     if value.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, value.shape, strict=True)):
         raise ValueError(f"{key} has shape {value.shape}; expected {str(shape).replace('None', 'any')}.")
@@ -40,10 +40,11 @@ def _integers(state: State, key: str, length: int | None, below: int) -> np.ndar
 
 
 def describe_matrix(matrix: Matrix) -> Any:
-    return {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr} if sp.issparse(matrix) else matrix
+    return {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr} if issparse(matrix) else matrix
 
 
-def restore_matrix(state: State, key: str, n_rows: int, n_columns: int) -> Matrix:
+def restore_matrix(state: State, key: str, n_rows: int, n_columns: int, *, bare: bool = False) -> Matrix:
+    """With `bare`, sparse rows come back without SciPy."""
     if not isinstance(state[key], dict):
         return floats(state, key, (n_rows, n_columns), keep_single=True)
     data = floats(state[key], "data", (None,), keep_single=True)
@@ -51,10 +52,12 @@ def restore_matrix(state: State, key: str, n_rows: int, n_columns: int) -> Matri
     starts = _integers(state[key], "indptr", n_rows + 1, len(data) + 1)
     if starts[0] != 0 or starts[-1] != len(data) or (starts[1:] < starts[:-1]).any():
         raise ValueError("indptr must rise from 0 to the number of entries.")
-    matrix = sp.csr_matrix((data, columns, starts), shape=(n_rows, n_columns))
-    if not matrix.has_canonical_format:
+    opens_row = np.zeros(len(data) + 1, bool)
+    opens_row[starts] = True
+    if not (opens_row[1:-1] | (columns[1:] > columns[:-1])).all():
         raise ValueError("indices must rise along each row.")
-    return matrix
+    matrix = BareRows(data, columns.astype(np.int32, copy=False), starts.astype(np.intp), (n_rows, n_columns))
+    return matrix if bare else matrix.tocsr()
 
 
 def restore_classes(state: State) -> np.ndarray:

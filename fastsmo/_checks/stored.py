@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from fastsmo._checks.inputs import integer
 from fastsmo._checks.state import State
 
-VERSION = 2
+VERSION = 3
 KEY = "_fastsmo"  # of our part of a pickle's state; the rest is parameters and the user's own attributes
 PICKLING_MODULE = "fastsmo._pickling"  # where pickles look for our functions; _old_names.py answers to it
 
@@ -93,6 +93,12 @@ class Stored:
             self._restore(ours["fitted"])
         if ours["requests"]:
             _restore_requests(self, ours["requests"])
+
+
+def copy_requests(source: Any, target: Any) -> None:
+    """Give an estimator what another was told by set_fit_request and its kin."""
+    if requests := _describe_requests(target, vars(source).get("_metadata_request")):
+        _restore_requests(target, requests)
 
 
 def _describe_requests(estimator: Any, request: Any) -> dict[str, dict[str, Any]]:

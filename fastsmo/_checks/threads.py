@@ -1,17 +1,23 @@
 """How many threads this call may use, as a guest in someone else's process."""
 
+import math
 import os
 import sys
 import threading
 from functools import cache
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
-import threadpoolctl
-
+from fastsmo._checks.imports import when_imported
 from fastsmo._engine._runtime import allow_cores
 
 BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+# A container's CPU time and the period that it is for, in each version of control groups.
+QUOTA_FILES = (
+    ("/sys/fs/cgroup/cpu.max",),
+    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
+)
 
 
 def thread_count(n_jobs: Any) -> int:
@@ -44,24 +50,29 @@ def _share_of(cores: int) -> int:
 @cache
 def usable_cores() -> int:
     """Within the process's affinity and its container's quota."""
-    import joblib
-
     places = _openmp_places() if any(name in os.environ for name in BINDING_VARIABLES) else set()
     if not places:
-        return joblib.cpu_count()
-    # OpenMP has bound this thread to one place. New threads would inherit that, and joblib would count it.
-    bound = os.sched_getaffinity(0)
-    allow_cores(places | bound)
-    os.sched_setaffinity(0, places | bound)
-    try:
-        return joblib.cpu_count()
-    finally:
-        os.sched_setaffinity(0, bound)
+        return _within_quota(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    # OpenMP has bound this thread to one place, and new threads would inherit that.
+    places |= os.sched_getaffinity(0)
+    allow_cores(places)
+    return _within_quota(len(places))
+
+
+def _within_quota(cores: int) -> int:
+    """The limits of joblib.cpu_count, which a predictor cannot import."""
+    for names in QUOTA_FILES:
+        words = [word for name in names if os.path.exists(name) for word in Path(name).read_text("ascii").split()]
+        if len(words) == 2 and words[0].isdecimal():  # "max" and "-1" mean no limit
+            cores = min(cores, math.ceil(int(words[0]) / int(words[1])))
+    return max(1, min(cores, int(os.environ.get("LOKY_MAX_CPU_COUNT", cores))))
 
 
 def _openmp_places() -> set[int]:
     """The cores that the OpenMP libraries in this process found before they bound any thread."""
     import ctypes
+
+    import threadpoolctl
 
     cores: set[int] = set()
     for library in threadpoolctl.ThreadpoolController().select(internal_api="openmp").lib_controllers:
@@ -84,23 +95,26 @@ class _Limit(threading.local):
     threads = _exported_limit()
 
 
-class _Controller(threadpoolctl.LibController):
+def _register(threadpoolctl: Any) -> None:
     """Lets threadpoolctl limit our threads along with OpenMP's."""
 
-    user_api, internal_api = "openmp", "fastsmo"
-    filename_prefixes, check_symbols = ("_runtime.",), ("fastsmo_spread",)
+    class Controller(threadpoolctl.LibController):
+        user_api, internal_api = "openmp", "fastsmo"
+        filename_prefixes, check_symbols = ("_runtime.",), ("fastsmo_spread",)
 
-    def get_num_threads(self) -> int:
-        return _limit.threads or usable_cores()
+        def get_num_threads(self) -> int:
+            return _limit.threads or usable_cores()
 
-    def set_num_threads(self, num_threads: int) -> None:
-        _limit.threads = num_threads
+        def set_num_threads(self, num_threads: int) -> None:
+            _limit.threads = num_threads
 
-    def get_version(self) -> None:
-        return None
+        def get_version(self) -> None:
+            return None
+
+    threadpoolctl.register(Controller)
 
 
 _limit = _Limit()
-threadpoolctl.register(_Controller)
+when_imported("threadpoolctl", _register)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=usable_cores.cache_clear)  # a child is often given cores of its own

@@ -5,9 +5,14 @@ import warnings
 from contextvars import ContextVar
 
 plain_warnings = ContextVar("plain_warnings", default=False)
+# While a list is set, warnings go to it in place of the caller. Unlike catch_warnings, that is safe among threads.
+held_warnings: ContextVar[list[Warning] | None] = ContextVar("held_warnings", default=None)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    if (held := held_warnings.get()) is not None:
+        held.append(category(message))
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsmo."):
         frame, level = frame.f_back, level + 1

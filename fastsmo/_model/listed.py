@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from fastsmo._checks.sparse import csr_like, issparse
 from fastsmo._checks.state import State, indices
 from fastsmo._checks.typing import Floats, Indices, Matrix
-from fastsmo._model.model import Model
+from fastsmo._model.model import CoupledModel, Model
 from fastsmo._model.pairs import class_pairs
 from fastsmo._model.predictors import Hardware
+from fastsmo._model.probabilities import probabilities
 
 LEAST_DENSITY = 0.25  # of a matrix that is worth holding dense
 
@@ -29,6 +30,10 @@ class ListedModel(Model):
         model, X = _same_width(self._as_listed, X)
         winners = model.winners(X, hardware)
         return self.listed[winners] if len(self.listed) > 1 else winners
+
+    def probabilities(self, outputs: Floats, sigmoids: Floats) -> Floats:
+        """Coupling stops at a tolerance, so it sweeps the classes in the file's order."""
+        return probabilities(outputs, sigmoids, len(self.counts), self.listed)
 
     def describe(self, *, sharing: bool = False) -> State:
         return super().describe(sharing=sharing) | {"libsvm_order": self.listed}
@@ -47,15 +52,21 @@ def _same_width(model: Model, X: Matrix) -> tuple[Model, Matrix]:
     if not model.kernel.has_features:
         return replace(model, n_features=max(model.n_features, X.shape[1])), X
     if X.shape[1] < model.n_features:
-        return model, _widen(X, model.n_features)
+        return model, _widen(X, model.n_features, model.vectors)
     if X.shape[1] > model.n_features:
-        return replace(model, source=_widen(model.vectors, X.shape[1]), n_features=X.shape[1]), X
+        return replace(model, source=_widen(model.vectors, X.shape[1], X), n_features=X.shape[1]), X
     return model, X
 
 
-def _widen(X: Matrix, width: int) -> Matrix:
-    X = sp.csr_matrix(X)
-    return dense_if_full(sp.csr_matrix((X.data, X.indices, X.indptr), shape=(X.shape[0], width)))
+def _widen(X: Matrix, width: int, wide: Matrix) -> Matrix:
+    """With zeros added. Only a sparse matrix can be too wide to pad, so X becomes one only if `wide` is."""
+    if issparse(X):
+        return dense_if_full(csr_like(X, X.data, X.indices, X.indptr, width))
+    if not issparse(wide):
+        return np.pad(X, [(0, 0), (0, width - X.shape[1])])
+    rows, columns = X.nonzero()
+    indptr = np.searchsorted(rows, np.arange(len(X) + 1))
+    return dense_if_full(csr_like(wide, X[rows, columns], columns, indptr, width))
 
 
 def dense_if_full(X: Matrix) -> Matrix:
@@ -103,12 +114,14 @@ def with_listing(model: Model, listed: Indices) -> ListedModel:
     )
 
 
-def restore_model(state: State, n_classes: int, n_rows: int) -> Model:
-    """Either kind. `n_classes` is 1 for a model without classes."""
-    model = Model.restore(state, n_classes, n_rows)
+def restore_model(state: State, n_classes: int, n_rows: int, *, bare: bool = False) -> Model:
+    """Any kind. The arguments are those of Model.restore."""
+    model = Model.restore(state, n_classes, n_rows, bare=bare)
+    if state.get("couples_two") and n_classes == 2:
+        return CoupledModel(**model.__getstate__())
     if state["libsvm_order"] is None:
         return model
     listed = indices(state, "libsvm_order", n_classes, n_classes)
-    if len(np.unique(listed)) != n_classes:
+    if len(set(listed.tolist())) != n_classes:
         raise ValueError("libsvm_order lists a class twice.")
     return with_listing(model, listed)

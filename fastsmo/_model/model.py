@@ -13,7 +13,9 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import pair_outputs
 from fastsmo._kernels.kernels import KERNELS, Function, Kernel
 from fastsmo._model.pairs import pair_of_coefficient
-from fastsmo._model.predictors import CHUNK_VALUES, Hardware, LinearPredictor, Predictor, make_predictor
+from fastsmo._model.planes import CHUNK_VALUES
+from fastsmo._model.predictors import Hardware, LinearPredictor, Predictor, make_predictor
+from fastsmo._model.probabilities import coupled_probabilities, probabilities
 
 
 class Pool:
@@ -67,6 +69,10 @@ class Model:
         """The class that each row's float64 decision values vote for: with one output, 0 if it is positive."""
         return self.predictor.winners(X, max(len(self.counts), 2), hardware)
 
+    def probabilities(self, outputs: Floats, sigmoids: Floats) -> Floats:
+        """[row, class], from [output, row] and each pair's A and B."""
+        return probabilities(outputs, sigmoids, len(self.counts))
+
     @property
     def w(self) -> Matrix:
         """A linear model's [output, feature] weights: sparse if the support vectors are."""
@@ -108,8 +114,8 @@ class Model:
         }
 
     @staticmethod
-    def restore(state: State, n_classes: int, n_rows: int) -> "Model":
-        """`n_classes` is 1 for a model without classes."""
+    def restore(state: State, n_classes: int, n_rows: int, *, bare: bool = False) -> "Model":
+        """`n_classes` is 1 for a model without classes. With `bare`, sparse rows come back without SciPy."""
         kernel, n_features = _restore_kernel(state), integer("n_features", state["n_features"], 1, MOST_COLUMNS)
         if not kernel.has_features and n_features != n_rows:
             raise ValueError("a precomputed kernel must have one feature for each training row.")
@@ -128,8 +134,18 @@ class Model:
             vectors = restore_matrix(pool, "vectors", integer("the pool's count", pool["count"], 0), n_features)
             source = Share(Pool(vectors, pool), indices(state, "places", len(support), vectors.shape[0]))
         else:
-            source = restore_matrix(state, "vectors", len(support), n_features)
+            source = restore_matrix(state, "vectors", len(support), n_features, bare=bare)
         return Model(kernel, support, source, counts, coef, intercept, n_features)
+
+
+class CoupledModel(Model):
+    """A model from scikit-learn, which couples even two classes. That moves their probabilities by up to 0.5%."""
+
+    def probabilities(self, outputs: Floats, sigmoids: Floats) -> Floats:
+        return coupled_probabilities(outputs, sigmoids, np.arange(len(self.counts)))
+
+    def describe(self, *, sharing: bool = False) -> State:
+        return super().describe(sharing=sharing) | {"couples_two": True}
 
 
 def _restore_kernel(state: State) -> Kernel:

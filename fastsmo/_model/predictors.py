@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsmo._checks.inputs import count_rows, require_finite, take_rows
+from fastsmo._checks.sparse import BareRows, csr_like, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import Outputs
 from fastsmo._engine._planes import normals, project
@@ -17,12 +18,11 @@ from fastsmo._engine._votes import vote
 from fastsmo._kernels.backends import Backend, backend_to_predict
 from fastsmo._kernels.expanded import TRIAL_ROWS, Expanded
 from fastsmo._kernels.kernels import Function, Kernel
-from fastsmo._kernels.layout import centre_full_columns, drop_empty_columns, keep_columns, needs_dense
+from fastsmo._kernels.layout import centre_full_columns, drop_empty_columns, needs_dense
+from fastsmo._model.planes import CHUNK_VALUES, FEW_OUTPUTS, apply_planes, apply_sparse_planes
 
-CHUNK_VALUES = 1 << 20  # the most temporary values that a prediction makes at a time
 DENSE_WEIGHTS = 1 << 24  # a sparse linear model's w is kept dense up to this many entries
 HARMLESS_ROUNDING = 1e-7  # in a linear model's outputs
-FEW_OUTPUTS = 3  # up to this many planes, one pass over X beats a matrix product
 
 
 class Hardware(NamedTuple):
@@ -69,7 +69,7 @@ class Predictor(ABC):
 
     def _copied_width(self, X: Matrix) -> int:
         """About how many values are made for each row of X, apart from its outputs."""
-        return X.nnz // X.shape[0] if sp.issparse(X) else X.shape[1]
+        return X.nnz // X.shape[0] if issparse(X) else X.shape[1]
 
     def _chunks(self, X: Any, outputs_held: int) -> Iterator[Matrix]:
         self._require_width(X)
@@ -84,9 +84,14 @@ class Predictor(ABC):
             raise ValueError(f"X has {X.shape[1]} features, but the model is expecting {self.n_features}, {wanted}.")
 
     @cached_property
-    def _coef(self) -> Matrix:
+    def _coef(self) -> BareRows:
         """[output, support vector]"""
-        return sp.csr_matrix(self.outputs.arrays(), shape=(len(self.intercept), len(self.support)))
+        weights, vectors, starts = self.outputs.arrays()
+        return BareRows(weights, vectors.astype(np.int32), starts, (len(self.intercept), len(self.support)))
+
+    def _weigh(self, values: Floats, team: Team) -> Floats:
+        """[output, row], from kernel values by [row, support vector]."""
+        return project(self._coef, np.ascontiguousarray(values, np.float64), team).T
 
 
 def _overflow(X: Matrix) -> ValueError:
@@ -107,7 +112,7 @@ class KernelPredictor(Predictor):
         return backend_to_predict(hardware.device, cycles)
 
     def _copied_width(self, X: Matrix) -> int:
-        if sp.issparse(X):
+        if issparse(X):
             return X.shape[1] if needs_dense(self._expanded.rows) else X.nnz // X.shape[0] // 8
         return X.shape[1] // 2 if self._expanded.rows.sparse else 0
 
@@ -129,10 +134,9 @@ class LinearPredictor(Predictor):
     @cached_property
     def w(self) -> Matrix:
         """[output, feature]: sparse if the support vectors are."""
-        if sp.issparse(self.vectors):
+        if issparse(self.vectors):
             weights, columns = self._compact_w
-            shape = len(self.intercept), self.n_features
-            return sp.csr_matrix((weights.data, columns[weights.indices], weights.indptr), shape=shape)
+            return csr_like(weights, weights.data, columns[weights.indices], weights.indptr, self.n_features)
         return self._dense_w(Team(1))
 
     def _dense_w(self, team: Team) -> Floats:
@@ -165,34 +169,38 @@ class LinearPredictor(Predictor):
         vectors, columns = drop_empty_columns(self.vectors)
         vectors = centre_full_columns(vectors)[0] if self._is_balanced else vectors
         extended = self._needs_long_double(_largest(self.vectors.data), _largest(vectors.data))
-        coef = self._coef.astype(np.longdouble) if extended else self._coef
-        return (coef @ vectors).astype(np.float64, copy=False).sorted_indices(), columns
+        return _sparse_normals(vectors, self.outputs, np.longdouble if extended else np.float64), columns
 
     def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
-        if sp.issparse(self.vectors) and self.n_features * len(self.intercept) > DENSE_WEIGHTS:
+        if issparse(self.vectors) and self.n_features * len(self.intercept) > DENSE_WEIGHTS:
             require_finite("X", X)
-            weights, columns = self._compact_w
-            return (weights @ keep_columns(sp.csr_matrix(X), columns).T).toarray()
-        if "w" not in vars(self) and not sp.issparse(self.vectors):
+            return apply_sparse_planes(X, *self._compact_w, hardware.team)
+        if "w" not in vars(self) and not issparse(self.vectors):
             self.w = self._dense_w(hardware.team)
         return apply_planes(X, self._planes, hardware.team)
 
     @cached_property
     def _planes(self) -> Floats:
         order: Any = "C" if len(self.intercept) <= FEW_OUTPUTS else "F"
-        return self.w.toarray(order=order) if sp.issparse(self.w) else np.asarray(self.w, order=order)
+        return self.w.toarray(order=order) if issparse(self.w) else np.asarray(self.w, order=order)
 
 
 def _largest(values: Floats) -> float:
     return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
-def apply_planes(X: Matrix, w: Floats, team: Team) -> Floats:
-    """[output, row]: w @ X.T, in float64. It is not finite where X is not."""
-    if len(w) <= FEW_OUTPUTS:
-        return project(X, np.ascontiguousarray(w), team)
-    with np.errstate(all="ignore"):
-        return (X @ w.T).T
+def _sparse_normals(vectors: Matrix, outputs: Outputs, precision: Any) -> Matrix:
+    """[output, feature]: each output's weighted sum of these sparse vectors."""
+    weights, members, starts = outputs.arrays()
+    values, columns = [], []
+    for first, last in pairwise(starts):
+        own = vectors[members[first:last]]
+        sums = np.zeros(vectors.shape[1], precision)
+        np.add.at(sums, own.indices, weights[first:last].astype(precision).repeat(np.diff(own.indptr)) * own.data)
+        columns.append(np.flatnonzero(sums != 0).astype(np.int32))
+        values.append(sums[columns[-1]].astype(np.float64))
+    indptr = np.cumsum([0, *map(len, columns)])
+    return csr_like(vectors, np.concatenate(values), np.concatenate(columns), indptr, vectors.shape[1])
 
 
 class GivenPredictor(Predictor):
@@ -202,7 +210,7 @@ class GivenPredictor(Predictor):
         require_finite("X", X, hardware.team)
         if not len(self.support):
             return np.zeros((len(self.intercept), X.shape[0]))
-        return self._coef @ X.take(self.support, axis=1).T
+        return self._weigh(X.take(self.support, axis=1), hardware.team)
 
 
 class FunctionPredictor(Predictor):
@@ -226,7 +234,7 @@ class FunctionPredictor(Predictor):
             yield self.kernel.evaluate(part, self._support_samples)
 
     def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
-        return self._coef @ X.T
+        return self._weigh(X, hardware.team)
 
 
 def make_predictor(

@@ -19,8 +19,18 @@ def probabilities(decisions: Floats, sigmoids: Floats, n_classes: int, sweep: In
     """[row, class], from a Model's [output, row] and each pair's A and B. `sweep` orders the classes for coupling."""
     if n_classes == 1:
         return np.ones((decisions.shape[1], 1))
+    if n_classes == 2:
+        odds = _odds(decisions, sigmoids)
+        return expit(np.hstack([odds, -odds])).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return coupled_probabilities(decisions, sigmoids, np.arange(n_classes) if sweep is None else sweep)
+
+
+def coupled_probabilities(decisions: Floats, sigmoids: Floats, sweep: Indices) -> Floats:
+    return couple(_odds(decisions, sigmoids), sweep, LEAST_PROBABILITY)
+
+
+def _odds(decisions: Floats, sigmoids: Floats) -> Floats:
+    """[row, pair]: the log-odds of the pair's first class."""
     odds = np.multiply(decisions.T, -sigmoids[0], order="C")
     odds -= sigmoids[1]
-    if n_classes == 2:
-        return expit(np.hstack([odds, -odds])).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    return couple(odds, np.arange(n_classes) if sweep is None else sweep, LEAST_PROBABILITY)
+    return odds

@@ -110,7 +110,7 @@ def test_inconsistent_contents_are_refused_or_harmless(name, path):
 @pytest.mark.parametrize(
     ("key", "change", "cause"),
     [
-        ("fastsmo_version", lambda version: version + 1, "version 3 by a newer fastsmo"),
+        ("fastsmo_version", lambda version: version + 1, "version 4 by a newer fastsmo"),
         ("fitted.model.counts", lambda counts: counts + 1, "counts adds up"),
         ("fitted.model.coef", lambda coef: coef[:, 1:], "coef has shape"),
         ("fitted.model.intercept", lambda intercept: intercept * np.nan, "intercept contains NaN"),

@@ -133,6 +133,6 @@ def test_a_parameter_that_a_pickle_lacks_takes_its_default():
 
 def test_a_newer_version_is_refused():
     state = fitted("svc")[0].__getstate__()
-    state["_fastsmo"]["version"] = 3
-    with pytest.raises(ValueError, match="version 3 by a newer fastsmo"):
+    state["_fastsmo"]["version"] = 4
+    with pytest.raises(ValueError, match="version 4 by a newer fastsmo"):
         fastsmo.SVC().__setstate__(state)

@@ -43,7 +43,7 @@ def test_a_model_comes_back_the_same(name, tmp_path):
     assert_same(model, loaded)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     with np.load(tmp_path / "model", allow_pickle=False) as arrays:
-        assert arrays["fastsmo_version"] == 2
+        assert arrays["fastsmo_version"] == 3
         assert all(arrays[key].dtype != object for key in arrays)
 
 

@@ -1,0 +1,66 @@
+"""Sparse rows, for the code that predicts. It must not load SciPy, which takes longer than all the rest of a start."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastsmo._checks.typing import Floats, Indices, Matrix
+
+
+def issparse(X: Any) -> bool:
+    return hasattr(type(X), "tocsr")
+
+
+def csr_matrix(source: Any, **options: Any) -> Matrix:
+    """SciPy's."""
+    import scipy.sparse
+
+    return scipy.sparse.csr_matrix(source, **options)
+
+
+def csr_like(X: Matrix, data: Floats, indices: Indices, indptr: Indices, width: int) -> Matrix:
+    """New rows: bare if X's are, and else SciPy's."""
+    shape = len(indptr) - 1, width
+    if isinstance(X, BareRows):
+        return BareRows(data, indices, indptr, shape)
+    return csr_matrix((data, indices, indptr), shape=shape)
+
+
+def row_of_entries(X: Matrix) -> Indices:
+    return np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+
+
+@dataclass(frozen=True, eq=False)
+class BareRows:
+    """A canonical CSR matrix, with only as much of SciPy's interface as a prediction uses."""
+
+    data: Floats
+    indices: Indices
+    indptr: Indices
+    shape: tuple[int, int]
+
+    @property
+    def nnz(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, rows: slice | Indices) -> "BareRows":
+        firsts = self.indptr[:-1][rows]
+        lengths = self.indptr[1:][rows] - firsts
+        indptr = np.append(0, lengths.cumsum())
+        entries = np.arange(indptr[-1]) + (firsts - indptr[:-1]).repeat(lengths)
+        return BareRows(self.data[entries], self.indices[entries], indptr, (len(firsts), self.shape[1]))
+
+    def __matmul__(self, table: Floats) -> Floats:
+        """Each sum is taken in the order of its row's entries, as SciPy takes it."""
+        product = np.zeros((self.shape[0], table.shape[1]))
+        np.add.at(product, row_of_entries(self), self.data[:, None] * table[self.indices])
+        return product
+
+    def toarray(self, order: Any = "C") -> Floats:
+        array = np.zeros(self.shape, self.data.dtype, order)
+        array[row_of_entries(self), self.indices] = self.data
+        return array
+
+    def tocsr(self) -> Matrix:
+        return csr_matrix((self.data, self.indices, self.indptr), shape=self.shape)
