@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fastsmo._functions.qp import solve_qp as solve_qp
     from fastsmo._functions.solve import Fit as Fit
     from fastsmo._functions.solve import solve as solve
+    from fastsmo._selection.convert import from_sklearn as from_sklearn
     from fastsmo._selection.convert import to_sklearn as to_sklearn
     from fastsmo._selection.outputs import MultiOutputRegressor as MultiOutputRegressor
     from fastsmo._selection.outputs import OneVsRestClassifier as OneVsRestClassifier
@@ -57,7 +58,7 @@ _NAMES = {
     "_functions.many": ("solve_many",),
     "_functions.qp": ("QPResult", "solve_qp"),
     "_functions.solve": ("Fit", "solve"),
-    "_selection.convert": ("to_sklearn",),
+    "_selection.convert": ("from_sklearn", "to_sklearn"),
     "_selection.outputs": ("MultiOutputRegressor", "OneVsRestClassifier"),
     "_selection.searches": ("GridSearchCV", "RandomizedSearchCV"),
     "_selection.svccv": ("SVCCV",),

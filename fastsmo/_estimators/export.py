@@ -1,4 +1,4 @@
-"""Builds a fitted scikit-learn estimator from one of ours. Only this module uses scikit-learn's private names."""
+"""Builds a fitted scikit-learn estimator from one of ours. It sets scikit-learn's private attributes."""
 
 import copy
 from typing import Any
@@ -22,6 +22,7 @@ SHARED_ATTRIBUTES = (
     "intercept_",
     "n_features_in_",
     "n_iter_",
+    "nu_",
     "offset_",
     "shape_fit_",
     "support_",

@@ -1,15 +1,16 @@
-"""to_sklearn(): a copy of a pipeline, search or ensemble with scikit-learn's objects in place of ours."""
+"""to_sklearn() and from_sklearn(): a copy of a pipeline, search or ensemble with the other library's SVMs."""
 
-import io
-import pickle
 from copy import deepcopy
-from types import FunctionType, ModuleType
 from typing import Any
 
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.validation import check_is_fitted
 
+from fastsmo._checks.warn import warn
+from fastsmo._estimators.adoption import COUNTERPARTS, adopt
 from fastsmo._estimators.base import Estimator
+from fastsmo._estimators.copying import Copier
 from fastsmo._estimators.export import unfitted_linear_svm
 from fastsmo._estimators.linear import LinearSVC, LinearSVR
 from fastsmo._selection import outputs, searches
@@ -24,48 +25,71 @@ def to_sklearn(estimator: Any) -> Any:
 
     It makes the same predictions, and suits tools that accept no other classes, such as skl2onnx and m2cgen.
     """
-    if not hasattr(estimator, "get_params") or isinstance(estimator, type):
-        raise TypeError(f"to_sklearn takes an estimator, such as a fitted Pipeline; got {type(estimator).__name__}.")
+    _require_estimator("to_sklearn", estimator)
     if isinstance(estimator, Estimator):
         estimator._require_fitted()
-    return _Converter().copy(estimator)
+    return _Exporter().copy(estimator)
 
 
-class _Converter:
-    """Pickling visits everything that an object holds, and lets us put something else in any part's place."""
+def from_sklearn(estimator: Any) -> Any:
+    """A copy of a fitted model, pipeline, search or ensemble, with each of scikit-learn's SVMs replaced by ours.
 
-    def __init__(self) -> None:
-        self.replaced: dict[int, tuple[Any, Any]] = {}  # by id: the object, so that the id stays its own, and its copy
+    Nothing is refitted. Labels, decision values and probabilities are the original's, to rounding.
 
-    def copy(self, value: Any) -> Any:
-        converter, stream = self, io.BytesIO()
+    Parameters
+    ----------
+    estimator : estimator
+        One of the seven estimators of `sklearn.svm`, or anything that holds some. It is not changed. A subclass of
+        one of the seven may predict in its own way, so it is copied as it is, with a warning.
 
-        class Writer(pickle.Pickler):
-            def persistent_id(self, part: Any) -> int | None:
-                return converter.replace(part)
+    Returns
+    -------
+    estimator
+        The copy. Its SVMs have no certificate, so their `kkt_` is None. `audit` judges the original.
 
-        class Reader(pickle.Unpickler):
-            def persistent_load(self, key: int) -> Any:
-                return converter.replaced[key][1]
+    Examples
+    --------
+    >>> from sklearn import svm
+    >>> import fastsmo
+    >>> theirs = svm.SVC().fit([[0, 0], [1, 1]], ["no", "yes"])
+    >>> ours = fastsmo.from_sklearn(theirs)
+    >>> type(ours) is fastsmo.SVC, ours.predict([[2, 2]]).tolist()
+    (True, ['yes'])
+    """
+    _require_estimator("from_sklearn", estimator)
+    if type(estimator) in COUNTERPARTS:
+        check_is_fitted(estimator)
+    return _Adopter().copy(estimator)
 
-        Writer(stream, pickle.HIGHEST_PROTOCOL).dump(value)
-        stream.seek(0)
-        return Reader(stream).load()
 
-    def replace(self, part: Any) -> int | None:
-        if not isinstance(part, (type, FunctionType, ModuleType, Estimator, *WRAPPERS)):
-            return None
-        if id(part) in self.replaced:
-            return id(part)
-        if isinstance(part, WRAPPERS):
-            theirs: Any = object.__new__(
-                next(kind for kind in type(part).__mro__ if kind.__module__.startswith("sklearn."))
-            )
-            self.replaced[id(part)] = part, theirs
-            theirs.__setstate__(theirs.__getstate__() | self.copy(vars(part)))
-        else:  # code is not copied, so it need not be picklable
-            self.replaced[id(part)] = part, _counterpart(part) if isinstance(part, Estimator) else part
-        return id(part)
+def _require_estimator(function: str, estimator: Any) -> None:
+    if not hasattr(estimator, "get_params") or isinstance(estimator, type):
+        raise TypeError(f"{function} takes an estimator, such as a fitted Pipeline; got {type(estimator).__name__}.")
+
+
+class _Exporter(Copier):
+    def replaces(self, part: Any) -> bool:
+        return isinstance(part, (Estimator, *WRAPPERS))
+
+    def replacement(self, part: Any) -> Any:
+        if isinstance(part, Estimator):
+            return _counterpart(part)
+        theirs: Any = object.__new__(
+            next(kind for kind in type(part).__mro__ if kind.__module__.startswith("sklearn."))
+        )
+        self.remember(part, theirs)  # its state may refer back to it
+        theirs.__setstate__(theirs.__getstate__() | self.copy(vars(part)))
+        return theirs
+
+
+class _Adopter(Copier):
+    def replaces(self, part: Any) -> bool:
+        if not isinstance(part, Estimator) and any(base in COUNTERPARTS for base in type(part).__mro__[1:]):
+            warn(f"{type(part).__name__} is a subclass that may predict in its own way, so it was not converted.")
+        return type(part) in COUNTERPARTS
+
+    def replacement(self, part: Any) -> Any:
+        return adopt(part)
 
 
 def _counterpart(ours: Any) -> Any:
