@@ -26,6 +26,7 @@ from fastsmo._functions.judging import judge, judging_settings, sums_to_zero
 from fastsmo._functions.linear_audit import audit_linear, is_linear_model
 from fastsmo._kernels.data import Data, prepare
 from fastsmo._kernels.kernels import as_samples, resolve_kernel
+from fastsmo._model.model import Model
 from fastsmo._training.formulations import CSvc, EpsilonSvr, Formulation, NuSvc, NuSvr, OneClass
 from fastsmo._training.problems import FOREIGN_BALANCE, Problems
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
@@ -92,7 +93,7 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     if missing:
         raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no {', '.join(missing)}.")
     X = as_samples(X, model.kernel)
-    options = getattr(model, "gamma", "scale"), getattr(model, "degree", 3), getattr(model, "coef0", 0.0)
+    options = _gamma(model), getattr(model, "degree", 3), getattr(model, "coef0", 0.0)
     kernel, n_rows = resolve_kernel(X, model.kernel, *options), count_rows(X)
     weights, classes = as_weights(sample_weight, n_rows), getattr(model, "classes_", None)
     support, misplaced = _find_support(model, X if kernel.has_features else None, weights)
@@ -119,6 +120,13 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     conditions["stationarity"] = np.maximum(conditions["stationarity"], misplaced)
     least_margin = 1 - figures["outward"] if labels is not None and math.inf == claim.C else None
     return KKTReport(tol, conditions, objectives_of(figures, figures["quadratic"], least_margin), classes)
+
+
+def _gamma(model: Any) -> Any:
+    """Our models keep the number that they were fitted with, which "scale" may no longer give."""
+    gamma = getattr(model, "gamma", "scale")
+    fitted = getattr(model, "_model", None)
+    return fitted.kernel.gamma if gamma == "scale" and isinstance(fitted, Model) else gamma
 
 
 def _find_support(model: Any, X: Matrix | None, weights: Floats) -> tuple[Indices, float]:

@@ -13,6 +13,7 @@ from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._passes import moments
 from fastsmo._engine._rows import Rows
 from fastsmo._engine._runtime import Team
+from fastsmo._kernels.distances import absolute, chi_squared, mean_distance
 
 LARGEST_VALUE = 1e150  # leaves float64 room to square it
 
@@ -48,6 +49,15 @@ class Kernel:
     def diagonal(self, norms: Floats) -> Floats:
         """K(x, x), from each row's overlap with itself."""
         return norms
+
+    @staticmethod
+    def spread(X: Matrix, team: Team) -> float:
+        """1/gamma for gamma="scale", which so has the units that cancel X's: features × variance of all the entries."""
+        values, size = X.data if sp.issparse(X) else X, X.shape[0] * X.shape[1]
+        total, squares = moments(values, team)
+        if 0 < values.size < size:  # the entries left out are zeros
+            squares += total / values.size * total * (1 - values.size / size)
+        return squares / X.shape[0]
 
     def check_values(self, X: Matrix) -> None:
         values = X.data if sp.issparse(X) else X
@@ -120,12 +130,21 @@ class Laplacian(Decaying):
     name, overlap = "laplacian", "shared"
     shift_invariant = True
 
+    @staticmethod
+    def spread(X: Matrix, team: Team) -> float:
+        return mean_distance(X, absolute)
+
 
 class ChiSquared(Decaying):
     """exp(−γ Σ (x − z)²/(x + z))"""
 
     name, overlap = "chi2", "harmonic"
     takes_negatives = False
+
+    @staticmethod
+    def spread(X: Matrix, team: Team) -> float:
+        ChiSquared().check_values(X)
+        return mean_distance(X, chi_squared)
 
 
 class Intersection(Kernel):
@@ -225,18 +244,17 @@ def resolve_kernel(X: Any, kernel: Any, gamma: Any, degree: Any, coef0: Any, tea
 
     if not kind.has_features:
         return Function(0.0, degree, coef0, kernel) if kind is Function else kind(0.0, degree, coef0)
-    if isinstance(gamma, str):
-        gamma = scale_gamma(X, team or Team(1)) if gamma == "scale" and "gamma" in kind.parameters else 1 / X.shape[1]
+    if gamma == "scale" and "gamma" in kind.parameters:
+        gamma = scale_gamma(X, kind, team or Team(1))
+    elif isinstance(gamma, str):
+        gamma = 1 / X.shape[1]
     return kind(gamma, degree, coef0)
 
 
-def scale_gamma(X: Matrix, team: Team) -> float:
-    """1 / (features * variance of all the entries), or 1 if they are all equal."""
-    values, size = X.data if sp.issparse(X) else X, X.shape[0] * X.shape[1]
-    total, squares = moments(values, team)
-    if 0 < values.size < size:  # the entries left out are zeros
-        squares += total / values.size * total * (1 - values.size / size)
-    gamma = X.shape[0] / squares if squares else 1.0
+def scale_gamma(X: Matrix, kind: type[Kernel], team: Team) -> float:
+    """1 / the rows' spread as this kernel sees it, or 1 if they have none."""
+    spread = kind.spread(X, team)
+    gamma = 1 / spread if spread else 1.0
     if not 0 < gamma < math.inf:
         require_finite("X", X)
         raise ValueError("X's values are too large or too small for gamma='scale': scale the features.")

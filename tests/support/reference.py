@@ -30,6 +30,8 @@ def gram(X, Z=None, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
     Z = X if Z is None else dense(Z)
     if kernel == "rbf":
         return np.exp(-gamma * np.array([((Z - x) ** 2).sum(axis=1) for x in X]))
+    if kernel == "laplacian":
+        return np.exp(-gamma * np.array([np.abs(Z - x).sum(axis=1) for x in X]))
     dots = X @ Z.T
     if kernel == "linear":
         return dots
@@ -43,9 +45,8 @@ def gram_of(model, X):
     X = dense(X)
     if model.kernel == "precomputed":
         return X
-    gamma = {"scale": 1 / (X.shape[1] * X.var()) if X.var() else 1.0, "auto": 1 / X.shape[1]}.get(
-        model.gamma, model.gamma
-    )
+    spread = np.abs(X - X.mean(axis=0)).mean() if model.kernel == "laplacian" else X.var()
+    gamma = {"scale": 1 / (X.shape[1] * spread or 1), "auto": 1 / X.shape[1]}.get(model.gamma, model.gamma)
     return gram(X, None, model.kernel, gamma, model.degree, model.coef0)
 
 

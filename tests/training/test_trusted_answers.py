@@ -56,7 +56,7 @@ def test_at_most_nu_of_the_training_rows_are_outliers(kernel, distinct, copies, 
         for nu in 0.05, 0.5:
             model = OneClassSVM(kernel=kernel, nu=nu).fit(rows)
             assert np.mean(model.predict(rows) < 0) <= nu
-            assert kernel == "laplacian" or violation(model, rows) <= 1e-3
+            assert violation(model, rows) <= 1e-3
 
 
 @every_container
