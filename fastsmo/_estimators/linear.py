@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn import svm
+from sklearn.base import RegressorMixin
 
 from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, flag, integer, number
 from fastsmo._checks.settings import Settings, make_settings
@@ -169,7 +170,8 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         return tags
 
 
-class LinearSVC(ClassifierMixin, LinearSVM):
+# Libraries ask isinstance, and scikit-learn's class takes no virtual subclasses.
+class LinearSVC(LinearSVM, svm.LinearSVC):
     """Linear classification, each class against the rest: a drop-in for sklearn.svm.LinearSVC.
 
     It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
