@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.sparse as sp
 
 from fastsmo._checks.columns import column_names, require_columns
 from fastsmo._checks.inputs import as_vector, as_weights, cost, count_rows, encode_two_labels, integer
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Progress, device_name, make_settings
 from fastsmo._checks.state import State, array, floats, restore_classes
 from fastsmo._checks.stored import Stored
