@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from fastsmo._functions.qp import solve_qp as solve_qp
     from fastsmo._functions.solve import Fit as Fit
     from fastsmo._functions.solve import solve as solve
+    from fastsmo._patch import load_ipython_extension as load_ipython_extension
+    from fastsmo._patch import patch_sklearn as patch_sklearn
+    from fastsmo._patch import unload_ipython_extension as unload_ipython_extension
+    from fastsmo._patch import unpatch_sklearn as unpatch_sklearn
     from fastsmo._selection.convert import from_sklearn as from_sklearn
     from fastsmo._selection.convert import to_sklearn as to_sklearn
     from fastsmo._selection.outputs import MultiOutputRegressor as MultiOutputRegressor
@@ -58,6 +62,7 @@ _NAMES = {
     "_functions.many": ("solve_many",),
     "_functions.qp": ("QPResult", "solve_qp"),
     "_functions.solve": ("Fit", "solve"),
+    "_patch": ("patch_sklearn", "unpatch_sklearn", "load_ipython_extension", "unload_ipython_extension"),
     "_selection.convert": ("from_sklearn", "to_sklearn"),
     "_selection.outputs": ("MultiOutputRegressor", "OneVsRestClassifier"),
     "_selection.searches": ("GridSearchCV", "RandomizedSearchCV"),
