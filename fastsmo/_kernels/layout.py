@@ -4,8 +4,8 @@ The choice depends on the values alone, so float32 rows and their float64 copies
 """
 
 import numpy as np
-import scipy.sparse as sp
 
+from fastsmo._checks.sparse import csr_like, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._rows import Rows
 from fastsmo._engine._runtime import Team
@@ -26,7 +26,7 @@ def arrange(X: Matrix, kernel: Kernel, team: Team, *, centred: bool, hashed: boo
     as in one-hot columns that were standardised, subtracting it makes the data sparse again.
     """
     overlap, width = OVERLAPS[kernel.overlap], X.shape[1]
-    if sp.issparse(X):
+    if issparse(X):
         X, centre = centre_full_columns(X) if centred and kernel.is_linear else (X, None)
         return Rows(X, centre, overlap, team, hashed=hashed)
     sample = X[:: -(-len(X) // min(SAMPLE_ROWS, max(SAMPLE_VALUES // width, 3)))]
@@ -76,7 +76,7 @@ def centre_full_columns(X: Matrix) -> tuple[Matrix, Floats | None]:
         return X, None
     data, centre = X.data.copy(), np.zeros(X.shape[1])
     data[places], centre[full] = values - offsets, offsets
-    return sp.csr_matrix((data, X.indices, X.indptr), shape=X.shape), centre
+    return csr_like(X, data, X.indices, X.indptr, X.shape[1]), centre
 
 
 def needs_dense(model_rows: Rows) -> bool:
@@ -86,9 +86,9 @@ def needs_dense(model_rows: Rows) -> bool:
 
 def arrange_like(X: Matrix, kernel: Kernel, model_rows: Rows, team: Team) -> Rows:
     overlap = OVERLAPS[kernel.overlap]
-    if sp.issparse(X) and not needs_dense(model_rows):
+    if issparse(X) and not needs_dense(model_rows):
         return Rows(X, None, overlap, team)
-    return Rows(X.toarray() if sp.issparse(X) else X, model_rows.centre, overlap, team, sparse=model_rows.sparse)
+    return Rows(X.toarray() if issparse(X) else X, model_rows.centre, overlap, team, sparse=model_rows.sparse)
 
 
 def drop_empty_columns(X: Matrix) -> tuple[Matrix, Indices]:
@@ -98,7 +98,7 @@ def drop_empty_columns(X: Matrix) -> tuple[Matrix, Indices]:
         columns, indices = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1)[X.indices]
     else:
         columns, indices = np.unique(X.indices, return_inverse=True)
-    return sp.csr_matrix((X.data, indices, X.indptr), shape=(X.shape[0], max(len(columns), 1))), columns
+    return csr_like(X, X.data, indices, X.indptr, max(len(columns), 1)), columns
 
 
 def keep_columns(X: Matrix, columns: Indices) -> Matrix:
@@ -106,4 +106,4 @@ def keep_columns(X: Matrix, columns: Indices) -> Matrix:
     places = np.searchsorted(columns, X.indices)
     kept = np.concatenate([columns, [-1]])[places] == X.indices
     starts = np.append(0, np.cumsum(kept))[X.indptr]
-    return sp.csr_matrix((X.data[kept], places[kept], starts), shape=(X.shape[0], max(len(columns), 1)))
+    return csr_like(X, X.data[kept], places[kept], starts, max(len(columns), 1))
