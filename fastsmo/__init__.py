@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fastsmo._functions.qp import solve_qp as solve_qp
     from fastsmo._functions.solve import Fit as Fit
     from fastsmo._functions.solve import solve as solve
+    from fastsmo._kernels.scope import sharing as sharing
     from fastsmo._patch import load_ipython_extension as load_ipython_extension
     from fastsmo._patch import patch_sklearn as patch_sklearn
     from fastsmo._patch import unload_ipython_extension as unload_ipython_extension
@@ -63,6 +64,7 @@ _NAMES = {
     "_functions.qp": ("QPResult", "solve_qp"),
     "_functions.solve": ("Fit", "solve"),
     "_patch": ("patch_sklearn", "unpatch_sklearn", "load_ipython_extension", "unload_ipython_extension"),
+    "_kernels.scope": ("sharing",),
     "_selection.convert": ("from_sklearn", "to_sklearn"),
     "_selection.outputs": ("MultiOutputRegressor", "OneVsRestClassifier"),
     "_selection.searches": ("GridSearchCV", "RandomizedSearchCV"),

@@ -1,6 +1,6 @@
 """Compiled from src/gram/_tables.pyx."""
 
-from fastsmo._checks.typing import Indices, Matrix
+from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._features import FeatureGram
 from fastsmo._engine._gram import Gram
 from fastsmo._engine._runtime import Team
@@ -17,3 +17,6 @@ class MatrixGram(TableGram):
 class KeptGram(TableGram):
     def __init__(self, source: FeatureGram, order: Indices, exact: bool, linked: bool, team: Team) -> None: ...
     def with_gamma(self, gamma: float) -> KeptGram: ...
+
+class StoredGram(KeptGram):
+    def __init__(self, source: FeatureGram, values: Floats, places: Indices) -> None: ...

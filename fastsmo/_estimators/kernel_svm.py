@@ -11,6 +11,7 @@ from fastsmo._checks.inputs import as_weights, cost, count_rows, flag, integer, 
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings, device_name, make_settings
 from fastsmo._checks.state import State, indices
+from fastsmo._checks.stored import KEY
 from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Figures, Floats
 from fastsmo._checks.warn import warn_unconverged
@@ -18,6 +19,7 @@ from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing, as_csr
 from fastsmo._kernels.data import Data, prepare
 from fastsmo._kernels.kernels import KERNELS, as_samples, resolve_kernel
+from fastsmo._kernels.scope import accept, invitation
 from fastsmo._model.listed import restore_model
 from fastsmo._model.model import Model, Share
 from fastsmo._model.predictors import Hardware
@@ -28,6 +30,7 @@ from fastsmo._training.progress import progress_bar
 from fastsmo._training.report import KKTReport, restore_report
 from fastsmo._training.samples import Samples
 from fastsmo._training.solutions import Solutions, Trained
+from fastsmo._training.starts import start_from_model, train_alone
 from fastsmo._training.training import train
 
 
@@ -67,7 +70,16 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         return Samples.single(weights, targets)
 
     def _train(self, data: Data, formulation: Formulation, samples: Samples, settings: Settings) -> Solutions:
-        return train(data, formulation, samples, settings, self._cost(), self._start(samples, data.n_rows))
+        C, start = self._cost(), None
+        if flag("warm_start", self.warm_start) and self._has_state():
+            start = start_from_model(self._model, data, samples)
+        if start is None:
+            solutions = train_alone(data, formulation, samples, settings, C)
+        else:
+            ratio = C / self._fitted_C
+            solutions = train(data, formulation, samples, settings, C, start * (ratio if 0 < ratio < np.inf else 1))
+        data.count_work(solutions.work)
+        return solutions
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
@@ -89,7 +101,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             ):
                 trained = self._train(data, formulation, samples, shown).trained()
             self._adopt_trained(trained, getattr(X, "shape", (n_rows,)))
-            self._warn_if_short(trained.figures, settings.tol)
+            self._warn_if_short(trained.figures, trained.tol)
         return self
 
     def to_sklearn(self) -> Any:
@@ -135,18 +147,6 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             for name in COLUMN_ATTRIBUTES:
                 self.__dict__.pop(name, None)
         return as_samples(X, kernel, finite=False)
-
-    def _start(self, samples: Samples, n_rows: int) -> Floats | None:
-        """The last fit's coefficients, scaled to the new C, if a warm start is wanted."""
-        if not (flag("warm_start", self.warm_start) and self._has_state()):
-            return None
-        if len(self._model.coef) != max(samples.n_classes - 1, 1):
-            return None
-        kept = self._model.support < n_rows
-        start = np.zeros((len(self._model.coef), n_rows))
-        start[:, self._model.support[kept]] = self._model.coef[:, kept]
-        scale = self._cost() / self._fitted_C
-        return start[:, samples.rows] * (scale if 0 < scale < np.inf else 1)
 
     def _adopt_trained(self, trained: Trained, shape_fit: tuple[int, ...]) -> None:
         report = trained.report(getattr(self, "classes_", None))
@@ -233,6 +233,16 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         self._restore_columns(state)
         C = number("C", state["C"], 0, inclusive="high")
         self._adopt(model, report, steps, integer("fit_status", state["fit_status"], 0, 1), shape, C)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if not self._has_state() and (cache_size := invitation()):
+            state[KEY]["sharing"] = cache_size
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        accept(state.get(KEY, {}).get("sharing"), self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from fastsmo._checks.inputs import count_rows, require_finite, take_rows
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings
-from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._blocks import ClassBlocks
 from fastsmo._engine._features import FeatureGram
 from fastsmo._engine._gram import Gram
@@ -18,11 +18,13 @@ from fastsmo._engine._linear import LinearGram
 from fastsmo._engine._passes import take_dense_rows
 from fastsmo._engine._remote import RemoteGram
 from fastsmo._engine._supplied import CallableGram
-from fastsmo._engine._tables import KeptGram
+from fastsmo._engine._tables import KeptGram, StoredGram
 from fastsmo._kernels.backends import Products, backend_for, repays_training
 from fastsmo._kernels.given import CheckedRows, gives_same_parts, matrix_gram, works_in_blocks
 from fastsmo._kernels.kernels import Function, Kernel
 from fastsmo._kernels.layout import arrange, drop_empty_columns
+from fastsmo._kernels.scope import current_store
+from fastsmo._kernels.tables import FAR, Content, Kind
 
 # Computing every value once, in float64, costs about as much as this many fits.
 FITS_FOR_TABLE = 2.5
@@ -30,7 +32,8 @@ FITS_FOR_TABLE = 2.5
 TINY_CLASS, FEW_ROWS, VERY_WIDE = 32, 512, 4096
 # Up to these sizes of class, a pair needs most of its tile: for dense rows, and for text.
 SMALL_CLASS, SMALL_TEXT_CLASS = 128, 1024
-FAR = 177  # gamma times a norm: past this, a table of overlaps has lost too much to cancellation (FAR_EXPONENT)
+LEAST_STORED_ROWS = 200  # with fewer, finding a row in a scope's store costs more than its kernel values
+LIKELY_WORK = 0.5  # of the whole matrix: what a fit is taken to cost until it ends
 
 
 def prepare(X: Any, kernel: Kernel, settings: Settings, *, zero_sum: bool = True) -> "Data":
@@ -55,6 +58,9 @@ class Data(ABC):
 
     def expect(self, order: Indices, fits: float, gammas: Floats | None = None) -> None:  # noqa: B027
         """Get ready for this many fits on the rows `order`, which lists them class by class."""
+
+    def count_work(self, work: list[Figures]) -> None:  # noqa: B027
+        """Take note of what some fits cost, from their records of _batch.WORK."""
 
     @abstractmethod
     def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
@@ -92,8 +98,20 @@ class FeatureData(Data):
         kernel.check_range(X, self.rows)
         self._table: KeptGram | None = None
         self._products: Products | None = None
+        self.store = current_store()
+        self.content = Content(X, settings.team())
+        self._centred = centred
+        self._expected_work = 0.0  # what the store was told, if it was asked and had no table
+        self._work = 0.0
+
+    def count_work(self, work: list[Figures]) -> None:
+        if self._expected_work:
+            self._work += sum(part["search_values"].sum() + 2 * part["certificate_values"].sum() for part in work)
 
     def __exit__(self, *_: object) -> None:
+        if self.store is not None and self._work:
+            self.store.note(self.content, self._work - self._expected_work)
+        self.store = None
         if self._products is not None:
             self._products.close()
 
@@ -123,10 +141,44 @@ class FeatureData(Data):
         return (LinearGram if kernel.is_linear else FeatureGram)(self.rows, kernel, self.twins, blocks)
 
     def expect(self, order: Indices, fits: float, gammas: Floats | None = None) -> None:
-        if self._table is not None or fits < FITS_FOR_TABLE or self._is_remote or not self._is_costly:
+        if self._table is not None or self._is_remote or not self._is_costly:
             return
-        one_gamma = gammas is None or gammas.min() == gammas.max()
         kernel = self._with(None if gammas is None else gammas.max())
+        self._look_up(kernel, order, fits)
+        if self._table is None and fits >= FITS_FOR_TABLE:
+            self._keep_table(kernel, order, gammas is None or gammas.min() == gammas.max())
+
+    def _look_up(self, kernel: Kernel, order: Indices, fits: float) -> None:
+        """Read the overlaps from the scope's store, if it has them or finds them worth keeping."""
+        if self.store is None or self._expected_work or not self._suits_store(kernel):
+            return
+        self._expected_work = fits * LIKELY_WORK * self.n_rows**2
+        history = self.store.note(self.content, self._expected_work)
+        if fits >= FITS_FOR_TABLE:
+            history = history._replace(work=history.work + self._expected_work)
+        if not history.work:
+            return
+        kind, team = Kind.of(self.X, kernel.overlap, self._centred), self.settings.team()
+        every_row = np.append(order, np.setdiff1d(np.arange(self.n_rows), order)) if len(order) < self.n_rows else order
+        found = self.store.table_for(self.content, kind, self.rows, every_row, history)
+        if found is None:
+            return
+        rows = self.rows if found.table.has_layout_of(self.rows) else found.table.lay_out(self.X, team)
+        if kernel.link != "decay" or kernel.gamma * rows.largest_norm <= FAR:
+            source = (LinearGram if kernel.is_linear else FeatureGram)(rows, kernel, self.twins)
+            self.rows, self._table = rows, StoredGram(source, found.table.values, found.places)
+            self._expected_work = 0.0
+
+    def _suits_store(self, kernel: Kernel) -> bool:
+        if self.n_rows < LEAST_STORED_ROWS or not kernel.semidefinite:  # rounding could change a local optimum
+            return False
+        if sp.issparse(self.X) and self.rows.centre is not None:
+            return False
+        if kernel.is_linear:  # on fewer features than rows, w is the cheaper way to the sums
+            return self.X.shape[1] >= self.n_rows
+        return kernel.link != "decay" or kernel.gamma * self.rows.largest_norm <= FAR
+
+    def _keep_table(self, kernel: Kernel, order: Indices, one_gamma: bool) -> None:
         source, room = self._local_gram(kernel), self.settings.cache_size * 2**20 / (len(order) * (len(order) + 31))
         if kernel.link == "decay" and not one_gamma and kernel.gamma * self.rows.largest_norm > FAR:
             return
@@ -142,11 +194,13 @@ class FeatureData(Data):
             return RemoteGram(self.rows, kernel, self.twins, self._products)
 
         blocks = None
+        if order is not None and self._table is None and self._is_costly:
+            self._look_up(kernel, order, (len(order) / self.n_rows) ** 2)
         if order is not None and counts is not None and self._table is None and self._is_costly:
             largest = SMALL_TEXT_CLASS if FeatureGram(self.rows, kernel).scattered else SMALL_CLASS
             few_and_wide = len(order) <= FEW_ROWS and self.rows.mean_entries > VERY_WIDE
             if few_and_wide or (len(counts) > 2 and len(order) <= TINY_CLASS * len(counts)):
-                self.expect(order, np.inf, np.array([kernel.gamma]))
+                self._keep_table(kernel, order, True)
                 table, self._table = self._table, None  # it lacks other fits' rows
                 if table is not None:
                     return table

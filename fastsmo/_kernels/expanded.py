@@ -1,5 +1,6 @@
 """Weighted sums of a named kernel's values against fixed vectors, on this CPU."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,19 @@ from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._expansion import Expansion, has_single
 from fastsmo._engine._outputs import Outputs
+from fastsmo._engine._overlaps import table_sums
 from fastsmo._engine._rows import Rows
 from fastsmo._engine._runtime import Team
-from fastsmo._kernels.kernels import Kernel
+from fastsmo._engine._votes import vote as tally
+from fastsmo._kernels.kernels import LARGEST_VALUE, Kernel
 from fastsmo._kernels.layout import arrange, arrange_like
+from fastsmo._kernels.scope import current_store
+from fastsmo._kernels.tables import FAR, Content, Kind
 
 # If float32 leaves more than this share of the first rows in doubt, the rest go straight to float64.
 TRIAL_ROWS, MOST_DOUBTFUL = 192, 0.5
+LEAST_STORED_QUERIES = 64  # fewer cost less than finding the vectors in a scope's store
+OUTPUTS_AT_A_TIME = 1 << 20
 
 
 class Expanded:
@@ -49,8 +56,28 @@ class Expanded:
             require_finite("X", X)
         return rows
 
+    def _stored_sums(self, X: Matrix, team: Team) -> Callable[[slice], Floats] | None:
+        """A way to the sums of some of X's rows, if a scope's store has their overlaps with the vectors."""
+        store, kernel = current_store(), self.kernel
+        if store is None or X.shape[0] < LEAST_STORED_QUERIES:
+            return None
+        kind = Kind.of(X, kernel.overlap, kernel.shift_invariant)
+        if kind != Kind.of(self.vectors, kernel.overlap, kernel.shift_invariant):
+            return None
+        found = store.table_for_queries(Content(self.vectors, team), Content(X, team), kind)
+        if found is None:
+            return None
+        (table, vectors), queries = found
+        norms, terms = table.norms, self.outputs.arrays()
+        largest = np.maximum(norms[vectors].max(), norms[queries].max())
+        if not largest < LARGEST_VALUE or (kernel.link == "decay" and kernel.gamma * largest > FAR):
+            return None
+        return lambda some: table_sums(table.values, norms, kernel, vectors, queries[some], *terms, team)
+
     def sums(self, X: Matrix, team: Team) -> Floats:
         """[output, row], in float64."""
+        if (stored := self._stored_sums(X, team)) is not None:
+            return stored(slice(None))
         return self.packed(True, team).sums(self.queries(X, team), team)
 
     def winners(self, X: Matrix, intercept: Floats, n_classes: int, team: Team) -> Indices:
@@ -58,6 +85,12 @@ class Expanded:
 
         It votes in float32, and again in float64 wherever the error bound leaves the winner in doubt.
         """
+
+        if (stored := self._stored_sums(X, team)) is not None:
+            step = OUTPUTS_AT_A_TIME // len(intercept) + 16
+            parts = (stored(slice(first, first + step)) + intercept[:, None] for first in range(0, X.shape[0], step))
+            votes = [np.where(np.isfinite(part).all(axis=0), tally(part, n_classes), -1) for part in parts]
+            return np.concatenate(votes)
 
         def vote(rows: Matrix, exact: bool) -> Indices:
             return self.packed(exact, team).winners(self.queries(rows, team), intercept, n_classes, team)

@@ -97,6 +97,8 @@ def _train_run(
         )
     except ValueError as error:
         found = error
+    if isinstance(found, Solutions):
+        data.count_work(found.work)
     if isinstance(found, Solutions) or last == first + 1:
         yield first, found
         return
@@ -173,9 +175,7 @@ def _is_well_determined(solutions: Solutions) -> bool:
     fit = solutions.of_fit(0)
     rows = np.arange(0, fit.data.n_rows, fit.data.n_rows // 64 + 1)
     spreads = fit.held_out(rows, np.array([0, len(rows)]))[0].std(axis=1)
-    return bool(
-        np.median(spreads * (1 if fit.margins is None else fit.margins[0, 0])) > CLEAR_SPREAD * fit.settings.tol
-    )
+    return bool(np.median(spreads * (1 if fit.margins is None else fit.margins[0, 0])) > CLEAR_SPREAD * fit.tols[0])
 
 
 def deal_folds(labels: Indices, n_folds: int, random: np.random.RandomState) -> Indices:

@@ -106,8 +106,8 @@ cdef class TableGram(Gram):
         cdef TableGram copy = self.copy_to(type(self).__new__(type(self)), team)
         copy.table, copy.reader, copy.storage = self.table, self.reader, self.storage
         copy.stored_in, copy.arena = self.stored_in, Arena()
-        copy.bands, copy.places = copy.arena.indices(self.count // BAND + 1), copy.arena.indices(self.count)
-        copy.sums = copy.arena.doubles(self.count)
+        copy.bands, copy.places = copy.arena.indices(self.table.width // BAND + 1), copy.arena.indices(self.count)
+        copy.sums = copy.arena.doubles(self.table.width)
         return copy
 
     cdef void run(self, const Ops *ops, const Index *streamed, Index n_streamed, const Index *packed, Index n_packed,
@@ -135,7 +135,7 @@ cdef class TableGram(Gram):
                              double *out) noexcept nogil:
         """Where the rows lie close together, it is faster to read the others too. False if they do not."""
         cdef const Index *place = self.table.places
-        cdef Index k, n_bands = 0, most_bands = parts_of(self.count, BAND)
+        cdef Index k, n_bands = 0, most_bands = parts_of(self.table.width, BAND)
         if ops != self.stored_in or terms.count > self.count:
             return False
         memset(self.bands, 0, most_bands * sizeof(Index))
@@ -150,7 +150,7 @@ cdef class TableGram(Gram):
         for k in range(terms.count):
             self.places[k] = place[terms.ids[k]] if place else terms.ids[k]
         cdef void *values = <void *>self.table.doubles if is_exact(ops) else <void *>self.table.singles
-        cdef Bands job = Bands(ops, values, self.table.stride, min(self.count, self.table.width), self.bands,
+        cdef Bands job = Bands(ops, values, self.table.stride, self.table.width, self.bands,
                                Terms(self.places, terms.weights, terms.count), self.sums)
         self.team.split(multiply_bands, &job, n_bands, BAND * terms.count / 2, 16)
         for k in range(0 if self.team.failed() else n_rows):
@@ -312,24 +312,27 @@ cdef class KeptGram(TableGram):
         cdef bint slabs = exact and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > 2 * SLAB
         cdef Index[::1] places = np.zeros(source.count, np.intp)
         np.asarray(places)[order] = np.arange(count)
-        source.copy_to(self, None)
-        self.source, self.linked = source, linked and not slabs
-        self.reader = unchanged(source.kernel.overlap) if self.linked else source.kernel
-        cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
-        self.exact_updates, self.batch, self.cost = exact, 0, GATHERING_COST
-        self.stored_in = ops if self.reader.link == LINK_IDENTITY and self.reader.coef0 == 0 else NULL
-        self.linear = self.worth_caching = self.scattered = self.best_whole = False
-
         values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if exact else "f")
-        self.storage = view_matrix(values, &self.table), places
-        self.table.layout, self.table.places, self.table.norms = LAYOUT_TABLE, &places[0], source.norms
-        self.table.width = count
+        self.adopt(source, values, places, count, linked and not slabs)
+        cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
         cdef void *out = <void *>self.table.doubles if exact else <void *>self.table.singles
         if not slabs:
             with nogil:
                 fill_triangle(team, ops, &writer, source.matrix, &order[0], count, to_rows(out, stride), source.cost,
                               True)
             team.finish()
+
+    cdef adopt(self, FeatureGram source, values, const Index[::1] places, Index width, bint linked):
+        source.copy_to(self, None)
+        self.source, self.linked = source, linked
+        self.storage = view_matrix(values, &self.table), places
+        self.table.layout, self.table.places, self.table.norms = LAYOUT_TABLE, &places[0], source.norms
+        self.table.width = width
+        self.reader = unchanged(source.kernel.overlap) if linked else source.kernel
+        self.exact_updates, self.batch, self.cost = self.table.doubles != NULL, 0, GATHERING_COST
+        if self.reader.link == LINK_IDENTITY and self.reader.coef0 == 0:
+            self.stored_in = level().exact if self.table.doubles else level().single
+        self.linear = self.worth_caching = self.scattered = self.best_whole = False
 
     cdef Gram worker(self, Team team):
         cdef KeptGram copy = TableGram.worker(self, team)
@@ -381,3 +384,13 @@ cdef class KeptGram(TableGram):
 
     cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil:
         return self.source.centring_shift(terms, negligible)
+
+
+cdef class StoredGram(KeptGram):
+    """A FeatureGram whose overlaps stand in a float64 table that holds other rows too.
+
+    The table was computed from the same centre, in the same layout, so the source's error bound holds for it.
+    """
+
+    def __init__(self, FeatureGram source, values, places):
+        self.adopt(source, values, places, places.max() + 1, False)

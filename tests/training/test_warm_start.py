@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import reference
+import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -125,3 +126,24 @@ def test_an_unfinished_fit_can_be_continued(estimator):
         reports = [model.fit(X, y).kkt_ for _ in range(2)]
     assert reports[0].dual_objective < reports[1].dual_objective
     assert reference.violation(model.set_params(max_iter=-1).fit(X, y), X, y) <= 1e-3
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+def test_rows_are_matched_by_content(estimator, container):
+    X, y = data(estimator, n=410, classes=2)
+    X, order = container(X), np.random.default_rng(0).permutation(400)
+    model = clone(estimator).set_params(warm_start=True, gamma=0.3).fit(X[:400], y[:400])
+    assert np.sum(model.fit(X[order], y[order]).n_iter_) == 0
+
+    with pytest.warns(ConvergenceWarning):  # with no steps, the model is its start
+        before = set(order[model.support_])
+        after = set(10 + model.set_params(max_iter=0).fit(X[10:], y[10:]).support_)
+    assert len(before & after) > 0.9 * len(before)
+
+
+def test_equal_rows_with_other_targets_keep_their_own_coefficients():
+    X, y = data(fastsmo.SVR(), n=300)
+    X, weights = X.round()[:, :2], np.arange(300) >= 10
+    model = fastsmo.SVR(warm_start=True, gamma=0.3).fit(X, y, weights)
+    assert model.fit(X, y, weights).n_iter_ == 0 == model.fit(X[10:], y[10:]).n_iter_
