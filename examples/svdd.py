@@ -1,6 +1,6 @@
 """Support vector data description (Tax and Duin 2004): the smallest ball in feature space that holds most rows.
 
-Its dual minimises α'Kα − Σ α_i K_ii, with Σα = 1 and 0 ≤ α ≤ 1/(νn). The centre is Σ α_i φ(x_i).
+Its dual minimises ½α'Kα − ½Σ α_i K_ii, with Σα = 1 and 0 ≤ α ≤ 1/(νn). The centre is Σ α_i φ(x_i).
 """
 
 from collections.abc import Callable
@@ -10,23 +10,13 @@ import numpy as np
 import fastsmo
 
 
-def kernel(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    return (1 + A @ B.T) ** 2
-
-
 def fit_svdd(X: np.ndarray, nu: float) -> Callable[[np.ndarray], np.ndarray]:
     """Returns a function: the ball's squared radius, less each row's squared distance from its centre."""
     n = len(X)
-    result = fastsmo.solve_qp(
-        lambda rows: 2 * kernel(X[rows], X), -self_kernel(X), np.ones(n), 0, 1 / (nu * n), delta=1, tol=1e-6
-    )
-    vectors, alpha = X[result.alpha > 0], result.alpha[result.alpha > 0]
-    # A free row lies on the sphere, and there 2(Kα)_i − K_ii + b = 0.
-    return lambda Z: 2 * kernel(Z, vectors) @ alpha - self_kernel(Z) + result.b
-
-
-def self_kernel(X: np.ndarray) -> np.ndarray:
-    return (1 + (X**2).sum(axis=1)) ** 2
+    K = fastsmo.KernelMatrix(X, kernel="poly", gamma=1, degree=2, coef0=1)
+    result = fastsmo.solve_qp(K, -K.diagonal() / 2, np.ones(n), 0, 1 / (nu * n), delta=1, tol=1e-7)
+    # A free row lies on the sphere, and there (Kα)_i − K_ii / 2 + b = 0.
+    return lambda Z: 2 * (K.dot(result.alpha, Z) + result.b) - K.diagonal(Z)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fastsmo._files.storage import save as save
     from fastsmo._functions.audit import audit as audit
     from fastsmo._functions.config import show_config as show_config
+    from fastsmo._functions.kernel_matrix import KernelMatrix as KernelMatrix
     from fastsmo._functions.kkt import check_kkt as check_kkt
     from fastsmo._functions.many import solve_many as solve_many
     from fastsmo._functions.qp import QPResult as QPResult
@@ -59,6 +60,7 @@ _NAMES = {
     "_files.storage": ("load", "save"),
     "_functions.audit": ("audit",),
     "_functions.config": ("show_config",),
+    "_functions.kernel_matrix": ("KernelMatrix",),
     "_functions.kkt": ("check_kkt",),
     "_functions.many": ("solve_many",),
     "_functions.qp": ("QPResult", "solve_qp"),

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import reference
 
+import fastsmo
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -27,3 +29,16 @@ def test_the_custom_kernel_finds_the_motif(capsys):
     runpy.run_path(str(EXAMPLES / "custom_kernel.py"), run_name="__main__")
     shown = capsys.readouterr().out
     assert float(re.search(r"accuracy: ([\d.]+)", shown)[1]) > 0.85 and "KKT conditions hold" in shown
+
+
+def test_quantile_regression_finds_the_curves_that_clarabel_does(capsys):
+    example = runpy.run_path(str(EXAMPLES / "quantile_regression.py"), run_name="__main__")
+    shares = re.findall(r"([\d.]+)% of new targets", capsys.readouterr().out)
+    np.testing.assert_allclose(np.array(shares, float), [10, 50, 90], atol=2)
+
+    X, y = example["X"][:85], example["y"][:85]
+    K = reference.gram(X, gamma=0.5)
+    alpha = reference.qp(K, -y, np.ones(85), -0.3, 2.7)[0]
+    on_curve = np.abs(alpha - 1.2).argmin()
+    curve = example["fit_quantile"](fastsmo.KernelMatrix(X, gamma=0.5), y, 0.9, C=3)
+    np.testing.assert_allclose(curve(X), K @ alpha + (y - K @ alpha)[on_curve], atol=5e-3)

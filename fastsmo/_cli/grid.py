@@ -14,7 +14,7 @@ from fastsmo._cli.common import require_safe_output, shows_progress
 from fastsmo._cli.task import Task
 from fastsmo._files.atomic import atomic_write
 from fastsmo._files.libsvm_data import blaming, read_data
-from fastsmo._training.formulations import EpsilonSvr
+from fastsmo._training.formulations import EpsilonSvr, Formulation
 from fastsmo._training.progress import fit_counter
 
 Axes = dict[str, list[float]]  # the exponents of C, gamma and epsilon; none for one that is not searched
@@ -113,7 +113,8 @@ def _scores(task: Task, axes: Axes, options: Namespace) -> Floats:
     gammas, by_gamma = np.unique(np.exp2(axes["log2g"]) if axes["log2g"] else task.kernel.gamma, return_inverse=True)
     if "gamma" not in task.kernel.parameters:
         gammas, by_gamma = gammas[:1], 0 * by_gamma
-    formulations = [EpsilonSvr(2.0**exponent) for exponent in axes["log2p"]] or [task.formulation]
+    formulations: list[Formulation] = [EpsilonSvr(2.0**exponent) for exponent in axes["log2p"]]
+    formulations = formulations or [task.formulation]
     fold_of = task.deal(options.folds)
     scores = np.empty((len(Cs), len(gammas), len(formulations)))
     total = scores.size * (int(fold_of.max()) + 1)

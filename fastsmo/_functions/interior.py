@@ -1,108 +1,123 @@
-"""A starting point for a large sparse Q, by a primal-dual interior-point method (Mehrotra 1992).
+"""A starting point for a sparse Q, from Clarabel's interior-point method.
 
-SMO moves a few hundred variables a round and looks at all of them each time, so alone it would take n² work.
-These steps follow Q's entries. SMO then finishes, so nothing here affects what is certified.
+On a singular or badly conditioned Q, SMO takes thousands of steps for each variable, where a sparse factor may cost
+little. SMO still finishes, so nothing here affects what is certified.
 """
 
-from collections.abc import Callable
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._runtime import clock
 from fastsmo._training.problems import Problems
 
-FEWEST_VARIABLES = 1500  # under this, one working set holds them all
-MOST_STEPS, MOST_GRADIENT_STEPS = 60, 500
-BAND_ENTRIES = 40  # a banded factor may have this many entries for each of Q's, and each variable
-TO_THE_EDGE = 0.995  # of the longest step that stays inside the bounds
+FEWEST_VARIABLES = 200  # under this, SMO's pivots are as quick
+LARGEST_FACTOR = 1 << 26  # entries, which take 512 MiB
+LARGEST_ENVELOPE = 1 << 30  # Clarabel reserves its factor before it can be asked for its size, and aborts if it cannot
+# A factor is cheap with up to this many entries for each variable, or in all.
+CHEAP_PER_VARIABLE = 50
+CHEAP_FACTOR = 500_000
+ENTRIES_PER_STEP = 8  # of a factor: Clarabel takes about as long for these as SMO does for one or two steps
+POLL_SECONDS = 0.05
 
-Solver = Callable[[Floats], Floats]
 
-
-def interior_start(K: Matrix, problem: Problems, settings: Settings) -> Floats | None:
-    """None if the problem is small, or the method fails, as it may if Q is indefinite or the problem unbounded."""
-    movable = problem.lower < problem.upper
-    if np.count_nonzero(movable) < FEWEST_VARIABLES or K.diagonal().min() < 0:
+def interior_point(K: Matrix, problem: Problems) -> "InteriorPoint | None":
+    """None if the problem is small, plainly not convex, or too large to factor."""
+    if np.count_nonzero(problem.lower < problem.upper) < FEWEST_VARIABLES or K.diagonal().min() < 0:
         return None
-    beta = np.where(movable, 0, problem.lower)
-    target, total = (problem.target - K @ beta)[movable], problem.totals[0, 0] - beta.sum()
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            own = K if movable.all() else K[movable][:, movable]
-            beta[movable] = _follow_path(own, target, problem.lower[movable], problem.upper[movable], total, settings)
-    except (FloatingPointError, np.linalg.LinAlgError):
+    if K.shape[0] ** 2 > 2 * LARGEST_ENVELOPE and _envelope(K) > LARGEST_ENVELOPE:
         return None
-    return beta
+    method = InteriorPoint(K, problem)
+    return method if method.factor_size <= LARGEST_FACTOR else None
 
 
-def _follow_path(K: Matrix, target: Floats, lower: Floats, upper: Floats, total: float, settings: Settings) -> Floats:
-    # Row 0 of `slack` and `force` is for the lower bounds, and row 1 for the upper. A missing bound has no force.
-    bounds, signs = np.array([lower, upper]), np.array([[1.0], [-1.0]])
-    bounded, factorise = np.isfinite(bounds), _factoriser(K)
-    bounds, count = np.where(bounded, bounds, 0), max(np.count_nonzero(bounded), 1)
-    stiffness = K.diagonal().mean() or 1.0
-    reach = np.minimum((upper - lower) / 2, np.abs(target).mean() / stiffness + abs(total) / len(target) + 1e-3)
-    beta, level = np.clip(0, lower + reach, upper - reach), 0.0
-    slack = np.where(bounded, signs * (beta - bounds), 1)
-    force = bounded * (np.abs(target - K @ beta).mean() + settings.tol)
-
-    for _ in range(MOST_STEPS):
-        F = target - K @ beta - level
-        # Moving a variable to its bound, or forgetting its force, must change little. Then SMO has little to do.
-        unsettled = np.minimum(force, stiffness * slack).max() + np.abs(F + force[0] - force[1]).max()
-        if clock() > settings.deadline or (unsettled + stiffness * abs(total - beta.sum()) < settings.tol / 100):
-            break
-        solve = factorise((force / slack).sum(axis=0) + 1e-12 * stiffness)
-        by_level, gap = solve(np.ones(len(beta))), (slack * force).sum() / count
-        aim = np.zeros_like(force)
-        for correcting in (False, True):
-            step = solve(F + (signs * aim / slack).sum(axis=0))
-            level_step = (step.sum() + beta.sum() - total) / by_level.sum()
-            step -= level_step * by_level
-            slack_step = signs * step * bounded
-            force_step = (aim - force * slack_step) / slack - force
-            fastest = max((-slack_step / slack).max(), (-force_step / np.where(bounded, force, 1)).max())
-            length = 1 / max(fastest / TO_THE_EDGE, 1)
-            if not correcting:
-                shrunk = ((slack + length * slack_step) * (force + length * force_step)).sum() / count
-                aim = bounded * (gap * (shrunk / gap) ** 3 if gap else 0) - slack_step * force_step
-        beta, level = beta + length * step, level + length * level_step
-        slack, force = slack + length * slack_step, force + length * force_step
-
-    if np.abs(beta).max() > 1e12 * (reach.max() + np.abs(bounds).max()):
-        raise FloatingPointError
-    held = bounded & (force > stiffness * slack)
-    return np.where(held[0], lower, np.where(held[1], upper, beta))
-
-
-def _factoriser(K: Matrix) -> Callable[[Floats], Solver]:
-    """Maps a diagonal to a solver for K plus it: by a banded Cholesky factor if one is small, or else by iteration."""
-    from scipy.linalg import cho_solve_banded, cholesky_banded
+def _envelope(K: Matrix) -> int:
+    """The entries of a factor in a banded order. Clarabel's own order seldom needs more."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    order = reverse_cuthill_mckee(K, symmetric_mode=True)
-    places, under = order.argsort(), sp.tril(K[order][:, order]).tocoo()
-    width = int((under.row - under.col).max(initial=0)) + 1
-    if width * len(order) > BAND_ENTRIES * (K.nnz + len(order)):
-        return lambda diagonal: lambda right: _conjugate_gradients(K, diagonal, right)
-    band = np.zeros((width, len(order)), order="F")
-    band[under.row - under.col, under.col] = under.data
-
-    def factorise(diagonal: Floats) -> Solver:
-        shifted = band.copy(order="F")
-        shifted[0] += diagonal[order]
-        factor = cholesky_banded(shifted, overwrite_ab=True, lower=True, check_finite=False)
-        return lambda right: cho_solve_banded((factor, True), right[order], check_finite=False)[places]
-
-    return factorise
+    places = reverse_cuthill_mckee(K, symmetric_mode=True).argsort()
+    rows = np.flatnonzero(np.diff(K.indptr))
+    firsts = np.minimum.reduceat(places[K.indices], K.indptr[rows])
+    return int(np.maximum(places[rows] - firsts, 0).sum())
 
 
-def _conjugate_gradients(K: Matrix, diagonal: Floats, right: Floats) -> Floats:
-    from scipy.sparse.linalg import cg
+class InteriorPoint:
+    """The problem as Clarabel takes it: without its fixed variables, and in units that make its numbers about 1."""
 
-    system = K + sp.diags(diagonal)
-    scales = sp.diags(system.diagonal() ** -0.5)
-    return scales @ cg(scales @ system @ scales, scales @ right, atol=0, maxiter=MOST_GRADIENT_STEPS)[0]
+    def __init__(self, K: Matrix, problem: Problems) -> None:
+        import clarabel
+
+        self.problem = problem
+        self.movable = np.flatnonzero(problem.lower < problem.upper)
+        self.fixed = np.where(problem.lower < problem.upper, 0, problem.lower)
+        target = (problem.target - K @ self.fixed)[self.movable]
+        target -= np.median(target)  # a constant only moves the intercept
+        total = problem.totals[0, 0] - self.fixed.sum()
+        own = K[self.movable][:, self.movable].astype(np.float64)
+        lower, upper = problem.lower[self.movable], problem.upper[self.movable]
+
+        curvature = own.diagonal().mean()
+        slope = np.abs(target).mean()
+        forced = abs(total) / len(target) + np.abs(np.clip(0, lower, upper)).mean()
+        reach = min(slope / curvature if curvature else math.inf, np.median(upper - lower))
+        self.unit = max(forced, reach if reach < math.inf else 0) or 1.0
+        gradient_unit = max(slope, curvature * self.unit) or 1.0
+
+        self.floored = np.flatnonzero(np.isfinite(lower))
+        self.capped = np.flatnonzero(np.isfinite(upper))
+        identity = sp.identity(len(target), format="csr")
+        constraints = sp.vstack([np.ones((1, len(target))), -identity[self.floored], identity[self.capped]], "csc")
+        limits = np.concatenate([[total], -lower[self.floored], upper[self.capped]]) / self.unit
+        cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(limits) - 1)]
+        options = clarabel.DefaultSettings()
+        options.verbose = False
+        options.max_threads = 1  # so that the answer does not depend on n_jobs
+        # Under its defaults, SMO is left with the variables that are not yet plainly on a bound or off it.
+        options.tol_gap_abs = options.tol_gap_rel = 1e-11
+        quadratic = sp.triu(own * (self.unit / gradient_unit), format="csc")
+        self.solver = clarabel.DefaultSolver(quadratic, -target / gradient_unit, constraints, limits, cones, options)
+        self.factor_size: int = self.solver.get_info().linsolver.nnzL
+
+    @property
+    def is_cheap(self) -> bool:
+        return self.factor_size <= max(CHEAP_PER_VARIABLE * len(self.movable), CHEAP_FACTOR)
+
+    @property
+    def steps_worth(self) -> int:
+        """The steps of SMO that are worth trying first: on a well-conditioned Q, it needs only a few a variable."""
+        return self.factor_size // ENTRIES_PER_STEP
+
+    def start(self, deadline: float) -> Floats | None:
+        """None if time runs out, or the method fails, as it may if Q is indefinite or the problem unbounded."""
+        solution = self._solve(deadline)
+        if solution is None or str(solution.status) not in ("Solved", "AlmostSolved"):
+            return None
+        beta = self.fixed.copy()
+        beta[self.movable] = self.unit * np.array(solution.x)
+        # An interior point never reaches a bound. One is active if its multiplier is larger than its slack.
+        at_lower, at_upper = np.split(np.greater(solution.z, solution.s)[1:], [len(self.floored)])
+        for active, bounds in (
+            (self.floored[at_lower], self.problem.lower),
+            (self.capped[at_upper], self.problem.upper),
+        ):
+            beta[self.movable[active]] = bounds[self.movable[active]]
+        return beta
+
+    def _solve(self, deadline: float) -> Any:
+        """On a thread of its own, since Clarabel would swallow a KeyboardInterrupt."""
+        abandoned = threading.Event()
+        self.solver.set_termination_callback(lambda _: abandoned.is_set())
+        executor = ThreadPoolExecutor(1)
+        try:
+            future = executor.submit(self.solver.solve)
+            while not future.done() and clock() < deadline:
+                wait([future], POLL_SECONDS)
+            return future.result() if future.done() else None
+        finally:
+            abandoned.set()
+            executor.shutdown(wait=False)

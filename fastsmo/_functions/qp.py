@@ -11,11 +11,11 @@ from fastsmo._checks.inputs import as_floats, as_vector, integer, number
 from fastsmo._checks.settings import Progress, Settings, make_settings
 from fastsmo._checks.state import State, floats
 from fastsmo._checks.stored import Stored
-from fastsmo._checks.typing import Figures, Floats
-from fastsmo._engine._batch import STATUSES, solve_batch
+from fastsmo._checks.typing import Floats
+from fastsmo._engine._batch import STATUSES
 from fastsmo._engine._gram import Gram
-from fastsmo._functions.interior import interior_start
-from fastsmo._functions.quadratic import signed_gram
+from fastsmo._functions.quadratic import Quadratic, quadratic_of
+from fastsmo._functions.stages import Answer, first_tol, search
 from fastsmo._training.endings import UNBOUNDED, status_of, warn_if_short
 from fastsmo._training.problems import Problems, whole
 from fastsmo._training.progress import progress_bar
@@ -30,7 +30,7 @@ class QPResult(Stored):
     Attributes:
         alpha: The minimiser. It is feasible even if the search stopped short.
         b: The equality's multiplier: (Qα + p)_i + b·y_i = 0 wherever α_i is between its bounds.
-        objective: ½αᵀQα + pᵀα.
+        objective: ½αᵀQα + pᵀα. With a `KernelMatrix`, it may be computed when it is first read.
         violation: The float64 KKT violation, which is at most 0 at the exact optimum.
         status: "optimal", "max_iter", "max_time", "stopped" or "stalled".
         n_iter: The number of steps taken.
@@ -48,8 +48,15 @@ class QPResult(Stored):
 
     @property
     def converged(self) -> bool:
-        """Whether the violation is proven to be at most tol."""
+        """Whether the violation is proven to be at most tol, in the gradient's units."""
         return self.status == "optimal"
+
+    def __getattribute__(self, name: str) -> Any:
+        """The objective may be given as a function, which is called when it is first read."""
+        value = super().__getattribute__(name)
+        if name == "objective" and callable(value):
+            value = vars(self)[name] = value()
+        return value
 
     def _describe(self, *, sharing: bool = False) -> State:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -78,17 +85,21 @@ def solve_qp(
     alpha0: Any = None,
     callback: Callable[[Progress], Any] | None = None,
     verbose: bool = False,
+    device: str = "cpu",
 ) -> QPResult:
     """Minimise ½αᵀQα + pᵀα, subject to yᵀα = delta and lower ≤ α ≤ upper.
 
     Args:
-        Q: A symmetric, positive semidefinite matrix, dense or sparse; or a function that takes an array
-            of row indices and returns those rows. With an indefinite Q, the answer is only a KKT point.
+        Q: A symmetric, positive semidefinite matrix: dense, sparse, a `KernelMatrix`, or a function that takes
+            an array of row indices and returns those rows. With an indefinite Q, the answer is only a KKT point.
         p: One number for each variable.
         y: +1 or −1 for each variable.
         lower, upper: One bound for each variable, or one for all. They may be infinite.
+        tol: The largest KKT violation that counts as converged. If the gradient Qα + p is on a scale under 1,
+            it is multiplied by that scale.
         alpha0: A starting α. It is repaired if it is infeasible.
         callback: As in `solve`, but its `objective` is the one minimised here.
+        device: As in `solve`, for a `KernelMatrix`.
 
     The other arguments are those of `solve`.
 
@@ -103,14 +114,13 @@ def solve_qp(
         n_jobs=n_jobs,
         callback=callback,
         objective_sign=-1,
+        device=device,
     )
     signs, problem = signed_problem(p, y, lower, upper, delta, alpha0)
-    gram, sparse = signed_gram(Q, signs, settings.team())
-    if sparse is not None and alpha0 is None:
-        problem = problem.starting_from(interior_start(sparse, problem, settings))
-    with progress_bar(settings, verbose) as settings:
-        result, figures = minimise(gram, signs, problem, settings)
-    warn_if_short(figures, settings.tol)
+    shown = replace(settings, tol=first_tol(problem, settings.tol)) if verbose else settings
+    with quadratic_of(Q, signs, problem, settings) as quadratic, progress_bar(shown, verbose) as shown:
+        result, answer = _minimise(quadratic, signs, replace(settings, tick=shown.tick))
+    warn_if_short(answer.figures, answer.tol)
     return result
 
 
@@ -148,22 +158,34 @@ def _bounds(name: str, given: Any, count: int) -> Floats:
     return np.broadcast_to(bounds, count)
 
 
-def minimise(gram: Gram, signs: Floats, problem: Problems, settings: Settings) -> tuple[QPResult, Figures]:
+def minimise(gram: Gram, signs: Floats, problem: Problems, settings: Settings) -> tuple[QPResult, Answer]:
     """Solve what signed_problem made, where `gram` is Q·yyᵀ."""
-    (beta,), (figures,), _ = solve_batch(gram, replace(problem, exact_support=True), settings, settings.team())
-    found = figures[0]
+    return _minimise(Quadratic(gram, problem), signs, settings)
+
+
+def _minimise(quadratic: Quadratic, signs: Floats, settings: Settings) -> tuple[QPResult, Answer]:
+    problem = replace(quadratic.problem, exact_support=quadratic.deferred is None)
+    answer = search(quadratic.gram, problem, settings, quadratic.sparse)
+    found = answer.figures[0]
     if found["status"] == UNBOUNDED:
         raise ValueError("The problem is unbounded: the objective falls without limit. Give it finite bounds.")
     if not np.isfinite([found["mass"], found["linear"]]).all() or found["violation"] == np.inf:
         raise ValueError("The solution overflowed: the problem is unbounded, or its numbers need scaling down.")
     if settings.tick is not None:
         settings.tick(1, found["violation"])
+
+    alpha = np.roll(answer.beta, len(signs) // 2 if quadratic.swapped else 0) * signs + 0.0
+    linear = float(found["linear"])
+    objective: Any = float(found["quadratic"]) / 2 - linear
+    if math.isnan(objective) and quadratic.deferred is not None:
+        form = quadratic.deferred(alpha)
+        objective = lambda: form() / 2 - linear  # noqa: E731
     result = QPResult(
-        alpha=beta * signs + 0.0,
+        alpha=alpha,
         b=float(found["level"][0]),
-        objective=float(found["quadratic"] / 2 - found["linear"]),
+        objective=objective,
         violation=float(found["violation"]),
-        status=status_of(figures),
+        status=status_of(answer.figures),
         n_iter=int(found["steps"]),
     )
-    return result, figures
+    return result, answer
