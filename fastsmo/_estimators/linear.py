@@ -18,17 +18,9 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing, as_csr, class_weights
+from fastsmo._model.planes import as_planes, in_product_order, linear_outputs
 from fastsmo._training.endings import describe_violation, status_of, warn_if_short
-from fastsmo._training.linear import (
-    Objective,
-    Planes,
-    as_planes,
-    balancing_weights,
-    in_product_order,
-    linear_data,
-    linear_outputs,
-    train_linear,
-)
+from fastsmo._training.linear import Objective, Planes, balancing_weights, linear_data, train_linear
 from fastsmo._training.progress import progress_bar
 from fastsmo._training.report import restore_report
 
@@ -159,6 +151,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         intercept = floats(state, "intercept", (n_outputs,) if np.ndim(state["intercept"]) else ())
         self.intercept_ = intercept if np.ndim(state["intercept"]) else intercept.item()
         self.n_iter_ = integer("n_iter", state["n_iter"], 0)
+        self.kkt_ = None  # type: ignore[assignment]
         if state["certificate"] is not None:
             self.kkt_ = restore_report(state["certificate"], n_outputs, classes)
             self.fit_status_ = int(not self.kkt_.ok)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
 
+from fastsmo._checks.sparse import issparse
 from fastsmo._checks.typing import Floats, Matrix
 
 BLOCK_VALUES = 1 << 15  # at a time, so that the temporaries stay in cache
@@ -24,7 +24,7 @@ def chi_squared(x: Floats, z: Floats) -> Floats:
 def mean_distance(X: Matrix, distance: Distance) -> float:
     """The rows' mean distance from their mean row. It is not finite if a value is not."""
     with np.errstate(all="ignore"):
-        column_means = _sparse_means(X) if sp.issparse(X) else _dense_means(X)
+        column_means = _sparse_means(X) if issparse(X) else _dense_means(X)
         centre = column_means(np.subtract, None)
         centre += column_means(np.subtract, centre)  # so that a constant column's mean is exact
         return float(column_means(distance, centre).sum())
@@ -35,7 +35,8 @@ def _dense_means(X: Matrix) -> Callable[[Distance, Floats | None], Floats]:
 
     def means(term: Distance, centre: Floats | None) -> Floats:
         centre = np.zeros(X.shape[1]) if centre is None else centre
-        return sum(term(X[first : first + step], centre).sum(axis=0) for first in range(0, len(X), step)) / len(X)
+        blocks = (term(X[first : first + step], centre).sum(axis=0) for first in range(0, len(X), step))
+        return sum(blocks, np.zeros(X.shape[1])) / len(X)
 
     return means
 

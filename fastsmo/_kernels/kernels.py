@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsmo._checks.inputs import as_matrix, count_rows, integer, number, on_host, require_finite
+from fastsmo._checks.sparse import issparse
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._passes import moments
 from fastsmo._engine._rows import Rows
@@ -53,14 +53,14 @@ class Kernel:
     @staticmethod
     def spread(X: Matrix, team: Team) -> float:
         """1/gamma for gamma="scale", which so has the units that cancel X's: features × variance of all the entries."""
-        values, size = X.data if sp.issparse(X) else X, X.shape[0] * X.shape[1]
+        values, size = X.data if issparse(X) else X, X.shape[0] * X.shape[1]
         total, squares = moments(values, team)
         if 0 < values.size < size:  # the entries left out are zeros
             squares += total / values.size * total * (1 - values.size / size)
         return squares / X.shape[0]
 
     def check_values(self, X: Matrix) -> None:
-        values = X.data if sp.issparse(X) else X
+        values = X.data if issparse(X) else X
         if not self.takes_negatives and values.min(initial=0) < 0:
             raise ValueError(f"Negative values in data: the {self.name} kernel needs X to have none.")
 
@@ -202,7 +202,7 @@ class Function(Precomputed):
         expected = count_rows(X), count_rows(Z)
         if values.shape != expected:
             raise ValueError(f"The kernel function returned shape {values.shape}; expected {expected}.")
-        return values.toarray() if sp.issparse(values) else values
+        return values.toarray() if issparse(values) else values
 
 
 KERNELS: dict[str, type[Kernel]] = {
@@ -226,7 +226,7 @@ def as_samples(X: Any, kernel: Any, *, finite: bool = True, team: Team | None = 
             raise ValueError("X has no rows.")
         return X
     if kernel_class(kernel) is Precomputed:
-        if sp.issparse(X := on_host(X)):
+        if issparse(X := on_host(X)):
             raise TypeError("Sparse precomputed kernels are not supported.")
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[0] == X.shape[1] and X.flags.f_contiguous:
             return as_matrix(X.T, finite=finite, team=team).T  # a fit can read it by columns, with no copy
