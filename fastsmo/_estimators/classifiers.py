@@ -18,12 +18,11 @@ from fastsmo._estimators.base import class_weights
 from fastsmo._estimators.kernel_svm import KernelSVM
 from fastsmo._kernels.data import Data
 from fastsmo._model.pairs import class_scores
-from fastsmo._model.probabilities import probabilities
 from fastsmo._model.record import Record
 from fastsmo._training.formulations import CSvc, Formulation, NuSvc
 from fastsmo._training.probability import FITS, calibrate
 from fastsmo._training.samples import Samples
-from fastsmo._training.solutions import Solutions
+from fastsmo._training.solutions import Solutions, Trained
 
 
 def _wants_probabilities(probability: Any) -> bool:
@@ -97,9 +96,7 @@ class BaseSVC(ClassifierMixin, KernelSVM):
         self._require_fitted()
         if self._platt is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        # Coupling stops at a tolerance, so a model from a LIBSVM file sweeps its classes in the file's order.
-        n_classes, sweep = len(self._model.counts), getattr(self._model, "listed", None)
-        return self._decision(X, partial(probabilities, sigmoids=self._platt, n_classes=n_classes, sweep=sweep))
+        return self._decision(X, partial(self._model.probabilities, sigmoids=self._platt))
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
@@ -185,10 +182,16 @@ class NuSVC(BaseSVC):
 
     It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. The fitted
     `kkt_` is the float64 certificate, of the solution before it is divided by its margin.
+
+    Two classes that overlap too much have no margin at a small `nu`. They are fitted at a nearby larger one, with a
+    warning, and `nu_` holds the value that was used and certified for each pair of classes. It is None for a
+    model whose file does not say.
     """
 
     nu: Any
+    nu_: Floats | None
     _is_public, _sklearn_name, _svm_type = True, "NuSVC", NuSvc.svm_type
+    _fitted_attributes = (*BaseSVC._fitted_attributes, "nu_")
 
     def __init__(
         self,
@@ -217,3 +220,18 @@ class NuSVC(BaseSVC):
 
     def _formulation(self) -> NuSvc:
         return NuSvc(number("nu", self.nu, 0, 1, inclusive="high"))
+
+    def _adopt_trained(self, trained: Trained, shape_fit: tuple[int, ...]) -> None:
+        super()._adopt_trained(trained, shape_fit)
+        self.nu_ = trained.nus
+
+    def _adopt(self, *state: Any, **named: Any) -> None:
+        super()._adopt(*state, **named)
+        self.nu_ = None
+
+    def _describe(self, *, sharing: bool = False) -> State:
+        return super()._describe(sharing=sharing) | {"nu_by_pair": self.nu_}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self.nu_ = None if state.get("nu_by_pair") is None else floats(state, "nu_by_pair", self.intercept_.shape)

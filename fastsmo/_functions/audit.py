@@ -27,11 +27,13 @@ from fastsmo._functions.linear_audit import audit_linear, is_linear_model
 from fastsmo._kernels.data import Data, prepare
 from fastsmo._kernels.kernels import as_samples, resolve_kernel
 from fastsmo._model.model import Model
+from fastsmo._training.endings import OPTIMAL
 from fastsmo._training.formulations import CSvc, EpsilonSvr, Formulation, NuSvc, NuSvr, OneClass
+from fastsmo._training.nu_margin import RELIABLE
 from fastsmo._training.problems import FOREIGN_BALANCE, Problems
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 from fastsmo._training.samples import Batch, Samples
-from fastsmo._training.tolerances import regression_tol
+from fastsmo._training.tolerances import one_class_tol, regression_tol
 
 REQUIRED = ("support_", "dual_coef_", "intercept_", "kernel")
 
@@ -56,6 +58,7 @@ class Claim:
     C: float | None
     nu: float | None
     precision: Precision
+    tol: float  # what it is held to
 
     def batches(self, weights: Floats, targets: np.ndarray | None, n_classes: int | None = None) -> Iterator[Batch]:
         """Of the rows that have a weight or, wrongly, a coefficient."""
@@ -69,7 +72,8 @@ class Claim:
         return replace(formulation.problems(batch), Cs=Cs)
 
     def judge(self, data: Data, problems: Problems, net: Floats, levels: Any) -> Figures:
-        return judge(data, problems.claiming(problems.split(net), levels, self.precision.bound, self.precision.total))
+        claims = problems.claiming(problems.split(net), levels, self.precision.bound, self.precision.total)
+        return judge(data, claims, self.tol)
 
 
 def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: float = 1e-3) -> KKTReport:
@@ -80,8 +84,8 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
             public attributes; or a search that has one as its `best_estimator_`. Nothing that it says of its
             own accuracy is used.
         X, y, sample_weight: What it was fitted on. A one-class model needs no y.
-        tol: The largest violation that counts as optimal, whatever the model's own `tol`. For a regression it is
-            scaled to small targets, as in a fit.
+        tol: The largest violation that counts as optimal, whatever the model's own `tol`. It is scaled to small
+            targets, outputs and margins, as in a fit.
 
     If `support_vectors_` are not the rows of X that `support_` names, the report is not ok, and its
     `stationarity` includes their largest difference.
@@ -97,23 +101,23 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     kernel, n_rows = resolve_kernel(X, model.kernel, *options), count_rows(X)
     weights, classes = as_weights(sample_weight, n_rows), getattr(model, "classes_", None)
     support, misplaced = _find_support(model, X if kernel.has_features else None, weights)
-    claim = _read_claim(model, support, n_rows, classes)
+    claim = _read_claim(model, support, n_rows, classes, tol)
     if y is None and (classes is not None or claim.C is not None):
         raise ValueError("audit needs y for a classifier or a regressor.")
 
     labels = None if classes is None else _labels(classes, y, n_rows)
-    targets = None
-    if labels is None and claim.C is not None:
+    data = prepare(X, kernel, judging_settings(tol), zero_sum=sums_to_zero(claim.coef, claim.precision.total))
+    if labels is not None:
+        figures = _classifier(claim, data, labels, weights * _class_weights(model)[labels], _nus(model, claim))
+    elif claim.C is None:
+        assert claim.nu is not None
+        tol = one_class_tol(tol, data, None, np.flatnonzero(weights), claim.nu * weights.sum())
+        figures = _one_class(replace(claim, tol=tol), data, weights)
+    else:
         targets = as_vector("y", np.ravel(y), n_rows)
         epsilon = 0.0 if claim.nu else number("epsilon", getattr(model, "epsilon", None), 0, inclusive="low")
         tol = regression_tol(tol, targets, weights, epsilon)
-    data = prepare(X, kernel, judging_settings(tol), zero_sum=sums_to_zero(claim.coef, claim.precision.total))
-    if labels is not None:
-        figures = _classifier(claim, data, labels, weights * _class_weights(model)[labels])
-    elif targets is None:
-        figures = _one_class(claim, data, weights)
-    else:
-        figures = _regressor(claim, data, targets, weights, epsilon)
+        figures = _regressor(replace(claim, tol=tol), data, targets, weights, epsilon)
 
     conditions = conditions_of(figures)
     conditions["ok"] &= not misplaced
@@ -158,7 +162,7 @@ def _dense(values: Any) -> Any:
     return values.toarray() if sp.issparse(values) else values
 
 
-def _read_claim(model: Any, support: Indices, n_rows: int, classes: Any) -> Claim:
+def _read_claim(model: Any, support: Indices, n_rows: int, classes: Any, tol: float) -> Claim:
     n_classes = 2 if classes is None else len(classes)
     stored = np.atleast_2d(as_floats("dual_coef_", _dense(model.dual_coef_)))
     if stored.shape != (shape := (n_classes - 1, len(support))):
@@ -176,7 +180,7 @@ def _read_claim(model: Any, support: Indices, n_rows: int, classes: Any) -> Clai
     with np.errstate(over="ignore"):
         precision = SINGLE if (stored == stored.astype(np.float32)).all() else DOUBLE
     nu = number("nu", nu, 0, 1, inclusive="high") if nu else None
-    return Claim(coef, sign * intercept, cost(C) if C else None, nu, precision)
+    return Claim(coef, sign * intercept, cost(C) if C else None, nu, precision, tol)
 
 
 def _labels(classes: Any, y: Any, n_rows: int) -> Indices:
@@ -188,6 +192,8 @@ def _labels(classes: Any, y: Any, n_rows: int) -> Indices:
 
 def _class_weights(model: Any) -> Floats:
     count = len(model.classes_)
+    if getattr(model, "_impl", None) == "nu_svc":  # scikit-learn's NuSVC ignores its class weights
+        return np.ones(count)
     if hasattr(model, "class_weight_"):
         return as_vector("class_weight_", model.class_weight_, count)
     if getattr(model, "class_weight", None) is not None:
@@ -195,16 +201,40 @@ def _class_weights(model: Any) -> Floats:
     return np.ones(count)
 
 
-def _classifier(claim: Claim, data: Data, labels: Indices, weights: Floats) -> Figures:
+def _nus(model: Any, claim: Claim) -> Floats | None:
+    """By pair: the ν that a ν-SVC says that it used."""
+    if claim.nu is None:
+        return None
+    used = getattr(model, "nu_", None)
+    # Only a larger ν may stand in for the one that was asked for.
+    return np.maximum(
+        claim.nu, np.zeros(len(claim.intercept)) if used is None else as_vector("nu_", used, len(claim.intercept))
+    )
+
+
+def _classifier(claim: Claim, data: Data, labels: Indices, weights: Floats, nus: Floats | None) -> Figures:
     figures = np.zeros(len(claim.intercept), FIGURES)
     for batch in claim.batches(weights, labels, len(claim.coef) + 1):
         beta, b = claim.coef[batch.coef_rows, batch.rows], claim.intercept[batch.outputs]
-        problems = claim.problems(CSvc() if claim.nu is None else NuSvc(claim.nu), batch)
-        if claim.nu is not None:  # undo the division by the margin
-            mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
-            scale = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
-            beta, b = beta * scale.repeat(np.diff(batch.starts)), np.stack([b - 1, b + 1], axis=1) * scale[:, None]
-        figures[batch.outputs] = claim.judge(data, problems, beta, b)
+        if nus is None:
+            figures[batch.outputs] = claim.judge(data, claim.problems(CSvc(), batch), beta, b)
+        else:
+            figures[batch.outputs] = _nu_pairs(claim, data, batch, beta, b, nus[batch.outputs])
+    return figures
+
+
+def _nu_pairs(claim: Claim, data: Data, batch: Batch, beta: Floats, b: Floats, nus: Floats) -> Figures:
+    """Undo the division by the margin. Where that is thin, the answer must be good to a share of it, as in a fit."""
+    problems = claim.problems(NuSvc(1.0), batch)
+    problems = replace(problems, totals=problems.totals * nus[:, None])
+    mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
+    margins = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
+    beta = beta * margins.repeat(np.diff(batch.starts))
+    levels = np.stack([b - 1, b + 1], axis=1) * margins[:, None]
+    figures = claim.judge(data, problems, beta, levels)
+    for k in np.flatnonzero((figures["status"] == OPTIMAL) & (RELIABLE * margins < claim.tol)).tolist():
+        stricter = replace(claim, tol=RELIABLE * margins[k])
+        (figures[k],) = stricter.judge(data, problems.single(k), beta[problems.variables_of(k)], levels[k])
     return figures
 
 

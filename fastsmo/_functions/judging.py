@@ -1,5 +1,7 @@
 """Puts someone else's solution before the same certificate and gate as our own."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastsmo._checks.settings import Settings, make_settings
@@ -18,9 +20,9 @@ def sums_to_zero(coef: Floats, rounding: float = 1e-9) -> bool:
     return bool(abs(coef.sum()) <= rounding * np.abs(coef).sum())
 
 
-def judge(data: Data, claims: Problems) -> Figures:
+def judge(data: Data, claims: Problems, tol: float) -> Figures:
     """`claims` comes from Problems.claiming."""
-    figures = solve_batch(data.gram(), claims, data.settings, data.settings.team())[1][0]
+    figures = solve_batch(data.gram(), claims, replace(data.settings, tol=tol), data.settings.team())[1][0]
     if not np.isfinite(figures["violation"]).all():
         raise ValueError("The coefficients are so large that their sums overflow.")
     return figures

@@ -53,7 +53,7 @@ def check_kkt(
     rows, reach, settings = np.arange(n_rows), signs * weights, judging_settings(tol)
     problem = Problems(whole(rows), rows, signs, reach.clip(max=0), reach.clip(0), np.zeros((1, 1)), Cs=np.array([[C]]))
     level = np.array([math.nan if b is None else number("b", b)])
-    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, level))
+    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, level), tol)
     conditions = conditions_of(figures)
     objectives = objectives_of(figures, figures["quadratic"], 1 - figures["outward"] if math.isinf(C) else None)
     if w is None:

@@ -7,9 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from fastsmo._checks.typing import Floats
+from fastsmo._kernels.data import Data
 from fastsmo._training.problems import Problems
 from fastsmo._training.samples import Batch, Samples
-from fastsmo._training.tolerances import regression_tol
+from fastsmo._training.tolerances import one_class_tol, regression_tol
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Formulation(ABC):
     def check(self, samples: Samples) -> None:  # noqa: B027
         """Raise, before any kernel work, if a problem would have no answer."""
 
-    def tols(self, tol: float, samples: Samples) -> Floats:
+    def tols(self, tol: float, data: Data, samples: Samples) -> Floats:
         """By fit: the violation to aim at, in the units of its outputs."""
         return np.full(len(samples), tol)
 
@@ -93,7 +94,7 @@ class EpsilonSvr(Formulation):
     epsilon: float
     svm_type = "epsilon_svr"
 
-    def tols(self, tol: float, samples: Samples) -> Floats:
+    def tols(self, tol: float, data: Data, samples: Samples) -> Floats:
         return _regression_tols(tol, samples, self.epsilon)
 
     def problems(self, batch: Batch) -> Problems:
@@ -110,7 +111,7 @@ class NuSvr(Formulation):
     nu: float
     svm_type = "nu_svr"
 
-    def tols(self, tol: float, samples: Samples) -> Floats:
+    def tols(self, tol: float, data: Data, samples: Samples) -> Floats:
         return _regression_tols(tol, samples, 0.0)
 
     def problems(self, batch: Batch) -> Problems:
@@ -129,6 +130,14 @@ class OneClass(Formulation):
 
     nu: float
     svm_type, has_cost, zero_sum = "one_class", False, False
+
+    def tols(self, tol: float, data: Data, samples: Samples) -> Floats:
+        tols = np.empty(len(samples))
+        for fit in range(len(samples)):
+            own = samples.members_of(fit)
+            mass = self.nu * samples.weights[own].sum()
+            tols[fit] = one_class_tol(tol, data, samples.gamma_of(fit), samples.rows[own], mass)
+        return tols
 
     def problems(self, batch: Batch) -> Problems:
         zeros = np.zeros(len(batch.rows))

@@ -10,12 +10,12 @@ from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices
 from fastsmo._engine._batch import solve_batch
 from fastsmo._engine._gram import Gram, multiply
-from fastsmo._engine._runtime import Team
 from fastsmo._kernels.data import Data, FeatureData
 from fastsmo._kernels.layout import drop_empty_columns
 from fastsmo._training.endings import OPTIMAL, STALLED, UNBOUNDED
 from fastsmo._training.problems import Problems
 from fastsmo._training.samples import Samples
+from fastsmo._training.tolerances import squared_width
 
 TOUCHING = 1e-7  # of the data's width: convex hulls this close count as meeting
 SEARCH_MARGIN = 0.25  # the search aims this much closer, so that the witness survives another's rounding
@@ -53,21 +53,12 @@ def refuse_shared_points(data: Data, samples: Samples) -> None:
             raise _not_separable(f"rows {pair[0]} and {pair[1]} are the same point", data.n_rows, pair, np.ones(2))
 
 
-def _squared_width(gram: Gram, diagonal: Floats, rows: Indices, team: Team) -> float:
-    """The squared distance between two far-apart rows in feature space: at least a quarter of the largest."""
-    own, far = diagonal[rows], 0
-    for _ in range(2):
-        distances = own + own[far] - 2 * multiply(gram, rows, rows[[far]], np.ones(1), team)[0]
-        far = int(distances.argmax())
-    return max(float(distances[far]), 0.0)
-
-
 def solve_hard(
     data: Data, gram: Gram, problems: Problems, gamma: float | None, settings: Settings
 ) -> tuple[Floats, Figures, Figures]:
     """solve_batch for classification or regression with infinite bounds. Raises where there is no answer."""
     team, diagonal = settings.team(), data.diagonal(gamma)
-    touching = TOUCHING**2 * _squared_width(gram, diagonal, problems.rows, team)
+    touching = TOUCHING**2 * squared_width(data, gram, gamma, problems.rows)
     beta, figures, work = solve_batch(gram, replace(problems, flat=SEARCH_MARGIN**2 * touching / 4), settings, team)
     if figures["curved_down"].any():
         raise _negative_curvature()

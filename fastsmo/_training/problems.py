@@ -68,6 +68,29 @@ class Problems:
             gammas=None,
         )
 
+    def points_of(self, some: Indices) -> Indices:
+        """The points of these problems, which ascend."""
+        chosen = np.zeros(len(self.totals), bool)
+        chosen[some] = True
+        return np.flatnonzero(chosen.repeat(np.diff(self.starts)))
+
+    def some(self, some: Indices) -> "Problems":
+        """These problems alone, at C = 1 and with no start. They ascend, and have one variable a point."""
+        points = self.points_of(some)
+        return replace(
+            self,
+            starts=np.append(0, np.diff(self.starts)[some].cumsum()),
+            rows=self.rows[points],
+            target=self.target[points],
+            lower=self.lower[points],
+            upper=self.upper[points],
+            totals=self.totals[some],
+            group=None if self.group is None else self.group[points],
+            start=None,
+            Cs=None,
+            gammas=None if self.gammas is None else self.gammas[some],
+        )
+
     def sided(self, up: Floats, down: Floats) -> Floats:
         """By variable, from each point's two values."""
         values = np.empty(2 * len(self.rows), up.dtype)

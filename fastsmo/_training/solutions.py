@@ -28,6 +28,7 @@ class Trained:
     threads: int
     hard_margin: bool = False
     margins: Floats | float = 1.0  # what ν-SVC's solutions were divided by
+    nus: Floats | None = None  # and the ν of each
 
     def report(self, classes: np.ndarray | None = None) -> KKTReport:
         model, figures, margins, threads = self.model, self.figures, self.margins, self.threads
@@ -58,6 +59,7 @@ class Solutions:
     margins: Floats | None
     work: list[Figures]  # records of _batch.WORK, for benchmarks and tests
     tols: Floats  # by fit: settings.tol, in the units of its outputs
+    nus: Floats | None  # like margins: the ν that each of ν-SVC's outputs was solved for
 
     def trained(self, fit: int = 0, step: int = 0, pool: tuple[Pool, Indices] | None = None) -> Trained:
         """`pool` is what the method of that name returns, if the model is to share its support vectors."""
@@ -78,9 +80,9 @@ class Solutions:
         model = Model(kernel, support, source, counts, coef, self.intercept[step, fit].copy(), n_features)
         hard_margin = self.formulation.has_classes and math.isinf(self.Cs[fit, step])
         margins = 1.0 if self.margins is None else self.margins[step, fit]
-        return Trained(
-            model, self.figures[step, fit], float(self.tols[fit]), self.settings.threads, hard_margin, margins
-        )
+        nus = None if self.nus is None else self.nus[step, fit].copy()
+        tol = float(self.tols[fit])
+        return Trained(model, self.figures[step, fit], tol, self.settings.threads, hard_margin, margins, nus)
 
     def used_rows(self) -> Indices:
         """The Data's rows that are support vectors of any fit, with repeats."""
@@ -134,6 +136,7 @@ class Solutions:
             figures=self.figures[steps, one],
             margins=None if self.margins is None else self.margins[steps, one],
             tols=self.tols[one],
+            nus=None if self.nus is None else self.nus[steps, one],
         )
 
 

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from fastsmo._checks.typing import Floats
+from fastsmo._checks.typing import Floats, Indices
+from fastsmo._engine._gram import Gram, multiply
+from fastsmo._kernels.data import Data
 
 BULK = 0.75  # of the weight: the spread covers this much, so the rest may be outliers
 TIED = 1e-12  # of the largest deviation: targets this close to the median count as equal to it
+SAMPLED_ROWS, STAND_INS = 64, 8  # for a guess at a one-class model's outputs
 PROVABLE = 64 * float(np.finfo(float).eps)  # of an output's size: rounding leaves room to prove this
 
 
@@ -23,13 +26,28 @@ def regression_tol(tol: float, targets: Floats, weights: Floats | None = None, e
         targets = targets[weights > 0]
         weights = weights[weights > 0]
     median = _quantile(targets, weights, 0.5)
-    deviations = np.abs(targets - median)
-    others = deviations > TIED * deviations.max() + PROVABLE * abs(median)
-    if others.any():
-        spread = _quantile(deviations[others], None if weights is None else weights[others], BULK)
-    else:
-        spread = abs(median)
-    return scaled_tol(tol, max(spread, epsilon), abs(median))
+    return scaled_tol(tol, max(_spread(targets, weights, median), epsilon), abs(median))
+
+
+def one_class_tol(tol: float, data: Data, gamma: float | None, rows: Indices, mass: float) -> float:
+    """tol × min(1, the outputs' spread), for coefficients that sum to `mass`."""
+    sample = np.ascontiguousarray(rows[:: len(rows) // SAMPLED_ROWS + 1])
+    step = len(sample) // STAND_INS + 1
+    stand_ins = np.ascontiguousarray(sample[::step])  # for the support vectors
+    shares = np.full(len(stand_ins), mass / len(stand_ins))
+    outputs = multiply(data.gram(gamma), sample, stand_ins, shares, data.settings.team())[0]
+    # Measured from the stand-ins' own outputs, as under a narrow kernel all the others are nearly 0.
+    centre = _quantile(outputs[::step], None, 0.5)
+    return scaled_tol(tol, _spread(outputs, None, centre), abs(centre))
+
+
+def squared_width(data: Data, gram: Gram, gamma: float | None, rows: Indices) -> float:
+    """The squared distance between two far-apart rows in feature space: at least a quarter of the largest."""
+    own, far, team = data.diagonal(gamma)[rows], 0, data.settings.team()
+    for _ in range(2):
+        distances = own + own[far] - 2 * multiply(gram, rows, rows[[far]], np.ones(1), team)[0]
+        far = int(distances.argmax())
+    return max(float(distances[far]), 0.0)
 
 
 def scaled_tol(tol: float, spread: float, size: float) -> float:
@@ -39,6 +57,15 @@ def scaled_tol(tol: float, spread: float, size: float) -> float:
     """
     factor = max(spread, PROVABLE * size / tol)
     return math.ldexp(tol, round(math.log2(factor))) if spread > 0 and factor < 1 else tol
+
+
+def _spread(values: Floats, weights: Floats | None, centre: float) -> float:
+    """The distance from the centre that holds the bulk of the other values; or its own size, if there are none."""
+    deviations = np.abs(values - centre)
+    others = deviations > TIED * deviations.max() + PROVABLE * abs(centre)
+    if not others.any():
+        return abs(centre)
+    return _quantile(deviations[others], None if weights is None else weights[others], BULK)
 
 
 def _quantile(values: Floats, weights: Floats | None, share: float) -> float:

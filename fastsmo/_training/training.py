@@ -7,7 +7,6 @@ import numpy as np
 
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats
-from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._batch import FIGURES, solve_batch
 from fastsmo._engine._gram import Gram
 from fastsmo._kernels.data import Data
@@ -15,12 +14,12 @@ from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 from fastsmo._training.endings import OPTIMAL, STALLED
 from fastsmo._training.formulations import Formulation, NuSvc, NuSvr, closed_tube
 from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
+from fastsmo._training.nu_margin import MarginSearch, is_above_noise, margins_of, warn_of_changes
 from fastsmo._training.problems import Problems
 from fastsmo._training.rescue import estimate_levels, rescue, rescue_nu
 from fastsmo._training.samples import Batch, Samples
 from fastsmo._training.solutions import Solutions
 
-VAGUE_DECISIONS = 0.1  # ν-SVC warns when tol, divided by its margin, passes this
 SHARPER_TOLS = (1 / 4, 1 / 64)  # times tol, for a ν-SVR whose tube is all but closed
 
 
@@ -53,7 +52,8 @@ def train(
         (first, second), present = class_pairs(samples.n_classes), np.sign(samples.counts)
         intercept[:] = present[:, first] - present[:, second]
 
-    tols = formulation.tols(settings.tol, samples)
+    tols = formulation.tols(settings.tol, data, samples)
+    nus = np.full(shape, formulation.nu) if isinstance(formulation, NuSvc) else None
     for batch, own_settings in _batches(samples, tols, settings):
         gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
         # A matrix that the caller supplied is gone by the time that a report is asked for its objectives.
@@ -66,6 +66,10 @@ def train(
             beta, solved, spent = solve_hard(data, gram, problems, samples.gamma_of(0), own_settings)
         else:
             beta, solved, spent = solve_batch(gram, problems, own_settings, settings.team())
+        if isinstance(formulation, NuSvc) and nus is not None:
+            search = MarginSearch.on(data, gram, problems, samples.gamma_of(0), own_settings)
+            for step in range(len(beta)):
+                nus[step, batch.fits, batch.outputs] = search.settle(problems, beta[step], solved[step], formulation.nu)
         if settings.tick is not None:
             settings.tick(solved.size, np.nan_to_num(solved["violation"]).max())
         net, levels = problems.net(beta), _intercepts(problems, solved)
@@ -77,10 +81,12 @@ def train(
         intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = levels, solved
         work.append(spent)
 
-    margins = (
-        _divide_by_margins(samples, coef, intercept, figures, settings.tol) if isinstance(formulation, NuSvc) else None
-    )
-    return Solutions(data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work, tols)
+    margins = None
+    if isinstance(formulation, NuSvc) and nus is not None:
+        warn_of_changes(nus, formulation.nu)
+        margins = _divide_by_margins(samples, coef, intercept, figures, np.isnan(nus), settings.tol)
+        nus[np.isnan(nus)] = formulation.nu
+    return Solutions(data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work, tols, nus)
 
 
 def _batches(samples: Samples, tols: Floats, settings: Settings) -> Iterator[tuple[Batch, Settings]]:
@@ -176,21 +182,25 @@ def _close_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, se
     return True
 
 
-def _divide_by_margins(samples: Samples, coef: Floats, intercept: Floats, figures: Figures, tol: float) -> Floats:
-    """Scale ν-SVC's outputs, in place, so that their margins lie at ±1. Returns the divisors."""
+def _divide_by_margins(
+    samples: Samples, coef: Floats, intercept: Floats, figures: Figures, lost: np.ndarray, tol: float
+) -> Floats:
+    """Scale ν-SVC's outputs, in place, so that their margins lie at ±1. Returns the divisors.
+
+    The outputs that are `lost` have no margin, and become constants that favour the heavier class.
+    """
     first, second = class_pairs(samples.n_classes)
     solved = samples.counts[:, first] * samples.counts[:, second] > 0
-    margins = np.where(solved, (figures["level"][..., 1] - figures["level"][..., 0]) / 2, 1)
-    if (solved & (VAGUE_DECISIONS * margins < tol)).any():
-        warn_unconverged(
-            f"NuSVC's margin ({max(margins.min(), 0):.2g}) is too small for tol={tol:g}, so its "
-            "decision values are unreliable and may depend on the order of the rows. Raise nu, or lower tol."
-        )
-    # Dividing by a margin that is lost in rounding, or negative, would blow the model up or flip it.
-    margins = np.where(margins > 1e3 * figures["noise"] + 1e-100, margins, 1e-3 * tol)
+    # A fit that was cut short may have a margin that is lost in rounding, or negative, and would flip the model.
+    margins = np.where(solved, np.where(is_above_noise(figures), margins_of(figures), 1e-3 * tol), 1)
+    if lost.any():
+        weights = samples.class_weights()
+        intercept[:] = np.where(lost, np.copysign(np.inf, weights[:, first] - weights[:, second]), intercept)
     # A constant keeps its coefficients, which must stay feasible, but they are made too small to count.
     constant = np.isinf(intercept)
     margins[constant] = 1e40 * (1 + figures["noise"][constant])
+    for name in ("outward", "inward", "gap"):  # its intercept is nowhere near the one that was judged
+        figures[name][constant] = np.inf
     factors = 1 / margins  # the gate counts on a product, which is exact for a coefficient of 1
     intercept[:] = np.where(constant, np.sign(intercept), intercept * factors)
     by_class = factors[:, :, pair_of_coefficient(samples.n_classes)].reshape(len(margins), samples.counts.size, -1)

@@ -61,15 +61,13 @@ def ending(model, X, y, weights, container):
         except ValueError as error:
             assert "largest feasible nu" in str(error) or "overflow" in str(error)
             return "refused"
+    caught = [warning for warning in caught if "overlap too much" not in str(warning.message)]
     assert all(warning.category is ConvergenceWarning for warning in caught)
     assert np.isfinite(model.predict(container(X))).all()
     if model.fit_status_:
         assert any("scaling" in str(warning.message) for warning in caught)
         return "stalled"
-    assert model.kkt_.ok
-    if caught:  # converged, but NuSVC's margin is too small to divide by
-        assert isinstance(model, NuSVC) and "margin" in str(caught[0].message)
-        return "certified" if violation(model, X, y, weights) <= model.tol else "vague"
+    assert model.kkt_.ok and not caught
     assert violation(model, X, y, weights) <= model.tol
     return "certified"
 
@@ -87,4 +85,4 @@ def test_every_fit_is_certified_or_says_why_not():
 
     check()
     print(f"\nlinear and RBF with C * max K <= {WELL_POSED:g}: {dict(well_posed)}\nothers: {dict(others)}")
-    assert well_posed["stalled"] + well_posed["vague"] < 0.01 * well_posed["certified"]
+    assert well_posed["stalled"] < 0.01 * well_posed["certified"]

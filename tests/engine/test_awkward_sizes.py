@@ -10,7 +10,7 @@ from fastsmo import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 SHAPES = [(2, 1), (3, 2), (17, 129), (31, 3), (33, 3), (65, 3), (80, 4), (128, 3), (257, 3), (513, 3)]
 
 
-@pytest.mark.filterwarnings("ignore:NuSVC's margin")
+@pytest.mark.filterwarnings("ignore:The classes overlap")
 @pytest.mark.parametrize("form", ["dense", "sparse", "linear", "precomputed"])
 @pytest.mark.parametrize("estimator", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
 def test_fit_is_optimal(estimator, form):

@@ -95,6 +95,7 @@ def test_every_public_attribute_counts_and_the_models_own_certificate_does_not(k
     for name, value in changes.items():
         spoilt = deepcopy(model)
         setattr(spoilt, name, value)
+        spoilt.nu_ = None  # or it would stand for a smaller nu
         assert spoilt.kkt_.ok and not audit(spoilt, X, y).ok, name
     assert not audit(model, X, y, sample_weight=np.arange(120) % 2).ok
     assert audit(model, X, y[::-1]).ok == (kind == "OneClassSVM")

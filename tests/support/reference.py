@@ -86,7 +86,8 @@ def _classifier_violations(model, K, y, weights):
     flip = -1 if len(model.classes_) == 2 else 1
     coef = np.zeros((len(model.classes_) - 1, len(y)))
     coef[:, model.support_] = flip * dense(model.dual_coef_)
-    for (a, b), intercept in zip(itertools.combinations(range(len(model.classes_)), 2), model.intercept_, strict=True):
+    for pair, (a, b) in enumerate(itertools.combinations(range(len(model.classes_)), 2)):
+        intercept = model.intercept_[pair]
         first, second = (labels == a) & (weights > 0), (labels == b) & (weights > 0)
         if not (first.any() and second.any()):
             continue
@@ -94,7 +95,8 @@ def _classifier_violations(model, K, y, weights):
         assert abs(beta.sum()) <= 1e-10 * np.abs(beta).sum(), "the coefficients do not balance"
         F, scale, groups, C = signs - K @ beta - flip * intercept, 1.0, [first | second], getattr(model, "C", 1.0)
         if hasattr(model, "nu"):
-            scale, groups = model.nu * weights[first | second].sum() / np.abs(beta).sum(), [first, second]
+            nu = model.nu if getattr(model, "nu_", None) is None else model.nu_[pair]
+            scale, groups = nu * weights[first | second].sum() / np.abs(beta).sum(), [first, second]
         for rows in groups:
             reach = signs[rows] * C * weights[rows]
             bounds = np.minimum(reach, 0), np.maximum(reach, 0)

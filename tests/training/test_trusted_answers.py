@@ -27,7 +27,6 @@ def values(model, X):
 
 
 @every_container
-@pytest.mark.filterwarnings("ignore:NuSVC's margin")
 @pytest.mark.parametrize(
     ("model", "prepare", "scikit_learns"),
     [
