@@ -1,9 +1,11 @@
-"""Fits many awkward problems, and counts false "optimal" answers, hangs and crashes.
+"""Fits many awkward problems, and counts false "optimal" answers, false reports, hangs and crashes.
 
     python benchmarks/sweep.py --problems 100000
     python benchmarks/sweep.py --first 4711 --problems 1 --show certified,stalled    # one problem again
+    python benchmarks/sweep.py --keep FOLDER                                         # store each that is listed
 
-No fit has a limit on its steps or time. A long double oracle judges every answer that says it is optimal.
+No fit has a limit on its steps or time. A long double oracle judges every answer that says it is optimal,
+and holds every report, whatever the ending, against the model that it came with.
 """
 
 import argparse
@@ -16,14 +18,16 @@ import traceback
 import warnings
 from collections import Counter
 from multiprocessing.connection import wait
+from pathlib import Path
 
 import numpy as np
 from sweep_fits import fits_of
 from sweep_problems import draw
+from sweep_store import save
 
 # Worst first. A problem with several fits has the worst of their outcomes.
-OUTCOMES = ("crash", "hang", "false optimal", "refused", "stalled", "certified")
-FAILURES = OUTCOMES[:3]
+OUTCOMES = ("crash", "hang", "false optimal", "false report", "refused", "stalled", "certified")
+FAILURES = OUTCOMES[:4]
 
 
 def is_fair_refusal(problem, error):
@@ -39,13 +43,15 @@ def run_problem(problem):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            for optimal, ask_oracle in fits_of(problem):
-                if not optimal:
+            for answer in fits_of(problem):
+                if answer.optimal:
+                    judged += 1
+                    if not (violation := answer.violation()) <= answer.tol:
+                        return "false optimal", judged, f"violation {violation:.3g}, over {answer.tol:.3g}"
+                else:
                     outcome = "stalled"
-                    continue
-                judged, violation = judged + 1, ask_oracle()
-                if not violation <= problem.solver["tol"]:
-                    return "false optimal", judged, f"violation {violation:.3g}"
+                if wrong := answer.misreport():
+                    return "false report", judged, wrong
     except Exception as error:
         if not (isinstance(error, ValueError) and is_fair_refusal(problem, error)):
             return "crash", judged, traceback.format_exc(limit=-2)
@@ -100,6 +106,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="worker processes")
     parser.add_argument("--hang-seconds", type=float, default=300, help="CPU time after which a problem is a hang")
     parser.add_argument("--show", default="", help="outcomes to list beside the failures, with commas between")
+    parser.add_argument("--keep", type=Path, help="a folder in which to store the problems that are listed")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for the workers
 
@@ -110,7 +117,11 @@ def main():
         answers += judged
         times.append((seconds, number))
         if outcome in FAILURES or outcome in options.show.split(","):
-            print(f"{number} {outcome}: {draw([options.seed, number])}  {remark}", flush=True)
+            problem = draw([options.seed, number])
+            print(f"{number} {outcome}: {problem}  {remark}", flush=True)
+            if options.keep:
+                options.keep.mkdir(parents=True, exist_ok=True)
+                save(problem, options.keep / f"{options.seed}-{number}.npz")
 
     print(f"{len(numbers):,} problems from seed {options.seed}, in {time.monotonic() - started:.0f} s")
     print(f"{answers:,} optimal answers judged")

@@ -1,5 +1,7 @@
-"""Fits one of the sweep's problems by its route. Each fit yields its status, and a call that asks the oracle."""
+"""Fits one of the sweep's problems by its route. Each fit yields an Answer, which the oracle can judge."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,6 +12,15 @@ from sweep_problems import power
 import fastsmo
 
 N_FOLDS = 3
+ROUGHLY = 1e-3  # a report's figure may be off by this share of itself
+
+
+@dataclass
+class Answer:
+    optimal: bool
+    tol: float  # what "optimal" promises
+    violation: Callable[[], float]  # by the oracle
+    misreport: Callable[[], str] = str  # how its report differs from the model, whatever the ending; or ""
 
 
 def fits_of(problem):
@@ -27,14 +38,68 @@ def costs_of(C, weights):
     return np.where(weights > 0, C, 0) * weights
 
 
-def judge(problem, gram, coef, intercept, C, weights):
+def judge(problem, gram, coef, intercept, C, weights, nus=None):
     """`coef` is [other class, row], with LIBSVM's signs."""
     costs = costs_of(C, weights)
     if problem.model == "OneClassSVM":
         return oracle.program(gram, coef[0], intercept[0], 0, 0, costs, problem.loss["nu"] * costs.sum())
     if problem.model.endswith("SVC"):
-        return oracle.classifier(gram, coef, intercept, problem.y, costs, **problem.loss)
+        return oracle.classifier(gram, coef, intercept, problem.y, costs, nus)
     return oracle.regressor(gram, coef[0], intercept[0], problem.y, costs, **problem.loss)
+
+
+def promised_tol(problem, report, weights):
+    """The report's tol, which must follow small targets."""
+    tol, y = problem.solver["tol"], problem.y[weights > 0]
+    if problem.model.endswith("SVR") and y.any():
+        spread = max(np.ptp(y) or abs(y[0]), problem.loss.get("epsilon", 0))
+        tol = min(tol, 2 * tol * spread + 1e-13 * abs(y).max())
+    assert report.tol <= tol, f"the report's tol is {report.tol:g}"
+    return report.tol
+
+
+def outside(name, figure, limits):
+    """Says so, if a report's figure is not within these limits."""
+    low, high = limits[0] - ROUGHLY * abs(figure), limits[1] + ROUGHLY * abs(figure)
+    return "" if low <= figure <= high else f"{name} is {figure:.6g}, not in [{limits[0]:.6g}, {limits[1]:.6g}]"
+
+
+def parts_of(report):
+    return list(report.pairs.values()) or [report]
+
+
+def kernel_misreport(problem, gram, report, coef, intercept, C, weights, nus):
+    """No report may understate its violation, and one with a finite C must give its model's objectives."""
+    costs, parts = costs_of(C, weights), parts_of(report)
+    # An answer that owns to missing its equality has no violation by the oracle's measure.
+    if not report.ok and report.stationarity <= oracle.BALANCE * abs(coef).sum() / 2:
+        stated = max(max(one.violation, one.primal_feasibility, one.complementary_slackness) for one in parts)
+        noise = max(sum(gram.outputs(abs(beta))[1:]) for beta in coef) + oracle.ROUNDING * abs(problem.y).max()
+        noise *= oracle.FLOAT64 * (1 if nus is None else costs.sum() / abs(coef).max())
+        found = judge(problem, gram, coef, intercept, C, weights, nus)
+        if wrong := outside("the violation", stated + report.tol + noise, (found / 2, np.inf)):
+            return wrong
+    if problem.model not in ("SVC", "SVR") or np.isinf(C):
+        return ""
+    terms = [(coef[0], problem.y)] if problem.model == "SVR" else oracle.pairs_of(coef, problem.y, costs)
+    for one, (beta, y), b in zip(parts, terms, intercept, strict=True):
+        own = costs if problem.model == "SVR" else costs * abs(y)
+        primal, dual = oracle.kernel_objectives(gram, beta, b, y, own, problem.loss.get("epsilon"))
+        if wrong := outside("the primal", one.primal_objective, primal) or outside(
+            "the dual", one.dual_objective, dual
+        ):
+            return wrong
+    return ""
+
+
+def kernel_answer(problem, gram, optimal, report, coef, intercept, C, weights, nus=None):
+    tol = promised_tol(problem, report, weights)
+    if nus is not None:  # its decision values are good to a tenth of its margin, at the ν asked for or a larger one
+        assert nus.min() >= problem.loss["nu"], "nu was lowered"
+        tol = min(tol, 0.1 * oracle.least_margin(coef, problem.y, weights, nus)) if len(nus) == 1 else tol
+    model = coef, intercept, C, weights, nus
+    violation = partial(judge, problem, gram, *model)
+    return Answer(optimal, tol, violation, partial(kernel_misreport, problem, gram, report, *model))
 
 
 def by_row(problem, support, coef):
@@ -62,7 +127,8 @@ def fit_estimator(problem, gram):
         coef, intercept = sign * by_row(problem, model.support_, model.dual_coef_), sign * model.intercept_
         assert np.isfinite(coef).all() and np.isfinite(intercept).all(), "the model is not finite"
         optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
-        yield optimal, partial(judge, problem, gram, coef, intercept, C, weights)
+        nus = getattr(model, "nu_", None)
+        yield kernel_answer(problem, gram, optimal, model.kkt_, coef, intercept, C, weights, nus)
 
 
 def wild_start(problem):
@@ -71,7 +137,7 @@ def wild_start(problem):
 
 def of_solve(problem, gram, fit, C, weights):
     coef = (fit.alpha * (1 - 2 * problem.y))[None]
-    return verdict(fit.converged, fit.kkt.ok), partial(judge, problem, gram, coef, [-fit.b], C, weights)
+    return kernel_answer(problem, gram, verdict(fit.converged, fit.kkt.ok), fit.kkt, coef, [-fit.b], C, weights)
 
 
 def fit_from_alpha(problem, gram):
@@ -131,7 +197,8 @@ def fit_path(problem, gram):
         for fit, step in np.ndindex(solutions.Cs.shape):
             trained, fold = solutions.trained(fit, step), first + fit
             answer = by_row(problem, trained.model.support, trained.model.coef), trained.model.intercept
-            yield trained.report().ok, partial(judge, problem, grams[fold], *answer, Cs[step], weights[fold])
+            report = trained.report(np.arange(folds.n_classes or 0))
+            yield kernel_answer(problem, grams[fold], report.ok, report, *answer, Cs[step], weights[fold], trained.nus)
 
 
 def fit_program(problem, gram):
@@ -147,7 +214,8 @@ def fit_program(problem, gram):
     given = (lambda rows: Q[rows]) if problem.layout == "dense" and random.random() < 0.3 else Q
     found = fastsmo.solve_qp(given, p, signs, lower, upper, delta=delta, alpha0=start, n_jobs=1, **problem.solver)
     bounds = np.where(signs > 0, lower, -upper), np.where(signs > 0, upper, -lower)
-    yield found.converged, partial(oracle.program, gram, found.alpha * signs, found.b, -p * signs, *bounds, delta)
+    violation = partial(oracle.program, gram, found.alpha * signs, found.b, -p * signs, *bounds, delta)
+    yield Answer(found.converged, problem.solver["tol"], violation)
 
 
 def fit_plane(problem):
@@ -156,19 +224,53 @@ def fit_plane(problem):
     model, used = getattr(fastsmo, problem.model)(**keywords), problem.weights > 0
     for C in [2.0 ** problem.random.integers(-10, 40)] * (problem.route == "warm") + [problem.C]:
         model.set_params(C=C).fit(problem.stored(), problem.y, problem.weights)
-        answer = C * model._duals, np.atleast_2d(model.coef_), np.broadcast_to(model.intercept_, len(model._duals))
-        optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
-        yield optimal, partial(judge_planes, problem, used, C * problem.weights[used], *answer)
+        coefs = np.atleast_2d(model.coef_)
+        planes = problem, used, C * problem.weights[used], coefs, np.broadcast_to(model.intercept_, len(coefs))
+        yield Answer(
+            verdict(model.fit_status_ == 0, model.kkt_.ok),
+            promised_tol(problem, model.kkt_, problem.weights),
+            partial(judge_planes, *planes, C * model._duals),
+            partial(planes_misreport, *planes, model.kkt_),
+        )
 
 
-def judge_planes(problem, used, costs, betas, coefs, intercepts):
-    squared, loss, worst = "squared" in problem.loss["loss"], problem.loss, -np.inf
+def plane_targets(problem, used, n_planes):
+    """Each plane's targets, which for a classifier are signs."""
+    y = problem.y[used]
+    if problem.model == "LinearSVR":
+        return [y]
+    return [np.where(y == label, 1.0, -1.0) for label in (range(n_planes) if n_planes > 1 else [1])]
+
+
+def scaling_of(problem):
+    return problem.loss["fit_intercept"] * problem.loss["intercept_scaling"]
+
+
+def judge_planes(problem, used, costs, coefs, intercepts, betas):
+    squared, worst = "squared" in problem.loss["loss"], -np.inf
     reach, ridge = (np.inf, 1 / (2 * costs.astype(oracle.LONG))) if squared else (costs, 0)
-    for k, answer in enumerate(zip(betas, coefs, intercepts, strict=True)):
-        y, bounds = problem.y[used], (-reach, reach)
+    for *answer, y in zip(betas, coefs, intercepts, plane_targets(problem, used, len(coefs)), strict=True):
+        bounds = (-reach, reach)
         if problem.model == "LinearSVC":
-            y = np.where(y == (k if len(betas) > 1 else 1), 1.0, -1.0)
             bounds = np.where(y < 0, -reach, 0), np.where(y > 0, reach, 0)
-        rest = ridge, loss.get("epsilon", 0), loss["fit_intercept"] * loss["intercept_scaling"]
+        rest = ridge, problem.loss.get("epsilon", 0), scaling_of(problem)
         worst = max(worst, oracle.plane(problem.X[used], *answer, y, *bounds, *rest))
     return worst
+
+
+def planes_misreport(problem, used, costs, coefs, intercepts, report):
+    """The primal objective is that of coef_ and intercept_. It is over the dual, and no worse than all zeros."""
+    terms = costs, 1 + ("squared" in problem.loss["loss"]), problem.loss.get("epsilon"), scaling_of(problem)
+    for one, coef, b, y in zip(
+        parts_of(report), coefs, intercepts, plane_targets(problem, used, len(coefs)), strict=True
+    ):
+        primal = oracle.plane_objective(problem.X[used], coef, b, y, *terms)
+        of_zeros = oracle.plane_objective(problem.X[used], 0 * coef, 0, y, *terms)[1]
+        wrong = (
+            outside("the primal", one.primal_objective, primal)
+            or outside("the dual", one.dual_objective, (-np.inf, primal[1]))
+            or ("" if one.ok else outside("the primal, against all zeros,", primal[0], (0, of_zeros)))
+        )
+        if wrong:
+            return wrong
+    return ""

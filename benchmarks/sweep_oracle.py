@@ -11,6 +11,8 @@ import numpy as np
 
 LONG = np.longdouble
 ROUNDING = 2 * np.finfo(LONG).eps  # of the terms' total size
+FLOAT64 = 1e7  # a sum in float64 may be off by this many times the doubt of one in long double
+STORED = 4 * np.finfo(float).eps  # of a coefficient: what it may lose in being stored
 BALANCE = 2e-13  # of the coefficients' total size: what an equality may miss by
 
 
@@ -111,24 +113,37 @@ def program(gram, beta, b, target, lower, upper, total=0.0):
     return np.inf if misses(beta, total) else one_level(*extremes(beta, lower, upper, target - outputs), *doubts)
 
 
-def classifier(gram, coef, intercept, labels, costs, nu=None):
-    """The worst pair. `coef` is [other class, row], and each pair's first class is positive."""
-    worst = -np.inf
-    for (i, j), b in zip(itertools.combinations(range(len(coef) + 1), 2), intercept, strict=True):
-        first, second = (labels == i) & (costs > 0), (labels == j) & (costs > 0)
+def pairs_of(coef, labels, costs):
+    """Each pair's β and signs, which are 0 outside it. `coef` is [other class, row]; the first class is positive."""
+    for i, j in itertools.combinations(range(len(coef) + 1), 2):
         beta = np.where(labels == i, coef[j - 1], 0) + np.where(labels == j, coef[i], 0)
+        yield beta, (1.0 * (labels == i) - (labels == j)) * (costs > 0)
+
+
+def classifier(gram, coef, intercept, labels, costs, nu=None):
+    """The worst pair. `nu` is one number, or one for each pair."""
+    worst = -np.inf
+    for k, ((beta, signs), b) in enumerate(zip(pairs_of(coef, labels, costs), intercept, strict=True)):
+        first, second = signs > 0, signs < 0
         lower, upper = np.where(second, -costs, 0), np.where(first, costs, 0)
         if nu is None:
             worst = max(worst, program(gram, beta, b, 1.0 * first - second, lower, upper))
             continue
         # The model holds the answer divided by its margin, so its bounds are known only to within rounding.
-        scale, (outputs, *doubts) = nu * (upper - lower).sum() / abs(beta).sum(), gram.outputs(beta, b)
+        scale = np.broadcast_to(nu, len(intercept))[k] * (upper - lower).sum() / abs(beta).sum()
+        outputs, *doubts = gram.outputs(beta, b)
         groups = (
             extremes(scale * beta[own], lower[own], upper[own], -scale * outputs[own], slack=1e-12 * costs[own])
             for own in (first, ~first)
         )
         worst = max(worst, np.inf if misses(beta) else two_levels(*groups, *(scale * doubt for doubt in doubts)))
     return worst
+
+
+def least_margin(coef, labels, costs, nus):
+    """The least number that any pair of a ν classifier was divided by."""
+    pairs = zip(pairs_of(coef, labels, costs), nus, strict=True)
+    return min(nu * costs[signs != 0].sum() / abs(beta).sum() for (beta, signs), nu in pairs)
 
 
 def tube_extremes(beta, lower, upper, F, epsilon):
@@ -149,13 +164,44 @@ def regressor(gram, beta, b, y, costs, epsilon=0.0, nu=None):
     return min(closed, two_levels(*groups, *doubts))
 
 
+def plane_outputs(X, coef, b):
+    """X @ coef + b, and the doubt in it."""
+    terms = X.astype(LONG) * coef
+    return terms.sum(axis=1) + b, ROUNDING * (abs(terms).sum(axis=1).max() + abs(b))
+
+
 def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling):
-    """LinearSVC or LinearSVR: the dual's projected gradient, and that of the model's own w and b."""
-    features = np.c_[X, np.full(len(X), scaling)].astype(LONG)
-    terms = np.ascontiguousarray(features.T) * beta
-    doubt = ROUNDING * (abs(features) @ abs(terms).sum(axis=1)).max()
-    worst = -np.inf
-    for outputs in (features @ terms.sum(axis=1), features[:, :-1] @ coef + b):
-        m, M = tube_extremes(beta, lower, upper, y - ridge * beta - outputs, epsilon)
-        worst = max(worst, float(max(m, 0) - min(M, 0) - 2 * doubt))
-    return worst
+    """LinearSVC or LinearSVR: the dual's projected gradient at the model's own w and b, and how far they are from X'β.
+
+    That distance adds half its square to the duality gap. A violation v adds up to v × Σ|β|, so it counts at that rate.
+    """
+    outputs, doubt = plane_outputs(X, coef, b)
+    m, M = tube_extremes(beta, lower, upper, y - ridge * beta - outputs, epsilon)
+    terms = np.ascontiguousarray(np.c_[X, np.full(len(X), scaling)].T.astype(LONG)) * beta
+    missed = abs(np.append(coef, ratio(b, scaling)) - terms.sum(axis=1)) - STORED * abs(terms).sum(axis=1)
+    gap = (missed.clip(0) ** 2).sum() / 2
+    return float(max(max(m, 0) - min(M, 0) - 2 * doubt, gap / (abs(beta).sum() + 1e-300)))
+
+
+def total_loss(shortfalls, costs, power, doubt):
+    """The least and the most that the loss can be, if each shortfall is in so much doubt."""
+    used = costs > 0
+    return np.array([costs[used] @ (shortfalls[used] + shift).clip(0) ** power for shift in (-doubt, doubt)])
+
+
+def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
+    """The ranges in which float64 may find the primal and the dual objective. A classifier has no `epsilon`."""
+    outputs, doubt, level_doubt = gram.outputs(beta, b)
+    doubt = FLOAT64 * (doubt + level_doubt + ROUNDING * abs(y).max())
+    quadratic, slack = beta @ (outputs - b), doubt * abs(beta).sum() * np.array([-1, 1])
+    shortfalls = 1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon
+    dual = beta.astype(LONG) @ y - (epsilon or 0) * abs(beta).sum() - quadratic / 2
+    return quadratic / 2 + slack + total_loss(shortfalls, costs, 1, doubt), dual + slack
+
+
+def plane_objective(X, coef, b, y, costs, power, epsilon, scaling):
+    """The same range for a linear model's primal objective, from its weights alone."""
+    outputs, doubt = plane_outputs(X, coef, b)
+    shortfalls = 1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon
+    penalty = (np.append(coef, ratio(b, scaling)).astype(LONG) ** 2).sum() / 2
+    return penalty + total_loss(shortfalls, costs, power, FLOAT64 * (doubt + ROUNDING * abs(y).max()))

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 MODELS = {
-    "SVC": 0.27,
-    "NuSVC": 0.13,
-    "SVR": 0.15,
-    "NuSVR": 0.13,
-    "OneClassSVM": 0.1,
-    "LinearSVC": 0.07,
-    "LinearSVR": 0.07,
-    "solve_qp": 0.08,
+    "SVC": 0.22,
+    "NuSVC": 0.11,
+    "SVR": 0.13,
+    "NuSVR": 0.11,
+    "OneClassSVM": 0.08,
+    "LinearSVC": 0.17,
+    "LinearSVR": 0.11,
+    "solve_qp": 0.07,
 }
 KERNELS = {
     "linear": 0.24,
@@ -69,7 +69,25 @@ def power(random, low, high):
     return float(10 ** random.uniform(low, high))
 
 
-def draw_rows(random, n):
+def raw_columns(random, X):
+    """As in a table of amounts, dates and flags: sizes up to twelve orders of magnitude apart, some with an offset."""
+    width = X.shape[1]
+    chosen = random.random(width) < random.choice([1 / width, 0.3, 1])
+    chosen[random.integers(width)] = True
+    offsets = random.choice([0, 0, 3, 200], width)
+    return np.where(chosen, (X + offsets) * 10 ** random.uniform(-3, 9, width) / (1 + offsets), X)
+
+
+def draw_targets(random, score):
+    """A regression's targets, and their unit: ordinary, tiny or huge, and now and then with an offset or outliers."""
+    unit = power(random, *pick(random, {(0, 0): 0.5, (-2, 3): 0.2, (-12, -2): 0.2, (3, 12): 0.1}))
+    y = score + random.choice([0, 0, 0, 1e4])
+    if random.random() < 0.05:
+        y[random.random(len(y)) < 0.05] = power(random, 2, 8)
+    return y * unit, unit
+
+
+def draw_rows(random, n, raw):
     """Rows in their own units, and the hidden score that their targets follow."""
     width = pick(random, {(1, 4): 0.5, (5, 20): 0.44, (100, 200): 0.06 * (n <= 300), (2, 8): 0})
     X = random.normal(size=(n, random.integers(width[0], width[1] + 1)))
@@ -80,6 +98,8 @@ def draw_rows(random, n):
     if random.random() < 0.2:  # equal rows, or nearly equal ones
         X = X[random.integers(0, n // 2 + 1, n)] * (1 + random.choice([0, 0, 1e-12, 1e-7]) * random.normal(size=(n, 1)))
     score = X[:, 0] + random.choice([0, 0.1, 1, 1]) * random.normal(size=n)
+    if raw:
+        return raw_columns(random, X), score
     if random.random() < 0.25:
         X *= 10 ** random.uniform(-3, 4, random.choice([1, X.shape[1]]))
     if random.random() < 0.2:
@@ -121,7 +141,9 @@ def draw(seed):
     model, (least, most) = pick(random, MODELS), pick(random, SIZES)
     n, linear = int(random.integers(least, most + 1)), model.startswith("Linear")
     name = "linear" if linear else "precomputed" if model == "solve_qp" else pick(random, KERNELS)
-    (X, y), weights = draw_rows(random, n), draw_weights(random, n)
+    raw = random.random() < (0.35 if name == "linear" else 0.08)
+    X, y = draw_rows(random, n, raw)
+    weights = draw_weights(random, n)
     layout = pick(random, {"dense": 0.55, "dense32": 0.15, "csr": 0.25, "csr32": 0.05})
     if name == "precomputed":
         X, layout = draw_matrix(random, X), layout if model == "solve_qp" else layout.replace("csr", "dense")
@@ -129,8 +151,9 @@ def draw(seed):
     X = X.astype(np.float32).astype(float) if "32" in layout else X
 
     n_classes = 3 if model.endswith("SVC") and n > 8 and random.random() < 0.15 else 2
+    unit, spread = 1.0, y.std()
     if model.endswith("SVR"):
-        y = y * (power(random, -2, 3) if random.random() < 0.3 else 1) + random.choice([0, 0, 0, 1e4])
+        y, unit = draw_targets(random, y)
     else:  # classes of uneven size, with a row of some weight in each
         ranks = y.argsort(kind="stable").argsort()
         y = np.searchsorted(np.arange(1, n_classes) * n / n_classes * random.uniform(0.4, 1), ranks, side="right")
@@ -138,6 +161,10 @@ def draw(seed):
         weights[row] = weights[row] or 1
 
     C = power(random, *pick(random, {(-3, 3): 0.5, (3, 9): 0.25, (9, 13): 0.15, (13, 19): 0.1}))
+    if raw and random.random() < 0.6:  # such tables mostly meet an ordinary C
+        C = power(random, -2, 2)
+    if random.random() < 0.6:
+        C *= unit
     if model in ("SVC", "SVR", "solve_qp") and random.random() < 0.08:
         C = np.inf
     loss = {}
@@ -147,10 +174,12 @@ def draw(seed):
         loss["nu"] = share * float(2 * totals.min() / (totals.min() + totals.max()))
         C = C if model == "NuSVR" else 1.0
     elif model.endswith("SVR"):
-        loss["epsilon"] = float(random.choice([0, 0.01, 0.1, 1]) * y.std())
+        loss["epsilon"] = float(random.choice([0, 0.01, 0.1, 1]) * spread * unit)
     if linear:
         C = 2.0 ** round(np.log2(C))  # the model keeps its duals divided by C, which must lose no digits
-        loss["loss"] = random.choice(["", "squared_"]) + ("hinge" if model == "LinearSVC" else "epsilon_insensitive")
+        loss["loss"] = str(random.choice(["", "squared_"])) + (
+            "hinge" if model == "LinearSVC" else "epsilon_insensitive"
+        )
         loss |= {"fit_intercept": bool(random.random() < 0.8), "intercept_scaling": float(random.choice([1, 1, 64]))}
 
     solver = {"tol": 1e-3 if random.random() < 0.5 else power(random, -12, -2)}
