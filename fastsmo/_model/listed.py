@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.sparse import csr_like, issparse
 from fastsmo._checks.state import State, indices
 from fastsmo._checks.typing import Floats, Indices, Matrix

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastsmo._checks.inputs import MOST_COLUMNS, MOST_ROWS, integer, number
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.state import State, describe_matrix, floats, indices, restore_matrix
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import pair_outputs

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsmo._checks.inputs import count_rows, require_finite, take_rows
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.sparse import BareRows, csr_like, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import Outputs
