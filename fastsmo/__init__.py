@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fastsmo._estimators.regressors import SVR as SVR
     from fastsmo._estimators.regressors import NuSVR as NuSVR
     from fastsmo._files.libsvm_model import save_libsvm as save_libsvm
+    from fastsmo._files.predictor import load_predictor as load_predictor
     from fastsmo._files.storage import load as load
     from fastsmo._files.storage import save as save
     from fastsmo._functions.audit import audit as audit
@@ -57,6 +58,7 @@ _NAMES = {
     "_estimators.one_class": ("OneClassSVM",),
     "_estimators.regressors": ("SVR", "NuSVR"),
     "_files.libsvm_model": ("save_libsvm",),
+    "_files.predictor": ("load_predictor",),
     "_files.storage": ("load", "save"),
     "_functions.audit": ("audit",),
     "_functions.config": ("show_config",),

@@ -162,6 +162,11 @@ def _canonical_csr(X: Any, name: str, team: Team | None) -> Matrix:
     return X
 
 
+def require_width(X: Matrix, width: int | None) -> None:
+    if width not in (None, X.shape[1]):
+        raise ValueError(f"X has {X.shape[1]} features, but the model is expecting {width}, as in training.")
+
+
 def as_weights(sample_weight: Any, n_rows: int) -> Floats:
     """One weight a row: finite, not negative, and not all zero."""
     if sample_weight is None:

@@ -60,6 +60,12 @@ def restore_matrix(state: State, key: str, n_rows: int, n_columns: int, *, bare:
     return matrix if bare else matrix.tocsr()
 
 
+def restore_columns(state: State) -> tuple[int | None, np.ndarray | None]:
+    """n_features_in and feature_names_in. Either may be unknown."""
+    width = None if state["n_features_in"] is None else integer("n_features_in", state["n_features_in"], 1)
+    return width, None if state["feature_names_in"] is None else array(state, "feature_names_in", (width,), "OU")
+
+
 def restore_classes(state: State) -> np.ndarray:
     classes = array(state, "classes", (None,))
     integer("the number of classes", len(classes), 1, MOST_CLASSES)

@@ -14,8 +14,9 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import validate_data
 
-from fastsmo._checks.inputs import encode_labels, integer, on_host, require_finite
-from fastsmo._checks.state import State, array
+from fastsmo._checks.columns import has_columns, plain_values
+from fastsmo._checks.inputs import encode_labels, on_host, require_finite
+from fastsmo._checks.state import State, restore_columns
 from fastsmo._checks.stored import Stored
 from fastsmo._checks.typing import Floats, Indices
 
@@ -72,6 +73,10 @@ class Estimator(Stored, BaseEstimator):
     def _table(self, X: Any, *, reset: bool) -> Any:
         """X as an array or a sparse matrix. `reset` records its columns; otherwise they must be those recorded."""
         X = on_host(X)
+        if not reset and has_columns(X, getattr(self, "feature_names_in_", None)):
+            values = plain_values(X)  # scikit-learn takes many times longer over a frame than one row's prediction
+            if is_plain_table(values) and X.shape[1] == getattr(self, "n_features_in_", None):
+                return values
         quick = is_plain_table(X) and not hasattr(self, "feature_names_in_")
         if quick and reset:
             self.n_features_in_ = X.shape[1]
@@ -97,10 +102,11 @@ class Estimator(Stored, BaseEstimator):
         return {name[:-1]: getattr(self, name, None) for name in COLUMN_ATTRIBUTES}
 
     def _restore_columns(self, state: State) -> None:
-        if state["n_features_in"] is not None:
-            self.n_features_in_ = integer("n_features_in", state["n_features_in"], 1)
-        if state["feature_names_in"] is not None:
-            self.feature_names_in_ = array(state, "feature_names_in", (state["n_features_in"],), "OU")
+        width, names = restore_columns(state)
+        if width is not None:
+            self.n_features_in_ = width
+        if names is not None:
+            self.feature_names_in_ = names
 
     def _require_fitted(self) -> None:
         if not self._has_state():

@@ -3,16 +3,18 @@
 import inspect
 import json
 import math
-import struct
-import zipfile
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from fastsmo._checks.stored import VERSION, blank, public_base, public_class, require_known_version
-from fastsmo._files.archive import Archive, write_arrays
+from fastsmo._checks.inputs import integer
+from fastsmo._checks.state import State, array
+from fastsmo._checks.stored import VERSION, blank, public_base, public_class
+from fastsmo._files.archive import write_arrays
 from fastsmo._files.atomic import FilePath, atomic_write
+from fastsmo._files.header import reading
+from fastsmo._model.scalers import SCALERS, restore_scaler
 
 SPLITTERS = (
     "GroupKFold",
@@ -31,49 +33,119 @@ SPLITTERS = (
     "StratifiedShuffleSplit",
     "TimeSeriesSplit",
 )
-# What zipfile, json and NumPy raise, besides ValueError, when a file's parts are not what they should be.
-DAMAGE = (zipfile.BadZipFile, struct.error, EOFError, OSError, RuntimeError)
-DAMAGE_IN_HEADER = (TypeError, LookupError, AttributeError, OverflowError, np.ma.MaskError)
+SKIPPED_STEPS = None, "passthrough"
 
 
 def save(model: Any, path: FilePath) -> None:
-    """Write a fitted estimator or a result of `solve` or `solve_qp` to this path, as an .npz with no pickle.
+    """Write a fitted model to this path, as an .npz file with no pickle inside.
 
-    Raises:
-        ValueError: If the model holds something that is code and not data, such as a kernel function.
+    Parameters
+    ----------
+    model : estimator, Pipeline, search, Fit or QPResult
+        A pipeline may have scikit-learn's `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and
+        `Normalizer` before one of our estimators. Of a search such as `GridSearchCV`, the best model is written.
+    path : str or path-like
+        No suffix is added. If `save` fails, an earlier file there stays as it was.
+
+    Raises
+    ------
+    TypeError
+        If the model, or a step of it, is of another class. The message names it.
+    ValueError
+        If the model holds something that is code and not data, such as a kernel function.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> import fastsmo
+    >>> pipeline = make_pipeline(StandardScaler(), fastsmo.SVC()).fit([[0, 0], [1, 1]], ["no", "yes"])
+    >>> fastsmo.save(pipeline, "model.npz")
+    >>> fastsmo.load("model.npz").predict([[2, 2]]).tolist()
+    ['yes']
     """
-    kind = type(model)
-    if public_base(kind) is not kind:
-        raise TypeError(
-            f"save takes fastsmo's own estimators and results of solve, not {kind.__module__}.{kind.__name__}. "
-            "Pickle a subclass, a pipeline or a wrapper."
-        )
-    if not model._has_state():
-        model._require_fitted()
     arrays: dict[str, np.ndarray] = {}
-    header = json.dumps(_encode(model, "", arrays), allow_nan=False).encode()
+    header = json.dumps(_encode_model(model, "", arrays), allow_nan=False).encode()
     with atomic_write(path) as file:
         write_arrays(file, {"fastsmo_version": np.array(VERSION), "header": np.frombuffer(header, np.uint8)} | arrays)
 
 
 def load(path: FilePath) -> Any:
-    """Read what `save` wrote. This runs no code from the file.
+    """Read what `save` wrote. This runs no code from the file. To predict and no more, `load_predictor` is quicker.
 
-    Raises:
-        ValueError: If the file is damaged, is of another kind, or has a newer format version.
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is of another kind, or has a newer format version.
     """
-    with open(path, "rb") as file:
-        try:
-            archive = Archive(file)
-            require_known_version(archive["fastsmo_version"].item())
-            return _decode_model(json.loads(archive["header"].tobytes())["model"], archive)
-        except ValueError as error:
-            cause = str(error)
-        except DAMAGE as error:
-            cause = f"it is damaged ({str(error) or type(error).__name__})."
-        except DAMAGE_IN_HEADER as error:
-            cause = f"an entry is missing or of the wrong kind ({error})."
-    raise ValueError(f"Cannot load {path}: {cause}")
+    with reading(path, _build) as model:
+        return model
+
+
+def _sklearn(module: str, name: str) -> Any:
+    """Only pipelines and searches need it, and a file of any other kind must not wait for it to load."""
+    return getattr(import_module(f"sklearn.{module}"), name)
+
+
+def _is_sklearn(value: Any, module: str, *names: str) -> bool:
+    """Of one of these very classes: a subclass may do anything."""
+    return type(value).__name__ in names and type(value) is _sklearn(module, type(value).__name__)
+
+
+def _class_name(value: Any) -> str:
+    return f"{type(value).__module__}.{type(value).__name__}"
+
+
+def _encode_model(model: Any, place: str, arrays: dict[str, np.ndarray], step: str | None = None) -> Any:
+    """What `save` was given, or the last step of a pipeline."""
+    base = public_base(type(model))
+    if base is type(model) and (step is None or hasattr(model, "get_params")):
+        if not model._has_state():
+            model._require_fitted()
+        return _encode(model, place, arrays)
+    if _is_sklearn(model, "pipeline", "Pipeline"):
+        return _encode_pipeline(model, place, arrays)
+    if base is None and hasattr(model, "best_estimator_"):
+        return _encode_model(model.best_estimator_, place, arrays, step)
+    if base is None and hasattr(model, "refit"):
+        raise ValueError(f"Cannot save this {type(model).__name__}: it has no best model. Fit it, with refit=True.")
+    what = f"not {_class_name(model)}" if step is None else f"but the last step, {step!r}, is {_class_name(model)}"
+    is_their_svm = type(model).__module__.startswith("sklearn.svm.")
+    advice = "Convert it first, with from_sklearn." if is_their_svm else "Pickle a subclass, a wrapper or an ensemble."
+    raise TypeError(f"save takes fastsmo's own estimators, their pipelines and results of solve, {what}. {advice}")
+
+
+def _encode_pipeline(pipeline: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
+    steps = []
+    for k, (name, step) in enumerate(pipeline.steps):
+        own_place = f"{place}.steps.{k}".lstrip(".")
+        if k == len(pipeline.steps) - 1:
+            step = _encode_model(step, own_place, arrays, name)
+        elif _is_sklearn(step, "preprocessing", *SCALERS):
+            step = _encode_scaler(step, own_place, arrays)
+        elif step not in SKIPPED_STEPS:
+            raise TypeError(
+                f"Cannot save this pipeline: its step {name!r} is {_class_name(step)}, and the file holds only "
+                f"scikit-learn's {', '.join(SCALERS)}. Pickle it instead."
+            )
+        steps.append([name, step])
+    # `memory` is left out: it names a folder of pickles, which a refit would open.
+    return {"pipeline": {"parameters": {"verbose": bool(pipeline.verbose)}, "steps": steps}}
+
+
+def _encode_scaler(scaler: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
+    _sklearn("utils.validation", "check_is_fitted")(scaler)
+    name = type(scaler).__name__
+    names = *SCALERS[name].columns, "n_samples_seen", "n_features_in", "feature_names_in"
+    record = {
+        "type": name,
+        "parameters": scaler.get_params(),
+        "fitted": {key: getattr(scaler, f"{key}_", None) for key in names},
+        "output": getattr(scaler, "_sklearn_output_config", {}).get("transform"),  # set_output has no public getter
+    }
+    restore_scaler(record)  # so that no file is written that would not open
+    encoded = _encode(record, place, arrays)["fields"]
+    return {"scaler": encoded | {"parameters": encoded["parameters"]["fields"]}}
 
 
 def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -128,49 +200,54 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     )
 
 
-def _decode(value: Any, archive: Archive) -> Any:
-    if isinstance(value, list):
-        return [_decode(item, archive) for item in value]
-    if not isinstance(value, dict):
-        return value
-    match list(value.items()):
-        case [("float", "inf" | "-inf" | "nan" as text)]:
-            return float(text)
-        case [("tuple", list(items))]:
-            return tuple(_decode(items, archive))
-        case [("range", [start, stop, step])]:
-            return range(start, stop, step)
-        case [("fields", dict(fields))]:
-            return _decode_fields(fields, archive)
-        case [("dict", list(pairs))]:
-            return dict(_decode(pairs, archive))
-        case [("array", str(name))]:
-            return archive[name]
-        case [("masked", [dict(data), {"array": str(mask)}])]:
-            return np.ma.MaskedArray(_decode(data, archive), archive[mask])
-        case [("objects", list(items))]:
-            return np.fromiter(_decode(items, archive), object, len(items))
-        case [("random_state", [_, {"array": str(key)}, int(position), int(has_gauss), float(gauss)])]:
-            if archive[key].shape != (624,) or not 0 <= position <= 624:  # NumPy trusts the position
+def _build(kind: str, content: Any) -> Any:
+    match kind, content:
+        case "masked", [np.ndarray() as data, np.ndarray() as mask] if data.shape == mask.shape:
+            return np.ma.MaskedArray(data, mask)
+        case "random_state", [_, np.ndarray() as key, int(position), int(has_gauss), float(gauss)]:
+            if key.shape != (624,) or not 0 <= position <= 624:  # NumPy trusts the position
                 raise ValueError("random_state is not the state of a Mersenne Twister.")
             random = np.random.RandomState()
-            random.set_state(("MT19937", archive[key], position, has_gauss, gauss))
+            random.set_state(("MT19937", key, position, has_gauss, gauss))
             return random
-        case [("splitter", {"type": str(name), "parameters": dict(fields)})] if name in SPLITTERS:
-            # Only an SVCCV has one, and scikit-learn comes with that.
-            return getattr(import_module("sklearn.model_selection"), name)(**_decode_fields(fields, archive))
-        case [("model", dict(record))]:
-            return _decode_model(record, archive)
-    raise ValueError(f"its header has an entry of no known kind: {json.dumps(value)[:60]}")
+        case "splitter", {"type": name, "parameters": parameters} if name in SPLITTERS:
+            return _sklearn("model_selection", name)(**parameters)
+        case "scaler", dict():
+            return _build_scaler(content)
+        case "pipeline", {"steps": steps, "parameters": {"verbose": bool(verbose)}}:
+            return _build_pipeline([(name, step) for name, step in steps], verbose)
+        case "model", {"type": name, "parameters": parameters, "fitted": state}:
+            model = public_class(name)(**parameters) if hasattr(public_class(name), "get_params") else blank(name)
+            model._restore(state)
+            return model
+    raise ValueError(f"its header has an entry that is no valid {kind}.")
 
 
-def _decode_fields(fields: dict[str, Any], archive: Archive) -> dict[str, Any]:
-    return {key: _decode(item, archive) for key, item in fields.items()}
+def _build_scaler(record: dict[str, Any]) -> Any:
+    restore_scaler(record)  # which checks it
+    scaler, state = _sklearn("preprocessing", record["type"])(), record["fitted"]
+    # An option that this scikit-learn lacks is no loss while it is off.
+    scaler.set_params(**{key: value for key, value in record["parameters"].items() if value or hasattr(scaler, key)})
+    for key in SCALERS[record["type"]].columns:
+        setattr(scaler, f"{key}_", state[key])
+    for key in "n_features_in", "feature_names_in":
+        if state[key] is not None:
+            setattr(scaler, f"{key}_", state[key])
+    if state["n_samples_seen"] is not None:
+        scaler.n_samples_seen_ = _samples_seen(state)
+    return scaler.set_output(transform=record["output"])
 
 
-def _decode_model(record: dict[str, Any], archive: Archive) -> Any:
-    kind = public_class(record["type"])
-    has_parameters = hasattr(kind, "get_params")
-    model = kind(**_decode_fields(record["parameters"], archive)) if has_parameters else blank(record["type"])
-    model._restore(_decode(record["fitted"], archive))
-    return model
+def _samples_seen(state: State) -> Any:
+    """One count, or one for each column. partial_fit wants NumPy's types."""
+    counts = np.asarray(state["n_samples_seen"])
+    shape = (integer("n_features_in", state["n_features_in"], 1),) if counts.ndim else ()
+    return array({"n_samples_seen": counts}, "n_samples_seen", shape, "if")[()]
+
+
+def _build_pipeline(steps: list[tuple[str, Any]], verbose: bool) -> Any:
+    *scalers, last = (step for _, step in steps)
+    is_model = _is_sklearn(last, "pipeline", "Pipeline") or (public_base(type(last)) and hasattr(last, "get_params"))
+    if not (is_model and all(_is_sklearn(s, "preprocessing", *SCALERS) or s in SKIPPED_STEPS for s in scalers)):
+        raise ValueError("a pipeline must be scalers and then a model.")
+    return _sklearn("pipeline", "Pipeline")(steps, verbose=verbose)

@@ -6,16 +6,26 @@ import pickle
 import tracemalloc
 import warnings
 import zipfile
+from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from stored_models import assert_same, fitted, outputs
+import stored_models
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
+from stored_models import TABLE, TWO, assert_same, outputs
 
 import fastsmo
 
 ODD_VALUES = [None, True, -1, 0, 3, 2**31, 10**12, 10**400, 0.5, "", "rbf", [], [1], {}, {"array": "header"}]
 ODD_WORDS = ["-1", "0", "3", "1999", "2147483647", "9" * 30, "1e308", "nan", "x", "", "1 1", "0:1", "2000000000:1", "#"]
+PIPELINE = make_pipeline(StandardScaler(), MinMaxScaler(clip=True), Normalizer(), fastsmo.LinearSVR())
+
+
+@cache
+def fitted(name):
+    return (PIPELINE.fit(TABLE, TWO), TABLE) if name == "pipeline" else stored_models.fitted(name)
 
 
 @pytest.fixture
@@ -56,17 +66,17 @@ def store(path, arrays, save=np.savez):
         save(file, **arrays)
 
 
-@pytest.mark.parametrize("name", ["svc", "nu_svc_sparse"])
-def test_cut_or_flipped_bytes_never_give_another_model(name, path):
+@pytest.mark.parametrize(("name", "load"), [("svc", fastsmo.load), ("nu_svc_sparse", fastsmo.load_predictor)])
+def test_cut_or_flipped_bytes_never_give_another_model(name, load, path):
     (model, rows), random = fitted(name), np.random.default_rng(0)
     fastsmo.save(model, path)
     whole = path.read_bytes()
     for length in [0, len(whole) - 1, *random.integers(len(whole), size=30)]:
         path.write_bytes(whole[:length])
-        assert attempt(fastsmo.load, path) is None
+        assert attempt(load, path) is None
     for place in random.integers(len(whole), size=80):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << random.integers(8)]) + whole[place + 1 :])
-        if (loaded := attempt(fastsmo.load, path)) is not None:
+        if (loaded := attempt(load, path)) is not None:
             assert_same(outputs(model, rows), outputs(loaded, rows))
 
 
@@ -88,7 +98,7 @@ def slots(node):
 
 
 @pytest.mark.parametrize(
-    "name", ["svc", "svc_precomputed", "nu_svc_sparse", "one_class", "fit", "search", "linear_svc"]
+    "name", ["svc", "svc_precomputed", "nu_svc_sparse", "one_class", "fit", "search", "linear_svc", "pipeline"]
 )
 def test_inconsistent_contents_are_refused_or_harmless(name, path):
     arrays, random, refused = stored_arrays(name, path), np.random.default_rng(1), 0
@@ -104,6 +114,7 @@ def test_inconsistent_contents_are_refused_or_harmless(name, path):
             change = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         store(path, arrays | change)
         refused += not survives(attempt(fastsmo.load, path), fitted(name)[1])
+        survives(attempt(fastsmo.load_predictor, path), fitted(name)[1])
     assert refused >= 10
 
 
@@ -122,11 +133,12 @@ def test_inconsistent_contents_are_refused_or_harmless(name, path):
         ("fitted.classes", lambda classes: classes.astype(object), "pickled objects"),
     ],
 )
-def test_the_error_names_the_cause(key, change, cause, path):
+@pytest.mark.parametrize("load", [fastsmo.load, fastsmo.load_predictor])
+def test_the_error_names_the_cause(key, change, cause, load, path):
     arrays = stored_arrays("nu_svc_sparse", path)
     store(path, arrays | {key: change(arrays[key])})
     with pytest.raises(ValueError, match=cause):
-        fastsmo.load(path)
+        load(path)
 
 
 def test_no_array_can_lose_an_entry_unnoticed(path):
