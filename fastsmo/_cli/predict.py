@@ -9,13 +9,13 @@ from fastsmo._checks.inputs import as_matrix
 from fastsmo._checks.settings import device_name
 from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Floats, Matrix
-from fastsmo._cli.common import kernel_values, n_jobs, regression_scores, require_safe_output
+from fastsmo._cli.common import features, kernel_values, n_jobs, regression_scores, require_safe_output
 from fastsmo._engine._runtime import Team
 from fastsmo._files.atomic import atomic_write
-from fastsmo._files.libsvm_data import blaming, read_data
+from fastsmo._files.libsvm_data import Table, blaming, read_data
 from fastsmo._files.libsvm_model import read_model
 from fastsmo._kernels.backends import backend_for
-from fastsmo._model.listed import ListedModel, dense_if_full
+from fastsmo._model.listed import ListedModel
 from fastsmo._model.predictors import Hardware
 from fastsmo._model.probabilities import probabilities
 from fastsmo._model.record import Record
@@ -30,15 +30,14 @@ def run(options: Namespace) -> None:
     require_safe_output(options.output, options.data, options.model)
     backend_for(device_name(options.device))
     record = read_model(options.model, zero_based=True)
-    model = record.model
     if options.probability and not record.has_probabilities:
         raise ValueError(f"{options.model}: the model has no probabilities: train it with -b 1.")
     table = read_data(options.data, labelled=False)
-    hardware = Hardware(Team(thread_count(n_jobs(options, table.X.nnz * len(model.support)))), options.device)
+    hardware = Hardware(Team(thread_count(n_jobs(options, table.X.nnz * len(record.model.support)))), options.device)
     with blaming(options.data):
-        X = as_matrix(dense_if_full(table.X) if model.kernel.has_features else kernel_values(table, model.n_features))
+        X = samples_for(record, table)
         if options.probability and not record.is_regression:
-            heading, predictions, chances = _with_probabilities(record, X, hardware)
+            heading, predictions, chances = with_probabilities(record, X, hardware)
         else:
             heading, predictions, chances = "", _predict(record, X, hardware), None
 
@@ -49,7 +48,14 @@ def run(options: Namespace) -> None:
             file.write(f"{heading}\n".encode())
             np.savetxt(file, np.column_stack([predictions, chances]), ["%d"] + ["%g"] * chances.shape[1])
     if not options.quiet:
-        _summarise(record, predictions, table.y, bool(options.probability))
+        if record.has_probabilities and not options.probability:
+            print("Model supports probability estimates, but disabled in prediction.")
+        print_summary(record, predictions, table.y, bool(options.probability))
+
+
+def samples_for(record: Record, table: Table) -> Matrix:
+    model = record.model
+    return as_matrix(features(table) if model.kernel.has_features else kernel_values(table, model.n_features))
 
 
 def _predict(record: Record, X: Matrix, hardware: Hardware) -> Floats:
@@ -59,7 +65,8 @@ def _predict(record: Record, X: Matrix, hardware: Hardware) -> Floats:
     return np.where(winners, -1.0, 1.0) if record.classes is None else record.classes[winners]
 
 
-def _with_probabilities(record: Record, X: Matrix, hardware: Hardware) -> tuple[str, Floats, Floats]:
+def with_probabilities(record: Record, X: Matrix, hardware: Hardware) -> tuple[str, Floats, Floats]:
+    """The output file's heading, the likeliest labels, and the probabilities in the model's order."""
     model, marks = record.model, record.density_marks
     if marks is not None:
         outputs = model.decision(X, hardware)[:, 0]
@@ -71,10 +78,8 @@ def _with_probabilities(record: Record, X: Matrix, hardware: Hardware) -> tuple[
     return f"labels {' '.join(map(str, labels))}", labels[chances.argmax(axis=1)], chances
 
 
-def _summarise(record: Record, predictions: Floats, y: Floats, with_probabilities: bool) -> None:
-    if record.has_probabilities and not with_probabilities:
-        print("Model supports probability estimates, but disabled in prediction.")
-    if record.noise_scale is not None and with_probabilities:
+def print_summary(record: Record, predictions: Floats, y: Floats, probability: bool) -> None:
+    if record.noise_scale is not None and probability:
         print(NOISE_MODEL.format(record.noise_scale))
     if np.isnan(y).any():
         print(f"{len(y)} rows predicted. They have no labels, so there is no score.")

@@ -1,4 +1,4 @@
-"""The model that svm-train's flags describe, on one data file; and its cross-validation."""
+"""The model that svm-train's flags describe, on one table; and its cross-validation."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -10,12 +10,11 @@ from fastsmo._checks.inputs import MOST_CLASSES, as_matrix, integer, number
 from fastsmo._checks.settings import make_settings
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._checks.warn import warn
-from fastsmo._cli.common import kernel_values, n_jobs
+from fastsmo._cli.common import features, kernel_values, n_jobs
 from fastsmo._engine._votes import vote
 from fastsmo._files.libsvm_data import Table, serial_numbers
 from fastsmo._files.libsvm_model import LARGEST_INT, LIBSVM_KERNELS
 from fastsmo._kernels.data import Data, prepare
-from fastsmo._model.listed import dense_if_full
 from fastsmo._model.probabilities import probabilities
 from fastsmo._training.endings import warn_about_job
 from fastsmo._training.folds import Folds, deal_folds, end_to_end, expect_folds, keeping_balance, train_folds
@@ -29,7 +28,7 @@ KERNEL_CODES = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
 
 class Task:
     def __init__(self, options: Namespace, table: Table, fits: int = 1) -> None:
-        if not table.X.nnz:
+        if not table.X.size:
             raise ValueError("no row has an index:value entry.")
         self.y, self.formulation, self.probability = table.y, _formulation(options), bool(options.probability)
         self.C = (options.cost or 1.0) if self.formulation.has_cost else 1.0
@@ -39,15 +38,13 @@ class Task:
         degree = integer("degree", options.degree, 0, LARGEST_INT)
         self.kernel = LIBSVM_KERNELS[KERNEL_CODES[options.kernel]](gamma, degree, options.coef0)
         self.serials = None if self.kernel.has_features else serial_numbers(table, table.X.shape[1] - 1)
-        self.X = as_matrix(
-            dense_if_full(table.X) if self.serials is None else kernel_values(table)[:, self.serials - 1]
-        )
+        self.X = as_matrix(features(table) if self.serials is None else kernel_values(table)[:, self.serials - 1])
         self.settings = make_settings(
             tol=options.tolerance,
             cache_size=options.cache_size,
             max_iter=None,
             max_time=None,
-            n_jobs=n_jobs(options, fits * len(self.y) * table.X.nnz),
+            n_jobs=n_jobs(options, fits * len(self.y) * table.X.size),
             shrinking=options.shrinking,
             device=options.device,
         )
@@ -159,7 +156,7 @@ def _encode_classes(table: Table) -> tuple[Indices, Indices]:
     bad = np.flatnonzero((table.y != np.rint(table.y)) | (np.abs(table.y) > LARGEST_INT))
     if len(bad):
         raise ValueError(
-            f"line {table.line_numbers[bad[0]]}: a class label must be a 32-bit integer, not {table.y[bad[0]]}. "
+            f"{table.where(bad[0])}: a class label must be a 32-bit integer, not {table.y[bad[0]]}. "
             "For regression, use -s 3 or -s 4."
         )
     classes, labels = np.unique(table.y.astype(np.intp), return_inverse=True)

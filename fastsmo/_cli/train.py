@@ -19,7 +19,7 @@ from fastsmo._model.record import Record
 from fastsmo._training.endings import warn_if_short
 from fastsmo._training.probability import FITS, FOLDS
 from fastsmo._training.progress import fit_counter, progress_bar
-from fastsmo._training.solutions import Solutions
+from fastsmo._training.solutions import Solutions, Trained
 from fastsmo._training.training import train
 
 
@@ -33,23 +33,33 @@ def run(options: Namespace) -> None:
     with blaming(options.data):
         task = Task(options, table, options.folds or 1)
         if options.folds is not None:
-            _cross_validate(task, options)
+            cross_validate(task, options)
             return
-        record, summary = _constant(task) if task.n_classes == 1 else _fit(task, options)
+        record, trained = fit(task, options)
     write_model(record, path, zero_based=True)
-    if not options.quiet:
-        print(summary)
+    if options.quiet:
+        return
+    if trained is not None:
+        print(f"optimization finished, #iter = {trained.figures['steps'].sum()}")
+    print(f"Total nSV = {len(record.model.support)}")
+    if trained is not None:
+        print(trained.report(task.classes))
 
 
-def _constant(task: Task) -> tuple[Record, str]:
+def fit(task: Task, options: Namespace) -> tuple[Record, Trained | None]:
+    """The model, and the solver's account of it, unless there is only one class."""
+    return (_constant(task), None) if task.n_classes == 1 else _fit(task, options)
+
+
+def _constant(task: Task) -> Record:
     warn(f"every row has the label {task.y[0]:.0f}, so the model always predicts it.")
     none, vectors = np.zeros(0, np.intp), task.X[:0] if task.kernel.has_features else np.empty((0, 0))
     model = Model(task.kernel, none, vectors, np.zeros(1, np.intp), np.zeros((1, 0)), np.ones(1), task.X.shape[1])
     sigmoids = np.zeros((2, 1)) if task.probability else None
-    return Record(task.formulation.svm_type, model, task.classes, sigmoids), "Total nSV = 0"
+    return Record(task.formulation.svm_type, model, task.classes, sigmoids)
 
 
-def _fit(task: Task, options: Namespace) -> tuple[Record, str]:
+def _fit(task: Task, options: Namespace) -> tuple[Record, Trained]:
     with task.prepare() as data:
         samples = task.samples()
         data.expect(samples.rows if task.weights.all() else np.arange(data.n_rows), FITS if task.probability else 1)
@@ -59,13 +69,13 @@ def _fit(task: Task, options: Namespace) -> tuple[Record, str]:
         warn_if_short(trained.figures, trained.tol)
         model = trained.model
         if task.serials is not None:
-            model = replace(model, support=task.serials[model.support] - 1)
+            support = task.serials[model.support] - 1
+            model = replace(model, support=support, n_features=int(support.max(initial=0)) + 1)
         model = model if task.classes is None else with_listing(model, _libsvm_order(task.y))
         record = Record(task.formulation.svm_type, model, task.classes)
         if task.probability:
             record = _with_probabilities(record, task, data, replace(solutions, settings=task.settings))
-    steps = f"optimization finished, #iter = {trained.figures['steps'].sum()}"
-    return record, "" if options.quiet else f"{steps}\nTotal nSV = {len(model.support)}\n{trained.report(task.classes)}"
+    return record, trained
 
 
 def _libsvm_order(y: Floats) -> Indices:
@@ -96,14 +106,18 @@ def _with_probabilities(record: Record, task: Task, data: Data, solutions: Solut
     return replace(record, density_marks=(edges[:-1] + edges[1:]) / 2)
 
 
-def _cross_validate(task: Task, options: Namespace) -> None:
+def cross_validate(task: Task, options: Namespace) -> float:
+    """Prints the scores. Returns the accuracy in per cent, or a regression's mean squared error."""
     fold_of, y = task.deal(options.folds), task.y
     if options.folds > len(y):
         warn(f"there are only {len(y)} rows, so each is a fold of its own.")
     with task.prepare() as data, fit_counter(int(fold_of.max()) + 1, shows_progress(options)) as count:
         predictions = task.cross_predict(data, fold_of, [task.C], count=count)[0, 0]
     if task.is_regression:
-        for name, value in regression_scores(predictions, y).items():
+        scores = regression_scores(predictions, y)
+        for name, value in scores.items():
             print(f"Cross Validation {name} = {value:g}")
-    else:
-        print(f"Cross Validation Accuracy = {100 * np.count_nonzero(predictions == y) / len(y):g}%")
+        return float(scores["Mean squared error"])
+    accuracy = 100 * float(np.mean(predictions == y))
+    print(f"Cross Validation Accuracy = {accuracy:g}%")
+    return accuracy

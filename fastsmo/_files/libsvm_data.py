@@ -28,14 +28,17 @@ BEGINNINGS = {
 
 
 class Table(NamedTuple):
-    X: Matrix  # CSR; column j holds index j, as LIBSVM allows an index 0
+    X: Matrix  # CSR, if it is from a file; column j holds index j, as LIBSVM allows an index 0
     leading: Floats  # [row, place]: a label, or a support vector's coefficients
-    line_numbers: Indices  # by row
+    line_numbers: Indices | None = None  # by row, if it is from a file
 
     @property
     def y(self) -> Floats:
         """NaN if the rows have no labels."""
         return self.leading[:, 0]
+
+    def where(self, row: int | np.integer) -> str:
+        return f"row {row}" if self.line_numbers is None else f"line {self.line_numbers[row]}"
 
 
 @contextmanager
@@ -106,7 +109,7 @@ def parse_data(text: bytes, *, labelled: bool = True, any_order: bool = False) -
     missing = np.isnan(table.y)
     if missing.any() and (labelled or not missing.all()):
         others = "" if labelled else ", though other rows have one"
-        raise ValueError(f"line {table.line_numbers[missing.argmax()]}: the row has no label{others}.")
+        raise ValueError(f"{table.where(missing.argmax())}: the row has no label{others}.")
     return table
 
 
@@ -145,11 +148,11 @@ def _explain(cause: str, line: str, word: str, n_leading: int) -> str:
 
 def serial_numbers(table: Table, most: int) -> Indices:
     """With a precomputed kernel, index 0 says which training row this is, counting from 1."""
-    serials = table.X[:, :1].toarray()[:, 0]
+    serials = sp.csr_matrix(table.X[:, :1]).toarray()[:, 0]
     bad = np.flatnonzero((serials < 1) | (serials > most) | (serials != np.rint(serials)))
     if len(bad):
         raise ValueError(
-            f"line {table.line_numbers[bad[0]]}: with a precomputed kernel, a row's first entry must be "
+            f"{table.where(bad[0])}: with a precomputed kernel, a row's first entry must be "
             f"0:n, where n is its serial number, from 1 to {most}."
         )
     return serials.astype(np.intp)

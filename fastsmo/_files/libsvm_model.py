@@ -42,6 +42,13 @@ def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None
 
 
 def write_model(record: Record, path: FilePath, *, zero_based: bool) -> None:
+    lines = model_lines(record, zero_based=zero_based)
+    warn_if_others_lose_digits(record.model, "LIBSVM")
+    with atomic_write(path) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def model_lines(record: Record, *, zero_based: bool) -> Iterator[str]:
     model, sigmoids = record.model, record.sigmoids
     if isinstance(model.kernel, Function):
         raise ValueError("A LIBSVM file cannot hold a callable kernel. Train with kernel='precomputed', or pickle it.")
@@ -51,10 +58,7 @@ def write_model(record: Record, path: FilePath, *, zero_based: bool) -> None:
     if labels is not None and isinstance(model, ListedModel):
         labels, sigmoids = labels[model.listed], None if sigmoids is None else reorder_sigmoids(sigmoids, model.listed)
         model = reorder_classes(model, model.listed)
-    warn_if_others_lose_digits(model, "LIBSVM")
-    with atomic_write(path) as file:
-        for line in chain(_header_lines(record, model, labels, sigmoids), _vector_lines(model, 0 if zero_based else 1)):
-            file.write(f"{line}\n".encode())
+    return chain(_header_lines(record, model, labels, sigmoids), _vector_lines(model, 0 if zero_based else 1))
 
 
 def as_int_labels(classes: np.ndarray) -> Indices:
@@ -108,27 +112,32 @@ def _vector_lines(model: Model, first_index: int) -> Iterator[str]:
 def read_model(path: FilePath, *, zero_based: bool) -> Record:
     with blaming(path):
         text = read_text(path)
-        header = _Header(text)
-        svm_type, kernel = header.choice("svm_type", SVM_TYPES), _read_kernel(header)
-        has_classes = svm_type.endswith("svc")
-        n_classes = header.integer("nr_class", 1, MOST_CLASSES) if has_classes else header.integer("nr_class", 2, 2)
-        total = header.integer("total_sv", 0, MOST_ROWS if n_classes > 1 else 0)
-        counts = header.integers("nr_sv", n_classes, 0) if has_classes else np.array([total], np.intp)
-        if counts.sum() != total:
-            raise ValueError(f"nr_sv adds up to {counts.sum()}, but total_sv is {total}.")
-        intercept = _read_intercept(header, svm_type, n_classes)
-        table = _read_vectors(text[header.length :], header.n_lines, max(n_classes - 1, 1), total)
-        coef = np.ascontiguousarray(table.leading.T)
-        if kernel.has_features:
-            vectors = _as_columns(table, zero_based)
-            model = Model(kernel, np.arange(total), vectors, counts, coef, intercept, vectors.shape[1])
-        else:
-            support = serial_numbers(table, MOST_ROWS) - 1
-            model = Model(kernel, support, np.empty((0, 0)), counts, coef, intercept, int(support.max(initial=0)) + 1)
-        record = _with_classes(svm_type, model, header) if has_classes else _without_classes(svm_type, model, header)
-    if total and text.rstrip(b" \t")[-1:] not in b"\r\n":  # a cut within the last line leaves no other trace
+        record = parse_model(text, zero_based=zero_based)
+    # A cut within the last line leaves no other trace.
+    if len(record.model.support) and text.rstrip(b" \t")[-1:] not in b"\r\n":
         warn(f"{path}: the last line has no line end, so the file may be cut short. If it is whole, add one.")
     return record
+
+
+def parse_model(text: bytes, *, zero_based: bool) -> Record:
+    header = _Header(text)
+    svm_type, kernel = header.choice("svm_type", SVM_TYPES), _read_kernel(header)
+    has_classes = svm_type.endswith("svc")
+    n_classes = header.integer("nr_class", 1, MOST_CLASSES) if has_classes else header.integer("nr_class", 2, 2)
+    total = header.integer("total_sv", 0, MOST_ROWS if n_classes > 1 else 0)
+    counts = header.integers("nr_sv", n_classes, 0) if has_classes else np.array([total], np.intp)
+    if counts.sum() != total:
+        raise ValueError(f"nr_sv adds up to {counts.sum()}, but total_sv is {total}.")
+    intercept = _read_intercept(header, svm_type, n_classes)
+    table = _read_vectors(text[header.length :], header.n_lines, max(n_classes - 1, 1), total)
+    coef = np.ascontiguousarray(table.leading.T)
+    if kernel.has_features:
+        vectors = _as_columns(table, zero_based)
+        model = Model(kernel, np.arange(total), vectors, counts, coef, intercept, vectors.shape[1])
+    else:
+        support = serial_numbers(table, MOST_ROWS) - 1
+        model = Model(kernel, support, np.empty((0, 0)), counts, coef, intercept, int(support.max(initial=0)) + 1)
+    return _with_classes(svm_type, model, header) if has_classes else _without_classes(svm_type, model, header)
 
 
 class _Header:
@@ -205,11 +214,11 @@ def _read_intercept(header: _Header, svm_type: str, n_classes: int) -> Floats:
 def _read_vectors(text: bytes, first_line: int, n_coefficients: int, total: int) -> Table:
     table = parse_table(text, n_coefficients, first_line, any_order=True)
     if len(table.y) > total:
-        raise ValueError(f"line {table.line_numbers[total]}: more support vectors than total_sv, which is {total}.")
+        raise ValueError(f"{table.where(total)}: more support vectors than total_sv, which is {total}.")
     if len(table.y) < total:
         raise ValueError(f"the file is cut short: it has {len(table.y)} support vectors, but total_sv is {total}.")
     if np.isnan(table.y).any():
-        raise ValueError(f"line {table.line_numbers[np.isnan(table.y).argmax()]} does not begin with a coefficient.")
+        raise ValueError(f"{table.where(np.isnan(table.y).argmax())} does not begin with a coefficient.")
     return table
 
 
