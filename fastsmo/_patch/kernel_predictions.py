@@ -16,12 +16,12 @@ from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._runtime import Team
 from fastsmo._model.model import Model
-from fastsmo._model.predictors import Hardware
+from fastsmo._model.predictors import HARMLESS_ROUNDING, Hardware
 from fastsmo._model.probabilities import coupled_probabilities
 from fastsmo._model.record import SVM_TYPES
 from fastsmo._patch.log import logger
 
-LEAST_ROWS = 8  # on fewer, LIBSVM is done before we have packed the support vectors
+LEAST_ROWS = 4  # on fewer, LIBSVM is done before we have packed the support vectors
 LEAST_WORK = 200_000  # rows × the cost of one, in features; under this, it is done before we have started
 KERNEL_COST = 30  # of one kernel value, beyond its features
 
@@ -104,7 +104,11 @@ def _pays(held: Held, n_rows: int) -> bool:
     count = held.vectors.shape[0]
     if held.kernel == "precomputed" or not count:
         return False
-    if held.kernel == "linear":  # LIBSVM's sums lose digits on raw columns, so the engine must not vary with the rows
+    values = held.vectors.data if sp.issparse(held.vectors) else held.vectors.ravel()
+    if n_rows >= LEAST_ROWS and n_rows * (len(values) + KERNEL_COST * count) >= LEAST_WORK:
         return True
-    entries = held.vectors.nnz if sp.issparse(held.vectors) else held.vectors.size
-    return n_rows >= LEAST_ROWS and n_rows * (entries + KERNEL_COST * count) >= LEAST_WORK
+    if held.kernel != "linear":
+        return False
+    # LIBSVM's sums lose digits on raw columns, and a row's answer must not depend on how many come with it.
+    size_of_terms = np.square(values).sum() / count * np.abs(held.coef).sum()
+    return bool(np.finfo(float).eps * size_of_terms > HARMLESS_ROUNDING)
