@@ -22,7 +22,6 @@ from mne import set_log_level
 from mne.decoding import GeneralizingEstimator, SlidingEstimator, Vectorizer, cross_val_multiscore
 from nilearn.decoding import Decoder, DecoderRegressor, SearchLight
 from pyod.models.ocsvm import OCSVM
-from pyod.utils.data import generate_data
 from scipy.ndimage import gaussian_filter
 from sklearn import svm
 from sklearn.datasets import make_classification
@@ -51,17 +50,19 @@ def scans(count: int, side: int) -> tuple[Any, Any, np.ndarray]:
     return nibabel.Nifti1Image(voxels, affine), nibabel.Nifti1Image(np.ones((side,) * 3, np.int8), affine), strengths
 
 
-def epochs(count: int, channels: int, times: int) -> tuple[np.ndarray, np.ndarray]:
+def epochs(count: int, channels: int, times: int, strength: float = 0.3) -> tuple[np.ndarray, np.ndarray]:
     """[epoch, channel, time], in volts, with a response to one of two conditions that rises and falls."""
     random = np.random.default_rng(0)
     conditions = random.integers(2, size=count)
-    response = np.outer(random.normal(size=channels), np.hanning(times))
-    return 1e-6 * (random.normal(size=(count, channels, times)) + 0.3 * conditions[:, None, None] * response), conditions
+    response = strength * np.outer(random.normal(size=channels), np.hanning(times))
+    return 1e-6 * (random.normal(size=(count, channels, times)) + conditions[:, None, None] * response), conditions
 
 
 def pyod_detector(size: float) -> Callable[[], float]:
-    X, Z, _, outliers = generate_data(round(10_000 * size), round(5000 * size), n_features=20, random_state=0)
-    return lambda: roc_auc_score(outliers, OCSVM().fit(X).decision_function(Z))
+    X, outliers = rare_class(round(15_000 * size))
+    held = len(X) // 3
+    X[outliers == 1] *= 1.5
+    return lambda: roc_auc_score(outliers[:held], OCSVM().fit(X[held:]).decision_function(X[:held]))
 
 
 def imblearn_svmsmote(size: float) -> Callable[[], float]:
@@ -118,7 +119,7 @@ def mne_generalizing(size: float) -> Callable[[], float]:
 
 
 def mne_whole_epochs(size: float) -> Callable[[], float]:
-    X, y = epochs(round(1000 * size), 64, 50)
+    X, y = epochs(round(1000 * size), 64, 50, strength=0.1)
     return lambda: cross_val_multiscore(make_pipeline(Vectorizer(), StandardScaler(), svm.SVC()), X, y, cv=5).mean()
 
 

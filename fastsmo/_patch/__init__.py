@@ -5,6 +5,7 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
+from fastsmo._kernels.scope import open_store
 from fastsmo._patch import switch
 from fastsmo._patch.log import shown_on_stderr
 
@@ -58,6 +59,7 @@ def patch_and_share(*, verbose: bool = False) -> None:
     if verbose:
         _scope.enter_context(shown_on_stderr(logging.INFO))
     patch_sklearn()
+    _scope.enter_context(open_store())  # not sharing(), whose threads would slow the program's other joblib work
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -4,7 +4,6 @@ scikit-learn's SVMs check their input, and then call three compiled modules that
 a global of `sklearn.svm._base`, and a module of ours with the same functions takes its place. No class is touched.
 """
 
-import logging
 import threading
 from collections.abc import Callable, Iterable, Sized
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Any
 import joblib
 
 from fastsmo._checks.warn import warn
+from fastsmo._kernels.scope import accept, invitation
 from fastsmo._patch.log import logger, shown_on_stderr
 
 KNOWN_VERSIONS = "1.6", "1.7", "1.8", "1.9", "1.10"  # the compiled modules are private, so each version is checked
@@ -90,13 +90,17 @@ class Task:
         return self.function(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SentTask, (self.function, logger.getEffectiveLevel())
+        return SentTask, (self.function, logger.getEffectiveLevel(), invitation())
 
 
 @dataclass(eq=False)
 class SentTask:
     function: Callable[..., Any]
-    log_level: int = logging.WARNING
+    log_level: int
+    cache_size: float | None  # of the sender's sharing scope
+
+    def __post_init__(self) -> None:
+        accept(self.cache_size, self)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         call = object()
