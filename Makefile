@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 TORCH_VENV ?= build/torch-venv
+LIBRARIES_VENV ?= build/libraries-venv
 ARM_CC ?= aarch64-linux-gnu-gcc
 QEMU ?= qemu-aarch64
 # Processes that one target may use, for its compilers and for its tests.
@@ -18,7 +19,7 @@ ENGINE := $(CYTHON) $(HEADERS) $(wildcard src/*/*.c) setup.py
 PYTEST := -m pytest -o faulthandler_timeout=400 -o faulthandler_exit_on_timeout=true
 WORKERS := $(if $(filter 1,$(JOBS)),,--numprocesses=$(JOBS) --dist=worksteal)
 
-.PHONY: demo test levels pytorch bench lint installs sanitize clang vector neon clean
+.PHONY: demo test levels pytorch patched bench lint installs sanitize clang vector neon clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
@@ -41,6 +42,15 @@ levels: $(VENV)/built $(VENV)/group-test
 pytorch: $(VENV)/built $(TORCH_VENV)/group-pytorch
 	$(TORCH_VENV)/bin/python $(PYTEST) -q tests/backends/pytorch
 
+# Other people's code under the patch. Their pins must not change .venv, so they too have their own environment.
+# scikit-learn's tests get none of our pytest settings.
+SKLEARN_TESTS := sklearn.svm sklearn.tests.test_multiclass sklearn.tests.test_calibration sklearn.model_selection
+
+patched: $(VENV)/built $(LIBRARIES_VENV)/group-libraries
+	$(LIBRARIES_VENV)/bin/python $(PYTEST) -q --disable-warnings tests/patch/check_libraries.py
+	PYTHONPATH=$(CURDIR):$(CURDIR)/tests/support $(LIBRARIES_VENV)/bin/python -m fastsmo run $(PYTEST) -q \
+		--disable-warnings -c /dev/null -p no:cacheprovider -p under_the_patch --pyargs $(SKLEARN_TESTS)
+
 bench: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python -m pytest benchmarks --benchmark-columns=min,median,rounds
 
@@ -58,7 +68,7 @@ installs: $(VENV)/built
 clean:
 	rm -rf build dist fastsmo.egg-info fastsmo/*.so fastsmo/_engine/*.so $(VENV)/built
 
-$(VENV)/created $(TORCH_VENV)/created:
+$(VENV)/created $(TORCH_VENV)/created $(LIBRARIES_VENV)/created:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
 	touch $@
@@ -73,6 +83,10 @@ $(VENV)/group-%: $(VENV)/created pyproject.toml
 
 $(TORCH_VENV)/group-pytorch: $(TORCH_VENV)/created pyproject.toml
 	$(@D)/bin/python -m pip install --quiet --no-compile --group pytorch
+	touch $@
+
+$(LIBRARIES_VENV)/group-libraries: $(LIBRARIES_VENV)/created pyproject.toml
+	$(@D)/bin/python -m pip install --quiet --no-compile --group libraries
 	touch $@
 
 # Other builds compile the usual build's C into build/<target>/lib. Python runs from there, so that it imports them.

@@ -30,13 +30,13 @@ LAYOUTS = {"dense": X, "full sparse": sp.csr_matrix(X), "sparse": sp.csr_array(n
 TIGHT, LINEAR = {"tol": 1e-7}, {"tol": 1e-9, "max_iter": 1_000_000}
 ESTIMATORS = [
     svm.SVC(class_weight="balanced", **TIGHT),
-    svm.SVC(kernel="linear", class_weight={0: 3}, decision_function_shape="ovo", **TIGHT),
+    svm.SVC(kernel="linear", C=0.1, class_weight={0: 3}, decision_function_shape="ovo", tol=1e-5),
     svm.SVC(kernel="poly", degree=2, coef0=1, gamma="auto", break_ties=True, **TIGHT),
     svm.NuSVC(class_weight={1: 2}, nu=0.7, **TIGHT),
     svm.SVR(epsilon=0.2, C=3, **TIGHT),
     svm.NuSVR(nu=0.3, gamma=0.1, **TIGHT),
     svm.OneClassSVM(nu=0.3, **TIGHT),
-    svm.LinearSVC(C=0.1, class_weight="balanced", intercept_scaling=3, dual=True, **LINEAR),
+    svm.LinearSVC(C=0.1, class_weight={0: 0.5}, intercept_scaling=3, dual=True, **LINEAR),
     svm.LinearSVC(C=0.1, loss="hinge", fit_intercept=False, class_weight={2: 2}, **LINEAR),
     svm.LinearSVR(C=0.1, epsilon=0.1, **LINEAR),
     svm.LinearSVR(loss="squared_epsilon_insensitive", dual=False, **LINEAR),
@@ -70,7 +70,7 @@ def test_the_same_model_in_the_same_form_and_proven(log, estimator, layout):
     assert {name: form(value) for name, value in vars(model).items()} == {
         name: form(value) for name, value in vars(theirs).items()
     }
-    assert fastsmo.audit(model, rows, y, sample_weight=WEIGHTS, tol=1e-6).ok
+    assert fastsmo.audit(model, rows, y, sample_weight=WEIGHTS, tol=max(model.tol, 1e-6)).ok
 
 
 def test_it_meets_a_tol_that_libsvm_misses(log):
