@@ -7,6 +7,11 @@ from contextlib import contextmanager
 logger = logging.getLogger("fastsmo.patch")
 
 
+def level_asked_for() -> int:
+    """Not the root logger's, or a program that logs to a file would find our lines on its workers' standard error."""
+    return logger.level or logging.getLogger("fastsmo").level or logging.WARNING
+
+
 @contextmanager
 def shown_on_stderr(level: int) -> Iterator[None]:
     """For a process that did not set up its own logging: a worker, or a program under `fastsmo run -v`."""

@@ -14,7 +14,7 @@ import joblib
 
 from fastsmo._checks.warn import warn
 from fastsmo._kernels.scope import accept, invitation
-from fastsmo._patch.log import logger, shown_on_stderr
+from fastsmo._patch.log import level_asked_for, logger, shown_on_stderr
 
 KNOWN_VERSIONS = "1.6", "1.7", "1.8", "1.9", "1.10"  # the compiled modules are private, so each version is checked
 
@@ -90,7 +90,7 @@ class Task:
         return self.function(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SentTask, (self.function, logger.getEffectiveLevel(), invitation())
+        return SentTask, (self.function, level_asked_for(), invitation())
 
 
 @dataclass(eq=False)

@@ -96,6 +96,7 @@ def test_workers_that_are_already_running_follow_the_patch(caplog, capfd):
     get_reusable_executor().shutdown()  # workers from other tests write to those tests' captured streams
     try:
         assert in_workers() == {(False, False)}
+        caplog.set_level(logging.INFO)
         fastsmo.patch_sklearn()
         assert in_workers() == {(True, False)}
         fastsmo.unpatch_sklearn()

@@ -192,6 +192,7 @@ def outcome(estimator, *arguments):
 
 SOME_NEGATIVE = np.where(np.arange(len(X)) % 9, 1.0, -1.0)
 OVERLAPPING = np.tile([[0.0], [0], [1], [1]], (10, 1)), np.tile([0, 1], 20)
+MOSTLY_OVERLAPPING = np.repeat([[0.0], [1]], 20, axis=0), np.repeat([0, 1, 0, 1], [13, 7, 7, 13])
 
 
 @pytest.mark.parametrize(
@@ -204,7 +205,7 @@ OVERLAPPING = np.tile([[0.0], [0], [1], [1]], (10, 1)), np.tile([0, 1], 20)
         (svm.SVC(), (X, CLASSES, SOME_NEGATIVE), "negative weights"),
         (svm.LinearSVR(epsilon=-1, random_state=0), (X, TARGETS), "epsilon"),
         (svm.NuSVC(nu=0.9), (X, np.arange(len(X)) < 10), "nu"),
-        (svm.NuSVC(), OVERLAPPING, "nu"),
+        (svm.NuSVC(nu=0.2), MOSTLY_OVERLAPPING, "leaves no margin"),
         (svm.SVC(C=np.inf, max_iter=100), OVERLAPPING, ""),
     ],
 )
