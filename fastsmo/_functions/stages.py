@@ -9,11 +9,11 @@ import numpy as np
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Matrix
 from fastsmo._engine._batch import STATUSES, solve_batch
-from fastsmo._engine._gram import Gram
+from fastsmo._engine._gram import Gram, multiply
 from fastsmo._functions.interior import interior_point
 from fastsmo._training.endings import OPTIMAL
 from fastsmo._training.problems import Problems
-from fastsmo._training.tolerances import BULK, regression_tol, scaled_tol
+from fastsmo._training.tolerances import BULK, SAMPLED_ROWS, STAND_INS, regression_tol, scaled_tol
 
 MAX_ITER = STATUSES.index("max_iter")
 # Of the gradient's terms. Where they cancel at the optimum, the gradient is taken to be this large.
@@ -35,8 +35,11 @@ def search(gram: Gram, problem: Problems, settings: Settings, sparse: Matrix | N
     """It aims at tol × min(1, the gradient's scale). `sparse` is the Gram matrix's entries, if it has few."""
     first = replace(settings, tol=first_tol(problem, settings.tol))
     answer = _run(gram, problem, first) if sparse is None else _run_sparse(gram, sparse, problem, first)
-    while answer.figures["status"][0] == OPTIMAL and not _may_be_zero(problem):
-        tol = _tol_at(answer, problem, settings.tol)
+    if _may_be_zero(problem):
+        return answer
+    variation = _variation(gram, problem, settings)
+    while answer.figures["status"][0] == OPTIMAL:
+        tol = _tol_at(answer, problem, variation, settings.tol)
         if tol >= answer.tol:
             break
         answer = _run(gram, problem.starting_from(answer.beta), replace(settings, tol=tol), answer)
@@ -47,16 +50,27 @@ def _may_be_zero(problem: Problems) -> bool:
     return bool(problem.totals[0, 0] == 0 and problem.lower.max() <= 0 <= problem.upper.min())
 
 
-def _tol_at(answer: Answer, problem: Problems, tol: float) -> float:
+def _variation(gram: Gram, problem: Problems, settings: Settings) -> float:
+    """How much Kβ differs among the rows, for a β of unit mass. Under a wide kernel, it is far less than Kβ itself."""
+    sample = np.ascontiguousarray(problem.rows[:: len(problem.rows) // SAMPLED_ROWS + 1])
+    stand_ins = np.ascontiguousarray(sample[:: len(sample) // STAND_INS + 1])
+    ridge = 0.0 if problem.ridge is None else problem.ridge.max()
+    sums = multiply(gram, sample, stand_ins, np.ones(len(stand_ins)), settings.team())[0]
+    return float(np.ptp(sums) + ridge) / len(stand_ins)
+
+
+def _tol_at(answer: Answer, problem: Problems, variation: float, tol: float) -> float:
     """Where the constraints force β from zero, Kβ has a scale of its own, which only an answer can show.
 
     At a free variable, Kβ is the target less the intercept.
     """
     median = np.median(problem.target)
     spread = np.quantile(np.abs(problem.target - median), BULK)
-    forced = abs(answer.figures["level"][0, 0] - median)
     size = answer.figures["noise"][0] / np.finfo(float).eps
-    return scaled_tol(tol, max(spread, forced, LEAST_SHARE * size), 16 * size)
+    forced = max(abs(answer.figures["level"][0, 0] - median), LEAST_SHARE * size)
+    if variation:  # a sample can miss all of a sparse K
+        forced = min(forced, variation * answer.figures["mass"][0])
+    return scaled_tol(tol, max(spread, forced), 16 * size)
 
 
 def _run_sparse(gram: Gram, K: Matrix, problem: Problems, settings: Settings) -> Answer:

@@ -6,7 +6,7 @@ import reference
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsmo import solve_qp
+from fastsmo import KernelMatrix, solve_qp
 
 N = 220
 ONES = np.ones(N)
@@ -58,3 +58,13 @@ def test_the_steps_of_every_stage_count_toward_one_limit():
     with pytest.warns(ConvergenceWarning, match=r"tol=\d\.\d+e-0[56].*max_iter"):
         short = solve_qp(Q, p, ONES, lower, upper, delta=delta, max_iter=result.n_iter * 3 // 4)
     assert (short.status, short.n_iter) == ("max_iter", result.n_iter * 3 // 4)
+
+
+@pytest.mark.parametrize("gamma", [1e-4, 1e-8])
+def test_a_kernel_that_is_nearly_constant(gamma):
+    """Such a kernel is 1 − γ‖x − z‖², so it has the smallest ball of the rows themselves."""
+    X = np.random.default_rng(0).normal(size=(N, 2))
+    centre = reference.qp(X @ X.T, -(X * X).sum(axis=1) / 2, ONES, 0, 0.05, 1)[0] @ X
+    for Q in (KernelMatrix(X, gamma=gamma), reference.gram(X, gamma=gamma)):
+        result = solve_qp(Q, -ONES / 2, ONES, 0, 0.05, delta=1)
+        assert result.converged and result.alpha @ X == pytest.approx(centre, abs=5e-3)
