@@ -95,7 +95,9 @@ class MarginSearch:
             scales = self._scales(problems, vague)
             margins = margins_of(figures)[vague]
             rounding = ABOVE_NOISE * figures["noise"][vague] + SMALLEST
-            floors = np.maximum(self._floor(problems, beta, vague, least) * scales, rounding)
+            floors = rounding
+            if not self.data.kernel.is_linear:  # whose low rank makes any margin quick to prove
+                floors = np.maximum(self._floor(problems, beta, vague, least) * scales, STAGE * rounding)
             hopeful = margins + tol / 4 > floors  # a margin is seldom off by more
             if not hopeful.any():
                 break
@@ -111,9 +113,7 @@ class MarginSearch:
         return limited | (is_above_noise(figures) & (proven <= RELIABLE * margins_of(figures)))
 
     def _floor(self, problems: Problems, beta: Floats, some: Indices, least: float) -> Floats:
-        """The thinnest margins worth proving. The linear kernel's low rank makes any of them quick."""
-        if self.data.kernel.is_linear:
-            return np.zeros(len(some))
+        """The thinnest margins worth proving."""
         free = np.add.reduceat((problems.lower < beta) & (beta < problems.upper), problems.starts[:-1], dtype=np.intp)
         by_size = (LEAST * (np.diff(problems.starts)[some] / FEW_ROWS) ** 3).clip(least, CLEAR)
         return np.where(free[some] >= MANY_FREE, by_size, least)
@@ -133,7 +133,7 @@ class MarginSearch:
         return some[kept]
 
     def _raise_nu(self, problem: Problems, nu: float) -> tuple[float, Floats, Figures] | None:
-        """The least of the larger ν that has a margin. The margin grows with ν, so it is found by bisection."""
+        """The least of the larger ν that has a clear margin, or else the largest. The margin grows with ν."""
         masses = problem.upper.sum(), -problem.lower.sum()
         candidates = _larger_nus(nu, 2 * min(masses) / sum(masses))
         scale = 0.0 if self.data.kernel.is_linear else self._scales(problem, np.zeros(1, np.intp))[0]
@@ -145,12 +145,9 @@ class MarginSearch:
             reliable = self._tighten(raised, beta, figures, least)[0]
             return (own_nu, beta, figures) if reliable and not margins_of(figures)[0] < least * scale else None
 
-        for least in (CLEAR, LEAST):
-            attempt = cache(partial(answer_at, least=least))
-            first = bisect_left(candidates, True, key=lambda own_nu: attempt(own_nu) is not None)  # noqa: B023
-            if first < len(candidates):
-                return attempt(candidates[first])
-        return None
+        attempt = cache(partial(answer_at, least=CLEAR))
+        first = bisect_left(candidates, True, key=lambda own_nu: attempt(own_nu) is not None)
+        return attempt(candidates[first]) if first < len(candidates) else answer_at(candidates[-1], LEAST)
 
 
 def _larger_nus(nu: float, largest: float) -> list[float]:
