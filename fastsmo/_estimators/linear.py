@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -64,7 +65,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
             data = linear_data(X, settings)
             start = self._start(X, objective) if warm and self._has_state() else None
             with progress_bar(settings, self.verbose) as shown:
-                (planes,) = train_linear(data, objective, np.array([C]), shown, start, keep_duals=warm)
+                (planes,) = self._trainer()(data, objective, np.array([C]), shown, start, keep_duals=warm)
             self._adopt_planes(planes, settings.tol)
             if status_of(planes.figures) == "max_iter":  # it opens with scikit-learn's words, which filters match
                 figure = describe_violation(self.kkt_.violation, settings.tol)
@@ -79,6 +80,10 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
 
         self._require_fitted()
         return export_linear_svm(self)
+
+    def _trainer(self) -> Callable[..., list[Planes]]:
+        """What solves this model's problem. It takes train_linear's arguments."""
+        return train_linear
 
     def _cost(self) -> float:
         return number("C", self.C, 0)
