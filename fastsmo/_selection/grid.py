@@ -1,6 +1,7 @@
 """The candidates of a search, and the table of their results."""
 
 from collections.abc import Iterable
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastsmo._checks.inputs import number
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._estimators.pairwise import PairwiseKernel
 from fastsmo._kernels.kernels import Kernel
+from fastsmo._selection.trials import Outcome
 
 SAMPLED_ROWS = 256
 # For rows whose mean squared length is 1.
@@ -84,19 +86,38 @@ def _spread(X: Matrix, shares: Floats, kernel: Kernel) -> float:
     return float(spread) if spread > 0 else 1.0
 
 
-def results_table(grid: list[dict[str, Any]], seconds: dict[str, Floats], scores: dict[str, Floats]) -> dict[str, Any]:
-    """GridSearchCV's cv_results_, from tables by [candidate, fold]."""
+def results_table(
+    grid: list[dict[str, Any]], outcomes: list[Outcome], test: dict[str, Floats], train: dict[str, Floats] | None = None
+) -> dict[str, Any]:
+    """GridSearchCV's cv_results_. The outcomes and each metric's scores run by candidate, and then by split."""
     table: dict[str, Any] = {}
-    for name, values in seconds.items():
-        table[f"mean_{name}_time"], table[f"std_{name}_time"] = values.mean(axis=1), values.std(axis=1)
-    for name in grid[0]:
-        column = [candidate[name] for candidate in grid]
-        kind = object if any(isinstance(value, str) for value in column) else None
-        table[f"param_{name}"] = np.ma.MaskedArray(np.array(column, kind), mask=False)
+
+    def add(name: str, values: Any, by_split: bool) -> None:
+        values = np.array(values, np.float64).reshape(len(grid), -1)
+        if by_split:
+            table.update({f"split{split}_{name}": column for split, column in enumerate(values.T)})
+        table[f"mean_{name}"] = values.mean(axis=1)
+        table[f"std_{name}"] = values.std(axis=1)
+
+    add("fit_time", [outcome.fit_time for outcome in outcomes], False)
+    add("score_time", [outcome.score_time for outcome in outcomes], False)
+    for name in dict.fromkeys(name for candidate in grid for name in candidate):
+        table[f"param_{name}"] = _parameter_column(grid, name)
     table["params"] = grid
-    for name, values in scores.items():
-        table |= {f"split{fold}_test_{name}": column.copy() for fold, column in enumerate(values.T)}
-        means = values.mean(axis=1)
-        table[f"mean_test_{name}"], table[f"std_test_{name}"] = means, values.std(axis=1)
+    for name, scores in test.items():
+        add(f"test_{name}", scores, True)
+        means = table[f"mean_test_{name}"]
         table[f"rank_test_{name}"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(np.int32)
+        if train is not None:
+            add(f"train_{name}", train[name], True)
     return table
+
+
+def _parameter_column(grid: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
+    """Masked for the candidates that lack it, and of a numeric type if its values all have one."""
+    values = {row: candidate[name] for row, candidate in enumerate(grid) if name in candidate}
+    are_numbers = all(isinstance(value, Number | np.bool_) for value in values.values())
+    column = np.ma.masked_all(len(grid), np.array([*values.values()]).dtype if are_numbers else object)
+    for row, value in values.items():
+        column[row] = value
+    return column

@@ -2,20 +2,32 @@
 
 from copy import copy
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn import multiclass, multioutput
+from sklearn.base import clone, is_outlier_detector
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
+from fastsmo._checks.inputs import count_rows
 from fastsmo._checks.typing import Floats
+from fastsmo._engine._outputs import sparse_outputs
+from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import all_or_nothing
+from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._model.model import Model, Pool, Share
+from fastsmo._model.predictors import Predictor, make_predictor
 from fastsmo._model.probabilities import probabilities
-from fastsmo._selection.interception import sharing
-from fastsmo._selection.pooled import fit_outputs, pooled_outputs
-from fastsmo._selection.questions import Answers
+from fastsmo._selection.listed import has_callbacks, is_listed, is_unwrapped, scope_for
+from fastsmo._selection.metrics import Responses
+from fastsmo._selection.paths import Paths
+from fastsmo._selection.trials import Outcome, Split, Trial, copy_columns, threads_for, warn_if_any_short
+from fastsmo._training.progress import fit_counter
 
-_fit_classes = sharing(multiclass.OneVsRestClassifier.fit, "_fit_binary", fit_outputs)
-_fit_targets = sharing(multioutput.MultiOutputRegressor.fit, "_fit_estimator", fit_outputs)
+# By the first of some models: the others, and their joint predictor. No pickle or copy of an estimator holds it.
+_joint: WeakKeyDictionary[Model, tuple[list[Model], Predictor]] = WeakKeyDictionary()
 
 
 def _estimators_have(method: str) -> Any:
@@ -30,7 +42,20 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """As in scikit-learn. If it fails or is interrupted, the estimator stays as it was."""
         with all_or_nothing(self):
-            return _fit_classes(self, X, y, **fit_params)
+            if not fit_params and _is_listed(self, super().fit, X, {}):
+                binarizer = LabelBinarizer(sparse_output=True)
+                members = binarizer.fit_transform(y).tocsc()
+                sizes = np.diff(members.indptr)
+                # scikit-learn has an estimator of its own for a label that is constant.
+                if (
+                    members.shape[0] == count_rows(X)
+                    and len(sizes) > 1
+                    and ((sizes > 0) & (sizes < count_rows(X))).all()
+                ):
+                    self.label_binarizer_, self.classes_ = binarizer, binarizer.classes_
+                    return _fit_outputs(self, X, list(members.T.astype(np.int8).toarray()), None)
+            with scope_for(self.estimator, X):
+                return super().fit(X, y, **fit_params)
 
     def predict(self, X: Any) -> Any:
         """The class with the largest decision value or, for several labels, those with positive ones."""
@@ -49,7 +74,7 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
     def _answering(self, X: Any, with_probabilities: bool = False) -> Self:
         """A copy whose estimators already know their responses to X, from one pass over the support vectors."""
         answering, estimators = copy(self), list(getattr(self, "estimators_", ()))
-        for k, output in pooled_outputs(estimators, X, self.n_jobs).items():
+        for k, output in _pooled_outputs(estimators, X, self.n_jobs).items():
             svm, responses = estimators[k], {"predict": output}
             if hasattr(svm, "classes_"):
                 responses = {"decision_function": 0.0 - output}
@@ -57,7 +82,7 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
                 return self
             if with_probabilities:
                 responses["predict_proba"] = probabilities(output[None], svm._platt, 2)
-            estimators[k] = Answers(svm, getattr(svm, "classes_", None), responses)
+            estimators[k] = Responses(svm, getattr(svm, "classes_", None), responses)
             answering.estimators_ = estimators
         return answering
 
@@ -70,12 +95,85 @@ class MultiOutputRegressor(multioutput.MultiOutputRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """As in scikit-learn. If it fails or is interrupted, the estimator stays as it was."""
         with all_or_nothing(self):
-            return _fit_targets(self, X, y, sample_weight, **fit_params)
+            metadata = fit_params | ({} if sample_weight is None else {"sample_weight": sample_weight})
+            if not fit_params and _is_listed(self, super().fit, X, metadata) and np.ndim(y) == 2:
+                targets = check_array(y, accept_sparse=False, dtype=None, input_name="y")
+                if len(targets) == count_rows(X):
+                    return _fit_outputs(self, X, list(targets.T), sample_weight)
+            with scope_for(self.estimator, X):
+                return super().fit(X, y, sample_weight, **fit_params)
 
     def predict(self, X: Any) -> Floats:
         """One column for each output."""
         estimators = getattr(self, "estimators_", [])
         outputs = (
-            {} if any(hasattr(svm, "classes_") for svm in estimators) else pooled_outputs(estimators, X, self.n_jobs)
+            {} if any(hasattr(svm, "classes_") for svm in estimators) else _pooled_outputs(estimators, X, self.n_jobs)
         )
         return np.array(list(outputs.values())).T if 0 < len(outputs) == len(estimators) else super().predict(X)
+
+
+def _is_listed(wrapper: Any, their_fit: Any, X: Any, metadata: dict[str, Any]) -> bool:
+    svm, verbose = wrapper.estimator, getattr(wrapper, "verbose", 0)
+    if not isinstance(svm, KernelSVM) or is_outlier_detector(svm) or has_callbacks(wrapper):
+        return False
+    return is_unwrapped(their_fit) and is_listed(svm, X, None, metadata, wrapper.n_jobs, verbose)
+
+
+def _fit_outputs(wrapper: Any, X: Any, columns: list[np.ndarray], sample_weight: Any) -> Any:
+    """Give the wrapper a fitted estimator for each column of targets."""
+    svm, every_row = wrapper.estimator, np.arange(count_rows(X))
+    trials = [Trial(svm, Split(every_row, every_row[:0], y, k)) for k, y in enumerate(columns)]
+    outcomes: list[Any] = [None] * len(trials)
+    with fit_counter(len(trials), getattr(wrapper, "verbose", 0) or svm.verbose) as count:
+        for trial, model, _, _, shortfall in Paths(X, sample_weight, wrapper.n_jobs, pooled=True).fit(trials):
+            try:
+                model = clone(svm).fit(X, trial.split.y, sample_weight) if model is None else model
+            except ValueError as error:
+                error.add_note(f"This arose in output {trial.split.number}.")
+                raise
+            outcomes[trial.split.number] = Outcome([], shortfall=shortfall, model=model)
+            count(1)
+    wrapper.estimators_ = [outcome.model for outcome in outcomes]
+    if shares := [one._model.source for one in wrapper.estimators_ if isinstance(one._model.source, Share)]:
+        _keep_used_rows(shares[0].pool, shares)
+    copy_columns(wrapper.estimators_[0], wrapper)
+    warn_if_any_short(svm, outcomes, "outputs")
+    return wrapper
+
+
+def _keep_used_rows(pool: Pool, shares: list[Share]) -> None:
+    """Until now the pool was the caller's X."""
+    used = np.zeros(pool.vectors.shape[0], bool)
+    for share in shares:
+        used[share.places] = True
+    places = used.cumsum() - 1
+    for share in shares:
+        share.places[:] = places[share.places]
+    vars(pool).update(vars(Pool(pool.vectors[np.flatnonzero(used)])))
+
+
+def _pooled_outputs(estimators: list[Any], X: Any, n_jobs: Any) -> dict[int, Floats]:
+    """By index: the Model's output, for each estimator that still shares the first pool."""
+    shares = {k: getattr(getattr(svm, "_model", None), "source", None) for k, svm in enumerate(estimators)}
+    pools = {k: share.pool for k, share in shares.items() if isinstance(share, Share)}
+    members = [k for k, pool in pools.items() if pool.state is next(iter(pools.values())).state]
+    if not members:
+        return {}
+    svm, models = estimators[members[0]], [estimators[k]._model for k in members]
+    others, predictor = _joint.get(models[0], ([], None))
+    if predictor is None or others != models[1:]:
+        predictor = _joint_predictor(models)
+        _joint[models[0]] = models[1:], predictor
+    hardware = svm._hardware()._replace(team=Team(threads_for(svm, n_jobs)))
+    return dict(zip(members, predictor.decision(svm._samples(X), hardware).T, strict=True))
+
+
+def _joint_predictor(models: list[Model]) -> Predictor:
+    first, orders = models[0], [model.source.places.argsort() for model in models]
+    outputs = sparse_outputs(
+        np.concatenate([model.coef[0, order] for model, order in zip(models, orders, strict=True)]),
+        np.concatenate([model.source.places[order] for model, order in zip(models, orders, strict=True)]),
+        np.cumsum([0, *map(len, orders)]),
+    )
+    vectors, intercept = first.source.pool.vectors, np.concatenate([model.intercept for model in models])
+    return make_predictor(first.kernel, vectors, np.arange(vectors.shape[0]), outputs, intercept, first.n_features)

@@ -1,13 +1,12 @@
 """SVCCV: the search for C and gamma."""
 
-import warnings
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -15,16 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsmo._checks.inputs import as_weights, count_rows, flag, integer, require_finite
 from fastsmo._checks.state import State, array, restore_classes
-from fastsmo._checks.typing import Floats, Indices
+from fastsmo._checks.typing import Floats
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing
 from fastsmo._estimators.classifiers import SVC
 from fastsmo._kernels.kernels import Function, resolve_kernel
 from fastsmo._selection.grid import candidates, results_table
-from fastsmo._selection.parcels import Job
-from fastsmo._selection.schedule import run_trials
-from fastsmo._selection.scoring import NamedScores
-from fastsmo._selection.trials import Outcome, Trial, copy_columns
+from fastsmo._selection.job import Job, score_tables
+from fastsmo._selection.metrics import Scores
+from fastsmo._selection.trials import Outcome, Split, Trial, copy_columns
 from fastsmo._training.report import KKTReport
 
 SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit", "verbose")
@@ -130,46 +128,46 @@ class SVCCV(ClassifierMixin, Estimator):
         own = {name: value for name, value in self.get_params(deep=False).items() if name not in SEARCH_PARAMETERS}
         return SVC(**own | changes)
 
-    def _splits(self, X: Any, y: np.ndarray, groups: Any) -> list[tuple[Indices, Indices]]:
+    def _splits(self, X: Any, y: np.ndarray, groups: Any) -> list[Split]:
         rows, splitter = np.arange(len(y)), check_cv(self.cv, y, classifier=True)
-        splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
-        if not splits or not all(len(train) and len(test) for train, test in splits):
+        splits = [Split(rows[train], rows[test], y, k) for k, (train, test) in enumerate(splitter.split(X, y, groups))]
+        if not splits or not all(len(split.train) and len(split.test) for split in splits):
             raise ValueError("cv must give at least one split, and each needs both training and held-out rows.")
         return splits
 
-    def _search(self, X: Any, y: np.ndarray, weights: Floats | None, splits: list[tuple[Indices, Indices]]) -> None:
-        question = NamedScores(self._svc(), self.scoring, weights)
+    def _scores(self, svc: SVC, weights: Floats | None) -> Scores:
+        check_scoring(svc, self.scoring)
+        return Scores(svc, self.scoring, weights=weights)
+
+    def _search(self, X: Any, y: np.ndarray, weights: Floats | None, splits: list[Split]) -> None:
+        scores = self._scores(self._svc(), weights)
         if not (callable(self.refit) or isinstance(self.refit, str)):
             flag("refit", self.refit)
         if not callable(self.scoring):  # a function's metrics are known only once it has run
-            self._deciding_metric(list(question.named))
+            self._deciding_metric(list(scores.metrics))
         self._svc()._settings()
-        kernel, values, changes = resolve_kernel(X, self.kernel, 1.0, self.degree, self.coef0), X, {}
-        if isinstance(kernel, Function):
+        kernel, values = resolve_kernel(X, self.kernel, 1.0, self.degree, self.coef0), X
+        if not isinstance(kernel, Function):
+            require_finite("X", X)
+            if not kernel.has_features and X.shape[0] != X.shape[1]:
+                raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
+        elif self.Cs is None:  # the default grid follows the size of its values
             values = kernel.evaluate(X, X)
-            if question.methods(self._svc()) is not None:
-                X, changes = values, {"kernel": "precomputed"}
-        require_finite("X", values)
-        if not kernel.has_features and values.shape[0] != values.shape[1]:
-            raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {values.shape}.")
         grid = candidates(values, as_weights(weights, len(y)), kernel, self.Cs, self.gammas)
+        del values
 
-        job = Job(X, {} if weights is None else {"sample_weight": weights}, question, self.n_jobs)
-        svcs = [self._svc(**point | changes | {"n_jobs": None}) for point in grid]
-        trials = [[Trial(svc, y, *split) for split in splits] for svc in svcs]
-        run_trials([trial for folds in trials for trial in folds], job, self.verbose)
-        outcomes = [[trial.outcome or _run_alone(trial, job, fold) for fold, trial in enumerate(row)] for row in trials]
-        self._record_results(grid, outcomes)
+        job = Job(X, weights, scores, self.n_jobs, explain=_explain)
+        svcs = [self._svc(**point | {"n_jobs": None}) for point in grid]
+        self._record_results(
+            grid, [trial.outcome for trial in job.run(svcs, splits, self.verbose) if trial.outcome], job
+        )
 
-    def _record_results(self, grid: list[dict[str, Any]], outcomes: list[list[Outcome]]) -> None:
-        def table(read: Callable[[Outcome], Any]) -> Floats:
-            return np.array([[read(outcome) for outcome in row] for row in outcomes])
-
-        scores = {name: table(lambda fit: fit.test[name]) for name in outcomes[0][0].test}  # noqa: B023
-        seconds = {"fit": table(lambda fit: fit.fit_time), "score": table(lambda fit: fit.score_time)}
-        self.cv_results_, self.n_splits_ = results_table(grid, seconds, scores), len(outcomes[0])
-        self.fold_violations_ = table(lambda fit: fit.figures["violation"].max())
-        short = table(lambda fit: fit.figures["status"].any())
+    def _record_results(self, grid: list[dict[str, Any]], outcomes: list[Outcome], job: Job) -> None:
+        (scores,) = score_tables(outcomes, job)
+        self.cv_results_ = results_table(grid, outcomes, scores)
+        self.n_splits_ = len(outcomes) // len(grid)
+        self.fold_violations_ = np.reshape([outcome.violation for outcome in outcomes], (len(grid), -1))
+        short = np.array([outcome.shortfall is not None for outcome in outcomes])
         if short.any():
             warn_unconverged(
                 f"{short.sum()} of the search's {short.size} fits did not converge (largest violation "
@@ -244,7 +242,7 @@ class SVCCV(ClassifierMixin, Estimator):
         if self.scoring is None:
             return best.score(X, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
-        scores = NamedScores(best, self.scoring, weights).ask(best, X, y, np.arange(len(y)))
+        scores = self._scores(best, weights).of(best, X, y, np.arange(len(y)))
         metric = self._deciding_metric(list(scores))
         if metric is None:
             raise ValueError("With several metrics, score needs refit to name one of them.")
@@ -278,17 +276,7 @@ class SVCCV(ClassifierMixin, Estimator):
         return tags
 
 
-def _run_alone(trial: Trial, job: Job, fold: int) -> Outcome:
-    """A fit that could not share its work. If it fails, the error says which it is."""
-    svc, weights, started = clone(trial.candidate), job.fit_parameters.get("sample_weight"), perf_counter()
-    try:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the search gives one for all
-            X, y = job.rows(svc, trial.train, trial.train), trial.y[trial.train]
-            svc.set_params(n_jobs=job.n_jobs).fit(X, y, None if weights is None else weights[trial.train])
-        fitted, answers = perf_counter(), job.judge(svc, trial)
-    except Exception as error:
-        gamma = "" if svc.gamma == "scale" else f" and gamma={svc.gamma}"
-        error.add_note(f"This arose in fold {fold} of the search, at C={svc.C:g}{gamma}.")
-        raise
-    figures = np.array([(svc.kkt_.violation, svc.fit_status_)], [("violation", float), ("status", int)])
-    return Outcome(*answers, figures, fitted - started, perf_counter() - fitted)
+def _explain(trial: Trial) -> str:
+    svc = trial.candidate
+    gamma = "" if svc.gamma == "scale" else f" and gamma={svc.gamma}"
+    return f"This arose in fold {trial.split.number} of the search, at C={svc.C:g}{gamma}."

@@ -16,6 +16,7 @@ from fastsmo._training.training import train
 
 # Fits are solved together while their coefficients number up to this many, which bounds a job's memory.
 COEFFICIENTS_AT_A_TIME = 1 << 20
+ROWS_AT_A_TIME = 1 << 19  # each has a dozen numbers beside its coefficients
 # Fits that each leave out at most this share of the rows take their starts in groups of this many.
 SEEDED_SHARE = 0.03
 GROUP = 8
@@ -73,7 +74,9 @@ def train_folds(
     first, end = (len(folds) * k // part[1] for k in (part[0], part[0] + 1))
     seeds = _seeds(data, formulation, folds, settings)
     while first < end:
-        room = folds.starts[first] + COEFFICIENTS_AT_A_TIME * (4 if len(folds) > 5 else 1) // per_row
+        room = folds.starts[first] + min(
+            COEFFICIENTS_AT_A_TIME * (4 if len(folds) > 5 else 1) // per_row, ROWS_AT_A_TIME
+        )
         last = max(int(np.searchsorted(folds.starts, room, side="right")) - 1, first + 1) if together else first + 1
         yield from _train_run(data, formulation, folds, settings, seeds, first, min(last, end))
         first = last

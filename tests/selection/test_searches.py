@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import tracemalloc
 
 import joblib
 import numpy as np
@@ -20,11 +21,12 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fastsmo
 from fastsmo import SVC, SVR, GridSearchCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, RandomizedSearchCV
+from fastsmo._selection import paths, searches
 
 TIGHT = {"tol": 1e-9}
 GRID = {"C": [10, 0.1, 1], "gamma": [0.05, "scale"]}
@@ -69,7 +71,11 @@ def compare(lone_fits, estimator, grid, X, y, fit=None, alone=0, **options):
 def test_every_model_shares_its_fits(lone_fits, estimator, grid, width, container, scoring):
     X, y = blobs(100, width, classes=3, gap=3)
     X *= 2 / width**0.5
-    weights = None if scoring else np.random.default_rng(0).choice([0, 0.7, 1.3], 100, p=[0.1, 0.45, 0.45])
+    weights = (
+        None
+        if scoring or not searches.WEIGHS_SCORES
+        else np.random.default_rng(0).choice([0, 0.7, 1.3], 100, p=[0.1, 0.45, 0.45])
+    )
     compare(
         lone_fits,
         estimator,
@@ -130,9 +136,140 @@ def test_precomputed_matrices_and_kernel_functions(lone_fits, scoring):
     compare(lone_fits, SVC(kernel=reference.gram, **TIGHT), {"C": [1, 10]}, X, y, scoring=scoring)
 
 
-def test_a_function_that_depends_on_the_fold_is_not_shared(lone_fits):
+def test_a_function_that_depends_on_the_fold_sees_only_that_fold(lone_fits):
     kernel = lambda A, B: reference.gram(A, B, gamma=1 / B.var())  # noqa: E731
-    compare(lone_fits, SVC(kernel=kernel, **TIGHT), {"C": [1, 10]}, *blobs(60), scoring="roc_auc", alone=6)
+    compare(lone_fits, SVC(kernel=kernel, **TIGHT), {"C": [1, 10]}, *blobs(60), scoring="roc_auc")
+
+    X, y = blobs(60)
+    X[40:, 0], squares = 1000, []
+
+    def watching(A, B):
+        squares.append(len(A) == len(B))
+        assert B.max() < 1000
+        return A @ B.T
+
+    splits = [(np.arange(30), np.arange(40, 60)), (np.arange(10, 40), np.arange(40, 60))]
+    GridSearchCV(SVC(kernel=watching), {"C": [1, 2, 3]}, cv=splits, refit=False, error_score="raise").fit(X, y)
+    assert sum(squares) == 2  # each fold's matrix serves all its candidates
+
+
+def test_an_indefinite_matrix_gives_the_scores_of_lone_fits(lone_fits):
+    random = np.random.default_rng(0)
+    K, y = random.normal(size=(90, 90)), random.integers(2, size=90)
+    compare(lone_fits, SVC(kernel="precomputed"), {"C": [0.1, 1, 10]}, K + K.T, y, scoring=mean_margin)
+    lone_fits.clear()
+    compare(lone_fits, SVC(kernel="sigmoid"), {"C": [1, 10, 100]}, *blobs(90, 200), scoring=mean_margin)
+
+
+def test_an_asymmetric_matrix_is_read_as_a_lone_model_reads_it(lone_fits):
+    X, y = blobs(90)
+    K = reference.gram(X) + np.triu(np.random.default_rng(0).random((90, 90)))
+    with pytest.warns(UserWarning, match="not symmetric"):
+        compare(lone_fits, SVR(kernel="precomputed", **TIGHT), {"C": [0.01, 0.1]}, K, y)
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"warm_start": [False, "yes"]},
+        {"degree": [3, 3.0]},
+        {"n_jobs": [1, 0]},
+        {"gamma": [0.1, "wide"]},
+        {"class_weight": [None, {0: -1}]},
+        {"probability": [True], "random_state": [0, "seed"]},
+        {"break_ties": [False, None]},
+        {"cache_size": [200, -1]},
+    ],
+    ids=lambda grid: list(grid)[-1],
+)
+def test_a_candidate_with_an_invalid_parameter_fails(grid):
+    with pytest.warns(FitFailedWarning, match="3 fits failed out of a total of 6"):
+        search = GridSearchCV(SVC(), grid, cv=3, error_score=-1).fit(*blobs(60))
+    assert search.cv_results_["mean_test_score"][0] > 0 and search.cv_results_["mean_test_score"][1] == -1
+    with pytest.raises(ValueError, match="|".join([*grid, "seed"])):
+        search.set_params(error_score="raise").fit(*blobs(60))
+
+
+def test_a_step_that_fails_is_reported_as_scikit_learn_reports_it(lone_fits):
+    X, y = blobs(60)
+    X = (X > 0).astype(int)
+    X[0, 0] = 2  # a category that only the first fold holds out
+    pipeline = make_pipeline(OneHotEncoder(), SVC(**TIGHT))
+    with pytest.warns(UserWarning, match="Scoring failed"):
+        search = compare(lone_fits, pipeline, {"svc__C": [1, 10]}, X, y, error_score=-1)
+    assert (search.cv_results_["split0_test_score"] == -1).all()
+    lone_fits.clear()
+    with pytest.warns(FitFailedWarning, match="3 fits failed out of a total of 6"):
+        compare(lone_fits, pipeline, {"onehotencoder__drop": [None, "all"]}, X % 2, y, error_score=-1)
+
+
+def test_each_candidate_follows_its_own_metadata_request():
+    X, y = blobs(90, gap=1)
+    with sklearn.config_context(enable_metadata_routing=True):
+        svms = [SVC(**TIGHT).set_fit_request(sample_weight=wanted) for wanted in ("cost", False)]
+        scaler = StandardScaler().set_fit_request(sample_weight="cost")
+        arguments = Pipeline([("scale", scaler), ("svm", svms[0])]), {"svm": svms}
+        ours, theirs = (
+            kind(*arguments, scoring=mean_margin).fit(X, y, cost=1 + 9 * y)
+            for kind in (GridSearchCV, model_selection.GridSearchCV)
+        )
+    assert_same_results(ours, theirs)
+    assert np.ptp(ours.cv_results_["mean_test_score"]) > 0.01
+
+
+@pytest.mark.skipif(not hasattr(Pipeline, "set_callbacks"), reason="needs scikit-learn's callbacks")
+@pytest.mark.parametrize("on_search", [False, True])
+def test_callbacks_are_called(on_search):
+    begun = []
+
+    class Counter:
+        setup = teardown = on_fit_task_end = lambda self, estimator, context: None
+
+        def on_fit_task_begin(self, estimator, context):
+            begun.append(context.task_name)
+
+    def count(kind):
+        search = kind(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1, 2]}, cv=3)
+        (search if on_search else search.estimator).set_callbacks(Counter())
+        begun.clear()
+        search.fit(*blobs(60))
+        return len(begun)
+
+    assert count(GridSearchCV) == count(model_selection.GridSearchCV) > 6
+
+
+def test_a_library_that_wrapped_fit_before_our_import_sees_the_call(run_python):
+    code = """
+        import functools
+        from reference import blobs
+        from sklearn.model_selection import GridSearchCV
+
+        @functools.wraps(original := GridSearchCV.fit)
+        def logged(*arguments, **options):
+            print("logged")
+            return original(*arguments, **options)
+
+        GridSearchCV.fit = logged
+        import fastsmo
+
+        print(fastsmo.GridSearchCV(fastsmo.SVC(), {"C": [1, 2]}).fit(*blobs(60)).best_estimator_.kkt_.ok)
+    """
+    assert run_python(code).split() == ["logged", "True"]
+
+
+def test_memory_does_not_grow_with_the_candidates(monkeypatch):
+    monkeypatch.setattr(paths, "ROWS_AT_A_TIME", 4000)
+    X, y = blobs(2000, gap=6)
+
+    def peak(n_gammas):
+        tracemalloc.start()
+        try:
+            GridSearchCV(SVC(), {"gamma": np.linspace(0.01, 0.1, n_gammas)}, cv=2, refit=False).fit(X, y)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(30) < peak(4) + 26 * 2000 * 8 / 2  # half of what one number for each of their rows would take
 
 
 @pytest.mark.parametrize("options", [{}, {"scoring": mean_margin}, {"return_train_score": True}])
@@ -176,7 +313,7 @@ def test_metadata_routing(lone_fits, piped):
             )
         scorer = get_scorer("accuracy").set_score_request(sample_weight="worth")
         fit = {"cost": 1 + np.arange(90) % 5, "worth": 1 + np.arange(90) % 2, "groups": np.arange(90) % 4}
-        compare(lone_fits, estimator, grid, X, y, fit, scoring=scorer, cv=GroupKFold(3))
+        compare(lone_fits, estimator, grid, X, y, fit, alone=6 if piped else 18, scoring=scorer, cv=GroupKFold(3))
 
 
 def test_a_failed_fit_loses_no_other_result(lone_fits):
@@ -212,7 +349,7 @@ def test_other_estimators_and_subclasses_go_to_scikit_learn(lone_fits):
         {"last": [SVC(), SVC(C=5), Contrary(), DecisionTreeClassifier(random_state=0)]},
         X,
         y,
-        alone=3,
+        alone=9,
     )
 
 

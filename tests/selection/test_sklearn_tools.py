@@ -9,7 +9,7 @@ OTHER_TOOLS = ["learning_curve", "validation_curve", "alving", "ovo", "ecoc", "c
 
 def test_scikit_learns_tests_of_its_tools(run_python):
     """In a process of its own, because the plugin changes scikit-learn."""
-    options = ["-q", "--tb=short", "--disable-warnings", "-p", "swap_in_tools", "-p", "no:cacheprovider", "--svms-only"]
+    options = ["-q", "--tb=short", "--disable-warnings", "-p", "swap_in_tools", "-p", "no:cacheprovider"]
     options += ["-k", f"not ({' or '.join(OTHER_TOOLS)})", "--pyargs", *(f"sklearn.{name}" for name in MODULES)]
     code = f"""
         import sys, pytest, sklearn.model_selection
@@ -18,4 +18,4 @@ def test_scikit_learns_tests_of_its_tools(run_python):
         sys.exit(status)
     """
     output = run_python(code, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", OPENBLAS_NUM_THREADS="1")
-    assert int(re.search(r"(\d+) passed", output)[1]) > 80
+    assert int(re.search(r"(\d+) passed", output)[1]) > 200

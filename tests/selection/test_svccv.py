@@ -139,11 +139,11 @@ def test_shared_kernel_matrices_give_the_same_scores(scoring):
     assert (called.predict([3, 4, 5]) == given.predict(K[3:6])).all()
 
 
-def test_a_kernel_function_is_evaluated_once():
+def test_a_kernel_function_is_evaluated_once_a_fold():
     X, y = reference.blobs(60)
     calls = []
-    SVCCV(kernel=lambda A, B: calls.append(1) or A @ B.T, refit=False).fit(X, y)
-    assert len(calls) == 1
+    SVCCV(kernel=lambda A, B: calls.append((len(A), len(B))) or A @ B.T, refit=False).fit(X, y)
+    assert calls.count((48, 48)) == 5
 
 
 @pytest.mark.parametrize("width", [4, 300])

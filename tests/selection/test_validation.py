@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold
 
 import fastsmo
 from fastsmo import SVC, SVR, NuSVC, OneClassSVM
-from fastsmo._selection import interception, responses
+from fastsmo._selection import metrics, validation
 
 TIGHT = {"tol": 1e-10}
 
@@ -45,7 +45,7 @@ def test_leave_one_out_learns_nothing_from_its_seed(lone_fits, estimator):
 
 @pytest.mark.parametrize("method", ["predict", "decision_function", "predict_proba", "predict_log_proba"])
 def test_cross_val_predict(lone_fits, monkeypatch, method):
-    monkeypatch.setattr(responses, "OUTPUTS_AT_A_TIME", 100)
+    monkeypatch.setattr(metrics, "OUTPUTS_AT_A_TIME", 100)
     estimator = SVC(probability=True, random_state=0, **TIGHT)
     ours, theirs = both(lone_fits, "cross_val_predict", estimator, *blobs(90, classes=4), method=method, cv=3)
     assert_allclose(ours, theirs, atol=1e-6)
@@ -57,7 +57,7 @@ def test_no_y_is_needed_for_one_class(lone_fits):
 
 
 def test_many_folds_are_taken_some_at_a_time(lone_fits, monkeypatch):
-    monkeypatch.setattr(interception, "ROWS_AT_A_TIME", 1)
+    monkeypatch.setattr(validation, "ROWS_AT_A_TIME", 1)
     ours, theirs = both(
         lone_fits, "cross_val_score", SVR(**TIGHT), *blobs(70), cv=LeaveOneOut(), scoring="neg_mean_squared_error"
     )
@@ -70,7 +70,7 @@ def test_permutation_test_score(lone_fits, cv, groups):
     X, y = blobs(61, classes=3)
     arguments = "permutation_test_score", SVC(kernel="precomputed", **TIGHT), reference.gram(X, gamma=0.3), y
     with pytest.warns(UserWarning, match="groups") if groups is not None else np.errstate():
-        ours, theirs = both(lone_fits, *arguments, cv=cv, groups=groups, n_permutations=20, alone=3)
+        ours, theirs = both(lone_fits, *arguments, cv=cv, groups=groups, n_permutations=20)
     for found, expected in zip(ours, theirs, strict=True):
         assert_allclose(found, expected)
 

@@ -1,8 +1,5 @@
 """A pytest plugin that gives scikit-learn's tests of its tools our tools and SVMs. test_sklearn_tools.py runs it."""
 
-import inspect
-import re
-
 import sklearn.model_selection
 import sklearn.multiclass
 import sklearn.multioutput
@@ -23,18 +20,9 @@ SWAPPED = {
 }
 
 
-def pytest_addoption(parser):
-    parser.addoption("--svms-only", action="store_true", help="leave out the slow tests that fit other estimators")
-
-
 def pytest_configure():
     ours = {(module, name): getattr(fastsmo, name) for module, names in SWAPPED.items() for name in names}
     for (module, name), value in ours.items():
         setattr(module, name, value)
     make_settings = kernel_svm.make_settings
     kernel_svm.make_settings = lambda *, tol, **others: make_settings(tol=min(tol, TOL), **others)
-
-
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--svms-only"):
-        items[:] = [item for item in items if re.search(r"SV[CR]|Mock", inspect.getsource(item.function))]
