@@ -32,7 +32,7 @@ from fastsmo._selection.metrics import Responses, held_out_responses
 from fastsmo._selection.trials import Split, Trial, copy_columns, distinct_rows, grouped, threads_for
 from fastsmo._training.endings import worst_problem
 from fastsmo._training.folds import SEEDED_SHARE, Folds, end_to_end, train_folds
-from fastsmo._training.linear import Planes, linear_data, train_linear
+from fastsmo._training.linear import Planes, linear_data
 from fastsmo._training.probability import FITS, calibrate
 from fastsmo._training.solutions import Solutions
 
@@ -399,7 +399,7 @@ class _LinearPaths:
         try:
             weights = as_weights(self.weights[split.train], len(split.train))
             objective = svm._objective(split.train, svm._column(split.y)[split.train], weights)
-            solved = train_linear(data, objective, np.array([trial.candidate._cost() for trial in path]), settings)
+            solved = svm._trainer()(data, objective, np.array([trial.candidate._cost() for trial in path]), settings)
         except REFUSALS:
             return None
         return svm, solved, (perf_counter() - started) / len(path)
