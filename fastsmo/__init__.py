@@ -8,6 +8,7 @@ from fastsmo._checks import threads  # noqa: F401  (threadpoolctl must know of u
 
 if TYPE_CHECKING:
     from fastsmo import plot as plot
+    from fastsmo import svmutil as svmutil
     from fastsmo._estimators.classifiers import SVC as SVC
     from fastsmo._estimators.classifiers import NuSVC as NuSVC
     from fastsmo._estimators.libsvm import load_libsvm as load_libsvm
@@ -79,12 +80,14 @@ _NAMES = {
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
-__all__ = sorted([*_HOMES, "plot"])
+_MODULES = ("plot", "svmutil")
+
+__all__ = sorted([*_HOMES, *_MODULES])
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("fastsmo.plot")
+    if name in _MODULES:
+        return import_module(f"fastsmo.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastsmo' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"fastsmo.{_HOMES[name]}"), name)
