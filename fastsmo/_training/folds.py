@@ -140,11 +140,9 @@ def _seeds(data: Data, formulation: Formulation, folds: Folds, settings: Setting
     for first, solutions in train_folds(data, formulation, parts, settings):
         if isinstance(solutions, ValueError):  # these folds start cold, and meet the error if it is theirs too
             continue
-        if not _is_well_determined(solutions):
-            return None
-        samples = solutions.samples
-        owners = groups[first : first + len(samples)].repeat(np.diff(samples.starts))
-        seeds[owners, :, samples.rows] = (solutions.coef[0] / samples.weights).T
+        samples, own_groups = solutions.samples, groups[first : first + len(solutions.samples)]
+        seeds[own_groups.repeat(np.diff(samples.starts)), :, samples.rows] = (solutions.coef[0] / samples.weights).T
+        seeds[own_groups[~_are_well_determined(solutions)]] = 0
     return seeds
 
 
@@ -173,12 +171,14 @@ def _common_part(folds: Folds, group: int, n_rows: int) -> tuple[Indices, Floats
     return (entries[0], weights[0]) if (np.abs(weights - weights[0]) <= 1e-12 * weights).all() else None
 
 
-def _is_well_determined(solutions: Solutions) -> bool:
-    """Whether the first fit's outputs vary by far more than tol. If not, their order depends on the start."""
-    fit = solutions.of_fit(0)
-    rows = np.arange(0, fit.data.n_rows, fit.data.n_rows // 64 + 1)
-    spreads = fit.held_out(rows, np.array([0, len(rows)]))[0].std(axis=1)
-    return bool(np.median(spreads * (1 if fit.margins is None else fit.margins[0, 0])) > CLEAR_SPREAD * fit.tols[0])
+def _are_well_determined(solutions: Solutions) -> np.ndarray:
+    """By fit: whether its outputs vary by far more than tol. If not, their order depends on the start."""
+    n_fits, n_rows = len(solutions.samples), solutions.data.n_rows
+    rows = np.arange(0, n_rows, n_rows // 32 + 1)
+    outputs = solutions.held_out(np.tile(rows, n_fits), len(rows) * np.arange(n_fits + 1))[0]
+    spreads = outputs.reshape(-1, n_fits, len(rows)).std(axis=2).T
+    margins = 1 if solutions.margins is None else solutions.margins[0]
+    return np.median(spreads * margins, axis=1) > CLEAR_SPREAD * solutions.tols
 
 
 def deal_folds(labels: Indices, n_folds: int, random: np.random.RandomState) -> Indices:

@@ -85,7 +85,7 @@ def test_leave_one_out_on_noise_has_the_auc_of_cold_fits(options):
     assert ours == pytest.approx(cold, abs=0.02)
 
 
-@pytest.mark.parametrize("estimator", [SVC(), SVC(class_weight="balanced"), NuSVC(), SVR()], ids=str)
+@pytest.mark.parametrize("estimator", [SVC(), SVC(class_weight="balanced"), NuSVC(nu=0.9), SVR()], ids=str)
 def test_a_held_out_label_changes_nothing_in_its_own_fold(estimator):
     X, y = blobs(240, gap=1)
     method = "predict" if isinstance(estimator, SVR) else "decision_function"
