@@ -32,7 +32,7 @@ KERNEL = [[1, 1, 0], [2, 0, 1]]
 
 def test_a_program_runs_without_scikit_learn_even_if_it_stalls():
     program = """
-import sys
+import sys, fastsmo; fastsmo.svmutil.svm_train
 from fastsmo.svmutil import *
 model = svm_train([1, -1, 1, -1], [[0.1], [0.7], [0.3], [0.2]], "-e 1e-300 -c 100")
 svm_predict([1], [{1: 0.1}], model)
