@@ -9,10 +9,11 @@ from sklearn import svm
 
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._checks.warn import warn
+from fastsmo._estimators.base import as_csr
 from fastsmo._estimators.pairwise import equivalent_function
 from fastsmo._kernels.kernels import Function
 from fastsmo._model.model import Model
-from fastsmo._model.record import warn_if_others_lose_digits
+from fastsmo._model.record import portable
 
 SHARED_ATTRIBUTES = (
     "classes_",
@@ -31,12 +32,15 @@ SHARED_ATTRIBUTES = (
 
 
 def export_kernel_svm(ours: Any) -> Any:
-    model, theirs = ours._model, getattr(svm, ours._sklearn_name)()
-    warn_if_others_lose_digits(model, "scikit-learn")
+    model = portable(ours._model)
+    theirs = getattr(svm, ours._sklearn_name)()
     _copy_parameters(ours, theirs)
     for name in SHARED_ATTRIBUTES:
         if hasattr(ours, name):
             setattr(theirs, name, copy.deepcopy(getattr(ours, name)))
+    if model is not ours._model:
+        theirs.support_ = model.support.astype(np.int32)
+        theirs.support_vectors_ = as_csr(model.vectors.copy()) if sp.issparse(model.vectors) else model.vectors.copy()
 
     # The private coefficients have LIBSVM's signs, as a Model's do.
     theirs._sparse, theirs._gamma = sp.issparse(ours.support_vectors_), model.kernel.gamma

@@ -66,12 +66,12 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
             start = self._start(X, objective) if warm and self._has_state() else None
             with progress_bar(settings, self.verbose) as shown:
                 (planes,) = self._trainer()(data, objective, np.array([C]), shown, start, keep_duals=warm)
-            self._adopt_planes(planes, settings.tol)
+            self._adopt_planes(planes)
             if status_of(planes.figures) == "max_iter":  # it opens with scikit-learn's words, which filters match
-                figure = describe_violation(self.kkt_.violation, settings.tol)
+                figure = describe_violation(self.kkt_.violation, planes.tol)
                 warn_unconverged(f"Liblinear failed to converge, increase the number of iterations. {figure}")
             else:
-                warn_if_short(planes.figures, settings.tol, "classes")
+                warn_if_short(planes.figures, planes.tol, "classes")
         return self
 
     def to_sklearn(self) -> Any:
@@ -113,12 +113,12 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
             return self._duals
         return objective.implied_duals(self._outputs(X, Team(thread_count(self.n_jobs)))[:, objective.rows])
 
-    def _adopt_planes(self, planes: Planes, tol: float) -> None:
+    def _adopt_planes(self, planes: Planes) -> None:
         classes = getattr(self, "classes_", None)
         self._hold(planes.coef)
         self.intercept_ = planes.intercept if self.fit_intercept else 0.0
         self.n_iter_, self._duals = int(planes.figures["rounds"].max()), planes.duals
-        self.kkt_ = planes.report(tol, classes)
+        self.kkt_ = planes.report(classes)
         self.fit_status_ = int(not self.kkt_.ok)
 
     def _hold(self, planes: Matrix) -> None:

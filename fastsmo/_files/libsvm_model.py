@@ -17,7 +17,7 @@ from fastsmo._files.libsvm_data import MODEL, Table, blaming, excerpt, kind_of, 
 from fastsmo._kernels.kernels import KERNELS, Function, Kernel
 from fastsmo._model.listed import ListedModel, dense_if_full, reorder_classes, reorder_sigmoids, with_listing
 from fastsmo._model.model import Model
-from fastsmo._model.record import SVM_TYPES, Record, warn_if_others_lose_digits
+from fastsmo._model.record import SVM_TYPES, Record, portable
 
 LIBSVM_KERNELS = {kind.libsvm_name: kind for kind in KERNELS.values() if kind.libsvm_name}
 KEYWORDS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
@@ -43,7 +43,6 @@ def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None
 
 def write_model(record: Record, path: FilePath, *, zero_based: bool) -> None:
     lines = model_lines(record, zero_based=zero_based)
-    warn_if_others_lose_digits(record.model, "LIBSVM")
     with atomic_write(path) as file:
         file.writelines(f"{line}\n".encode() for line in lines)
 
@@ -58,6 +57,7 @@ def model_lines(record: Record, *, zero_based: bool) -> Iterator[str]:
     if labels is not None and isinstance(model, ListedModel):
         labels, sigmoids = labels[model.listed], None if sigmoids is None else reorder_sigmoids(sigmoids, model.listed)
         model = reorder_classes(model, model.listed)
+    model = portable(model)
     return chain(_header_lines(record, model, labels, sigmoids), _vector_lines(model, 0 if zero_based else 1))
 
 

@@ -27,6 +27,7 @@ from fastsmo._functions.linear_audit import audit_linear, is_linear_model
 from fastsmo._kernels.data import Data, prepare
 from fastsmo._kernels.kernels import as_samples, resolve_kernel
 from fastsmo._model.model import Model
+from fastsmo._model.planes import linear_outputs
 from fastsmo._training.endings import OPTIMAL
 from fastsmo._training.formulations import CSvc, EpsilonSvr, Formulation, NuSvc, NuSvr, OneClass
 from fastsmo._training.nu_margin import RELIABLE
@@ -59,6 +60,7 @@ class Claim:
     nu: float | None
     precision: Precision
     tol: float  # what it is held to
+    w: Matrix | None  # [output, feature], if it has the linear kernel
 
     def batches(self, weights: Floats, targets: np.ndarray | None, n_classes: int | None = None) -> Iterator[Batch]:
         """Of the rows that have a weight or, wrongly, a coefficient."""
@@ -71,9 +73,9 @@ class Claim:
         Cs = np.full((len(batch.fits), 1), self.C if formulation.has_cost else 1.0)
         return replace(formulation.problems(batch), Cs=Cs)
 
-    def judge(self, data: Data, problems: Problems, net: Floats, levels: Any) -> Figures:
+    def judge(self, data: Data, problems: Problems, net: Floats, levels: Any, w: Matrix | None) -> Figures:
         claims = problems.claiming(problems.split(net), levels, self.precision.bound, self.precision.total)
-        return judge(data, claims, self.tol)
+        return judge(data, claims, self.tol, w)
 
 
 def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: float = 1e-3) -> KKTReport:
@@ -180,7 +182,10 @@ def _read_claim(model: Any, support: Indices, n_rows: int, classes: Any, tol: fl
     with np.errstate(over="ignore"):
         precision = SINGLE if (stored == stored.astype(np.float32)).all() else DOUBLE
     nu = number("nu", nu, 0, 1, inclusive="high") if nu else None
-    return Claim(coef, sign * intercept, cost(C) if C else None, nu, precision, tol)
+    w = None
+    if isinstance(model.kernel, str) and model.kernel == "linear" and len(support) and hasattr(model, "coef_"):
+        w = sign * as_matrix(model.coef_, "coef_")
+    return Claim(coef, sign * intercept, cost(C) if C else None, nu, precision, tol, w)
 
 
 def _labels(classes: Any, y: Any, n_rows: int) -> Indices:
@@ -216,10 +221,11 @@ def _classifier(claim: Claim, data: Data, labels: Indices, weights: Floats, nus:
     figures = np.zeros(len(claim.intercept), FIGURES)
     for batch in claim.batches(weights, labels, len(claim.coef) + 1):
         beta, b = claim.coef[batch.coef_rows, batch.rows], claim.intercept[batch.outputs]
+        w = None if claim.w is None else claim.w[batch.outputs]
         if nus is None:
-            figures[batch.outputs] = claim.judge(data, claim.problems(CSvc(), batch), beta, b)
+            figures[batch.outputs] = claim.judge(data, claim.problems(CSvc(), batch), beta, b, w)
         else:
-            figures[batch.outputs] = _nu_pairs(claim, data, batch, beta, b, nus[batch.outputs])
+            figures[batch.outputs] = _nu_pairs(replace(claim, w=w), data, batch, beta, b, nus[batch.outputs])
     return figures
 
 
@@ -231,17 +237,21 @@ def _nu_pairs(claim: Claim, data: Data, batch: Batch, beta: Floats, b: Floats, n
     margins = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
     beta = beta * margins.repeat(np.diff(batch.starts))
     levels = np.stack([b - 1, b + 1], axis=1) * margins[:, None]
-    figures = claim.judge(data, problems, beta, levels)
+    w = None if claim.w is None else sp.diags(margins) @ claim.w
+    figures = claim.judge(data, problems, beta, levels, w)
     for k in np.flatnonzero((figures["status"] == OPTIMAL) & (RELIABLE * margins < claim.tol)).tolist():
         stricter = replace(claim, tol=RELIABLE * margins[k])
-        (figures[k],) = stricter.judge(data, problems.single(k), beta[problems.variables_of(k)], levels[k])
+        own_w = None if w is None else w[[k]]
+        (figures[k],) = stricter.judge(data, problems.single(k), beta[problems.variables_of(k)], levels[k], own_w)
     return figures
 
 
 def _one_class(claim: Claim, data: Data, weights: Floats) -> Figures:
     assert claim.nu is not None
     (batch,) = claim.batches(weights, None)
-    return claim.judge(data, claim.problems(OneClass(claim.nu), batch), claim.coef[0, batch.rows], claim.intercept)
+    return claim.judge(
+        data, claim.problems(OneClass(claim.nu), batch), claim.coef[0, batch.rows], claim.intercept, None
+    )
 
 
 def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: float) -> Figures:
@@ -249,19 +259,20 @@ def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: fl
     (batch,) = claim.batches(weights, y)
     net, b = claim.coef[0, batch.rows], claim.intercept
     if claim.nu is None:
-        return claim.judge(data, claim.problems(EpsilonSvr(epsilon), batch), net, b)
+        return claim.judge(data, claim.problems(EpsilonSvr(epsilon), batch), net, b, claim.w)
     if np.abs(net).sum() < claim.nu * claim.C * weights.sum() * (1 - claim.precision.total):
         # Pulls that cancel within a row are not stored, and they are optimal only if the tube has closed.
-        return claim.judge(data, claim.problems(EpsilonSvr(0), batch), net, b)
+        return claim.judge(data, claim.problems(EpsilonSvr(0), batch), net, b, claim.w)
 
     # ε is not stored. Rows that could pull harder lie within it, and rows that pull lie at least that far out.
-    problems, terms = (
-        claim.problems(NuSvr(claim.nu), batch),
-        (batch.rows[net != 0], net[net != 0], data.settings.team()),
-    )
-    errors = batch.targets - multiply(data.gram(), batch.rows, *terms)[0] - centring_shift(data.gram(), *terms) - b
+    problems = claim.problems(NuSvr(claim.nu), batch)
+    terms = batch.rows[net != 0], net[net != 0], data.settings.team()
+    if claim.w is None:
+        errors = batch.targets - multiply(data.gram(), batch.rows, *terms)[0] - centring_shift(data.gram(), *terms) - b
+    else:
+        errors = batch.targets - linear_outputs(data.X, claim.w, b, data.settings.team())[0, batch.rows]
     reach, pulls = np.append(errors, -errors), np.abs(problems.split(net))
     rounding = claim.precision.bound * pulls.max()
     least = reach[pulls < claim.C * np.tile(batch.weights, 2) - rounding].max(initial=0)
     tube = (least + reach[pulls > rounding].min()) / 2
-    return claim.judge(data, problems, net, b + np.array([tube, -tube]))
+    return claim.judge(data, problems, net, b + np.array([tube, -tube]), claim.w)

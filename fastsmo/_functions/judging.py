@@ -3,12 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsmo._checks.settings import Settings, make_settings
-from fastsmo._checks.typing import Figures, Floats
+from fastsmo._checks.typing import Figures, Floats, Matrix
 from fastsmo._engine._batch import solve_batch
-from fastsmo._kernels.data import Data
+from fastsmo._kernels.data import Data, FeatureData
+from fastsmo._kernels.layout import keep_columns
+from fastsmo._training.primal import PrimalSolver
 from fastsmo._training.problems import Problems
+
+HARMLESS_NOISE = 1e-3  # of tol: with less rounding than this in the sums, β stands for w
 
 
 def judging_settings(tol: float) -> Settings:
@@ -20,9 +25,26 @@ def sums_to_zero(coef: Floats, rounding: float = 1e-9) -> bool:
     return bool(abs(coef.sum()) <= rounding * np.abs(coef).sum())
 
 
-def judge(data: Data, claims: Problems, tol: float) -> Figures:
-    """`claims` comes from Problems.claiming."""
-    figures = solve_batch(data.gram(), claims, replace(data.settings, tol=tol), data.settings.team())[1][0]
+def judge(data: Data, claims: Problems, tol: float, w: Matrix | None = None) -> Figures:
+    """`claims` comes from Problems.claiming. A linear kernel's w, by problem, is judged where β cannot stand for it."""
+    settings = replace(data.settings, tol=tol)
+    figures = solve_batch(data.gram(), claims, settings, settings.team())[1][0]
+    if w is not None and isinstance(data, FeatureData):
+        _judge_planes(data, claims, w, figures, settings)
     if not np.isfinite(figures["violation"]).all():
         raise ValueError("The coefficients are so large that their sums overflow.")
     return figures
+
+
+def _judge_planes(data: FeatureData, claims: Problems, w: Matrix, figures: Figures, settings: Settings) -> None:
+    """Replace the figures of each claim that failed amid much rounding."""
+    assert claims.start is not None and claims.levels is not None
+    primal = PrimalSolver(data)
+    noisy = figures["noise"] + figures["shift_noise"] > HARMLESS_NOISE * settings.tol
+    for k in np.flatnonzero(noisy & (figures["status"] != 0)).tolist():
+        own = w[[k]] if data.columns is None else keep_columns(sp.csr_matrix(w[[k]]), data.columns)
+        if data.columns is not None and own.count_nonzero() < sp.csr_matrix(w[[k]]).count_nonzero():
+            continue  # it has weights on empty columns, so it is not optimal
+        claim = replace(claims.single(k), start=claims.start[claims.variables_of(k)], levels=claims.levels[[k]])
+        weights = np.array(own.toarray() if sp.issparse(own) else own, np.float64)[0]
+        figures[k] = primal.judge(claim, weights, settings).figures[0]

@@ -53,10 +53,11 @@ def check_kkt(
     rows, reach, settings = np.arange(n_rows), signs * weights, judging_settings(tol)
     problem = Problems(whole(rows), rows, signs, reach.clip(max=0), reach.clip(0), np.zeros((1, 1)), Cs=np.array([[C]]))
     level = np.array([math.nan if b is None else number("b", b)])
-    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, level), tol)
+    w = None if w is None else _as_row(w, X.shape[1])
+    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, level), tol, w)
     conditions = conditions_of(figures)
     objectives = objectives_of(figures, figures["quadratic"], 1 - figures["outward"] if math.isinf(C) else None)
-    if w is None:
+    if w is None or figures["plane"][0]:
         return KKTReport(tol, conditions, objectives)
 
     used = np.flatnonzero(beta)
@@ -73,11 +74,15 @@ def check_kkt(
     return KKTReport(tol, conditions, objectives)
 
 
-def _compare_w(given: Any, derived: Matrix, X: Matrix, beta: Floats) -> tuple[float, float, Floats, float]:
+def _as_row(w: Any, width: int) -> Matrix:
+    row = as_matrix(w.reshape(1, -1) if sp.issparse(w) else np.reshape(w, (1, -1)), "w")
+    if row.shape[1] != width:
+        raise ValueError(f"w must have one value for each of the {width} features; it has {row.shape[1]}.")
+    return row
+
+
+def _compare_w(given: Matrix, derived: Matrix, X: Matrix, beta: Floats) -> tuple[float, float, Floats, float]:
     """A given w's largest error, the size of the terms that it is a sum of, X @ w, and ‖w‖²."""
-    given = as_matrix(given.reshape(1, -1) if sp.issparse(given) else np.reshape(given, (1, -1)), "w")
-    if given.shape != derived.shape:
-        raise ValueError(f"w must have one value for each of the {X.shape[1]} features; it has {given.shape[1]}.")
     if sp.issparse(X):  # on the used columns alone, since X may have billions
         stacked = drop_empty_columns(sp.vstack([sp.csr_matrix(given), derived, X], format="csr"))[0]
         given, derived, X = stacked[:1], stacked[1:2].toarray(), stacked[2:]

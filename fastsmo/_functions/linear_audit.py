@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, encode_labels, number, require_finite
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._functions.judging import judging_settings
-from fastsmo._training.linear import Objective, as_planes, balancing_weights, linear_data, linear_outputs, train_linear
+from fastsmo._model.planes import as_planes, linear_outputs
+from fastsmo._training.linear import Objective, balancing_weights, linear_data, train_linear
 from fastsmo._training.report import CONDITIONS, KKTReport, from_columns
 
 TIGHTER = 1e-3  # the lower bound comes from a fit of our own, to this share of tol
@@ -39,6 +40,7 @@ def audit_linear(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) -> 
         raise ValueError("intercept_ is not zero, though fit_intercept is False.")
 
     tight = replace(settings, tol=TIGHTER * settings.tol, max_rounds=sys.maxsize)
+    tol = objective.tol(settings.tol)
     (best,) = train_linear(linear_data(X, settings), objective, np.array([C]), tight)
     dual = best.figures["linear"] - best.figures["quadratic"] / 2
     outputs = linear_outputs(X, coef, intercept, settings.team())[:, objective.rows]
@@ -48,9 +50,9 @@ def audit_linear(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) -> 
     optimum = np.where(best.figures["status"], dual, _primal(objective, C, best.coef, best.intercept, best_outputs))
     excess = (1 - ROUNDING) * primal - optimum
     violation = np.array([_least_violation(objective, k, outputs[k], excess[k] / C) for k in range(shape[0])])
-    columns = dict.fromkeys(CONDITIONS, np.zeros(shape[0])) | {"ok": violation <= settings.tol, "violation": violation}
+    columns = dict.fromkeys(CONDITIONS, np.zeros(shape[0])) | {"ok": violation <= tol, "violation": violation}
     columns |= {"primal_objective": primal, "dual_objective": dual, "duality_gap": primal - dual}
-    return from_columns(settings.tol, columns, getattr(model, "classes_", None), against_rest=True)
+    return from_columns(tol, columns, getattr(model, "classes_", None), against_rest=True)
 
 
 def _primal(objective: Objective, C: float, coef: Matrix, intercept: Floats, outputs: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A trained kernel model as plain arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastsmo._checks.state import State, describe_matrix, floats, indices, resto
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import pair_outputs
 from fastsmo._kernels.kernels import KERNELS, Function, Kernel
-from fastsmo._model.pairs import pair_of_coefficient
+from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 from fastsmo._model.planes import CHUNK_VALUES
 from fastsmo._model.predictors import Hardware, LinearPredictor, Predictor, make_predictor
 from fastsmo._model.probabilities import coupled_probabilities, probabilities
@@ -48,9 +48,11 @@ class Model:
     coef: Floats  # [max(classes − 1, 1), support vector]
     intercept: Floats  # by output
     n_features: int  # the columns that X must have; for a precomputed kernel, the training rows
+    # [output, feature]: a linear kernel's w, where large columns keep float64 from deriving it from `coef`.
+    held_w: Matrix | None = field(default=None, kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @property
     def vectors(self) -> Any:
@@ -58,6 +60,8 @@ class Model:
 
     @cached_property
     def predictor(self) -> Predictor:
+        if self.held_w is not None:
+            return self.with_w_as_vectors().predictor
         outputs = pair_outputs(self.coef, self.counts.cumsum())
         return make_predictor(self.kernel, self.vectors, self.support, outputs, self.intercept, self.n_features)
 
@@ -79,9 +83,20 @@ class Model:
         assert isinstance(self.predictor, LinearPredictor)
         return self.predictor.w
 
+    def with_w_as_vectors(self) -> "Model":
+        """An equal linear model whose support vectors are its outputs' w, each with a coefficient of 1."""
+        w = self.w if self.held_w is None else self.held_w
+        outputs = np.arange(len(self.intercept))
+        first, second = class_pairs(max(len(self.counts), 2))
+        coef = np.zeros((len(self.coef), len(outputs)))
+        coef[second - 1, outputs] = 1
+        counts = np.bincount(first, minlength=len(self.counts))
+        return Model(self.kernel, outputs, w, counts, coef, self.intercept, self.n_features)
+
     def self_products(self, hardware: Hardware) -> Floats:
         """β'Kβ for each output. The kernel must be a named one."""
-        products, vectors = np.zeros(len(self.intercept)), self.predictor.vectors
+        products = np.zeros(len(self.intercept))
+        vectors = self.predictor.vectors if self.held_w is None else self.vectors
         own_class = np.arange(len(self.counts)).repeat(self.counts)
         step = CHUNK_VALUES // len(products) + 1
         for first in range(0, len(self.support), step):
@@ -109,6 +124,7 @@ class Model:
             "coef": self.coef,
             "intercept": self.intercept,
             "libsvm_order": None,
+            **({} if self.held_w is None else {"w": describe_matrix(self.held_w)}),
             **({"pool": self.source.pool.state, "places": self.source.places} if shared else {}),
             **({"takes_parts": kernel.takes_parts} if isinstance(kernel, Function) else {}),
         }
@@ -135,7 +151,12 @@ class Model:
             source = Share(Pool(vectors, pool), indices(state, "places", len(support), vectors.shape[0]))
         else:
             source = restore_matrix(state, "vectors", len(support), n_features, bare=bare)
-        return Model(kernel, support, source, counts, coef, intercept, n_features)
+        w = None
+        if state.get("w") is not None:
+            if not kernel.is_linear:
+                raise ValueError("only a model with the linear kernel can hold w.")
+            w = restore_matrix(state, "w", len(intercept), n_features, bare=bare)
+        return Model(kernel, support, source, counts, coef, intercept, n_features, held_w=w)
 
 
 class CoupledModel(Model):

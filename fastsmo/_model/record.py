@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastsmo._checks.typing import Floats
-from fastsmo._checks.warn import warn
 from fastsmo._engine._passes import row_moments
 from fastsmo._engine._runtime import Team
 from fastsmo._model.model import Model
@@ -35,15 +34,13 @@ class Record:
         return not (self.sigmoids is None and self.noise_scale is None and self.density_marks is None)
 
 
-def warn_if_others_lose_digits(model: Model, library: str) -> None:
-    """We take a linear kernel's rows from their centre. Other libraries do not, so a large offset swamps their sums."""
+def portable(model: Model) -> Model:
+    """An equal model that other libraries can evaluate. They sum kernel values, which large columns would swamp."""
+    if model.held_w is not None:
+        return model.with_w_as_vectors()
     if not (model.kernel.is_linear and len(model.support)):
-        return
+        return model
     vectors = model.vectors
     lengths = np.sqrt(row_moments(vectors, Team(1)) ** [2, 1] @ [1 / vectors.shape[1], 1])
     rounding = np.finfo(float).eps * lengths.max() * np.hypot.reduce(model.coef * lengths, axis=1).max()
-    if rounding > NOTICEABLE_ROUNDING:
-        warn(
-            f"{library} will make rounding errors of about {rounding:.1g} in this model's outputs, so its predictions "
-            "may differ. A feature has a large offset or scale, as a date does: standardise the features, and refit."
-        )
+    return model.with_w_as_vectors() if rounding > NOTICEABLE_ROUNDING else model

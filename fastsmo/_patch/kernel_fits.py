@@ -11,7 +11,7 @@ from fastsmo._estimators.classifiers import SVC, NuSVC
 from fastsmo._estimators.one_class import OneClassSVM
 from fastsmo._estimators.regressors import SVR, NuSVR
 from fastsmo._model.listed import dense_if_full
-from fastsmo._model.record import warn_if_others_lose_digits
+from fastsmo._model.record import portable
 from fastsmo._patch.attempt import attempt, verbosity
 
 ESTIMATORS: tuple[Any, ...] = SVC, NuSVC, OneClassSVM, SVR, NuSVR  # by LIBSVM's svm_type
@@ -45,17 +45,16 @@ def fit_kernel_model(
     if not attempt(ours, dense_if_full(X) if sp.issparse(X) else X, y, sample_weight):
         return None
 
-    model = ours._model
-    warn_if_others_lose_digits(model, "Without the patch, scikit-learn")
-    vectors = ours.support_vectors_
+    model = portable(ours._model)
+    vectors = ours.support_vectors_ if model is ours._model else model.vectors
     if sp.issparse(X):
         vectors = as_csr(vectors)
         vectors.indices = vectors.indices.astype(np.int32, copy=False)
         vectors.indptr = vectors.indptr.astype(np.int32, copy=False)
     return Fitted(
-        support=ours.support_,
+        support=model.support.astype(np.int32),
         vectors=vectors,
-        counts=np.resize(ours.n_support_, max(len(model.counts), 2)),  # LIBSVM keeps two for a model with no classes
+        counts=np.resize(model.counts, max(len(model.counts), 2)).astype(np.int32),  # LIBSVM keeps at least two
         coef=np.array(model.coef, order="C"),
         intercept=np.array(model.intercept),
         prob_a=np.array(getattr(ours, "probA_", ()), np.float64),

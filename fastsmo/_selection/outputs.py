@@ -156,6 +156,7 @@ def _pooled_outputs(estimators: list[Any], X: Any, n_jobs: Any) -> dict[int, Flo
     """By index: the Model's output, for each estimator that still shares the first pool."""
     shares = {k: getattr(getattr(svm, "_model", None), "source", None) for k, svm in enumerate(estimators)}
     pools = {k: share.pool for k, share in shares.items() if isinstance(share, Share)}
+    pools = {k: pool for k, pool in pools.items() if estimators[k]._model.held_w is None}
     members = [k for k, pool in pools.items() if pool.state is next(iter(pools.values())).state]
     if not members:
         return {}

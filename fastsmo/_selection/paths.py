@@ -414,5 +414,5 @@ class _LinearPaths:
             copy_columns(self.reader, model)
             if hasattr(labelled, "classes_"):
                 model.classes_ = labelled.classes_
-            model._adopt_planes(planes, model._settings().tol)
+            model._adopt_planes(planes)
             yield Fitted(trial, model, seconds, model.kkt_.violation, _shortfall(planes.figures))

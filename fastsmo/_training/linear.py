@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.inputs import require_finite
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._batch import FIGURES, solve_batch
 from fastsmo._engine._classes import start_classes
 from fastsmo._engine._linear import LinearGram, linear_weights
-from fastsmo._engine._runtime import Team
 from fastsmo._kernels.data import FeatureData
 from fastsmo._kernels.kernels import Linear
-from fastsmo._kernels.layout import drop_empty_columns, keep_columns
-from fastsmo._model.predictors import CHUNK_VALUES, FEW_OUTPUTS, apply_planes
+from fastsmo._model.planes import FEW_OUTPUTS, in_product_order
+from fastsmo._training.planes import Plane
+from fastsmo._training.primal import PrimalSolver
 from fastsmo._training.problems import Problems
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 from fastsmo._training.samples import POINTS_PER_BATCH
+from fastsmo._training.tolerances import regression_tol
 
 NEWTON_FEATURES = 100
 NEGLIGIBLE = 1e-3  # of tol: what forming w may add to an output's error
@@ -47,6 +47,10 @@ class Objective:
     @property
     def n_outputs(self) -> int:
         return 1 if self.class_weights is None or len(self.class_weights) == 2 else len(self.class_weights)
+
+    def tol(self, tol: float) -> float:
+        """The violation to aim at."""
+        return regression_tol(tol, self.targets, self.weights, self.epsilon) if self.class_weights is None else tol
 
     def terms(self, output: int) -> tuple[Floats, Floats]:
         """Each row's target and cost. As in LIBLINEAR, a class's weight does not count while it is among the rest."""
@@ -98,10 +102,11 @@ class Planes(NamedTuple):
     intercept: Floats
     figures: Figures
     duals: Floats | None  # [output, row of the Objective]: β / C
+    tol: float  # that it aimed at
 
-    def report(self, tol: float, classes: np.ndarray | None) -> KKTReport:
+    def report(self, classes: np.ndarray | None) -> KKTReport:
         figures = self.figures
-        return KKTReport(tol, conditions_of(figures), objectives_of(figures, figures["quadratic"]), classes, True)
+        return KKTReport(self.tol, conditions_of(figures), objectives_of(figures, figures["quadratic"]), classes, True)
 
 
 def balancing_weights(labels: Indices, weights: Floats) -> Floats:
@@ -123,7 +128,9 @@ def train_linear(
     keep_duals: bool = False,
 ) -> list[Planes]:
     """Each C starts from the one before, and the first from `start`, which is like Planes.duals."""
-    gram, team = LinearGram(data.rows, data.kernel, constant=objective.scaling**2), settings.team()
+    settings = replace(settings, tol=objective.tol(settings.tol))
+    gram = LinearGram(data.rows, data.kernel, constant=objective.scaling**2)
+    primal = PrimalSolver(data, objective.scaling)
     shape, width = (len(Cs), objective.n_outputs), data.X.shape[1] if data.columns is None else len(data.columns)
     coef, intercept, figures = np.zeros((*shape, width)), np.zeros(shape), np.zeros(shape, FIGURES)
     duals = np.empty((*shape, len(objective.rows))) if keep_duals else None
@@ -132,30 +139,52 @@ def train_linear(
         problems = replace(objective.problems(outputs), Cs=np.tile(Cs, (len(outputs), 1)), exact_support=True)
         if start is not None:
             problems = problems.starting_from(problems.split(Cs[0] * start[span].ravel()))
-        passes = 0
-        if start is None and _goes_in_step(gram, data, objective):
-            assert objective.class_weights is not None
-            given = objective.rows, objective.targets, objective.weights, span.start, objective.class_weights[span]
-            first, passes = start_classes(gram, *given, Cs[0], objective.squared, settings, team)
-            problems = replace(problems, start=first.ravel())
-        rest = replace(settings, max_rounds=settings.max_rounds - passes)
-        beta, figures[:, span], _ = solve_batch(gram, problems, rest, team)
-        figures["rounds"][0, span] += passes
-        nets = problems.net(beta).reshape(len(Cs), len(outputs), -1)
-        if not np.isfinite(figures["mass"][:, span]).all() or (figures["violation"][:, span] == np.inf).any():
-            raise ValueError(
-                "The fit overflowed: its coefficients are not finite. Use feature scaling, or a smaller C."
-            )
-        for step, k in np.ndindex(nets.shape[:2]):
-            used = nets[step, k].nonzero()[0]
-            w, b = linear_weights(gram, objective.rows[used], nets[step, k, used], NEGLIGIBLE * settings.tol, team)
-            coef[step, outputs[k]], intercept[step, outputs[k]] = w[:width], b
-        if duals is not None:
-            duals[:, span] = nets / Cs[:, None, None]
+        if primal.is_needed(problems, settings.tol):
+            planes = primal.solve_all(problems, settings)
+        else:
+            if start is None and _goes_in_step(gram, data, objective):
+                problems, passes = _start_in_step(gram, objective, problems, span, settings)
+            else:
+                passes = 0
+            planes = _solve_duals(gram, primal, problems, passes, settings)
+        for step, k, plane in planes:
+            place = step, outputs[k]
+            coef[place] = plane.w[:width]
+            intercept[place] = plane.intercept
+            figures[place] = plane.figures[0]
+            if duals is not None:
+                duals[place] = plane.beta.reshape(problems.sides, -1).sum(axis=0) / Cs[step]
     return [
-        Planes(_on_every_column(coef[k], data), intercept[k], figures[k], None if duals is None else duals[k])
+        Planes(
+            _on_every_column(coef[k], data), intercept[k], figures[k], None if duals is None else duals[k], settings.tol
+        )
         for k in range(len(Cs))
     ]
+
+
+def _solve_duals(
+    gram: LinearGram, primal: PrimalSolver, problems: Problems, passes: int, settings: Settings
+) -> Iterator[tuple[int, int, Plane]]:
+    """Each (step, problem, answer). The first step's start has taken `passes`."""
+    team = settings.team()
+    beta, figures, _ = solve_batch(gram, problems, replace(settings, max_rounds=settings.max_rounds - passes), team)
+    figures["rounds"][0] += passes
+    nets = problems.net(beta).reshape(*figures.shape, -1)
+    for step, k in np.ndindex(figures.shape):
+        used = nets[step, k].nonzero()[0]
+        w, b = linear_weights(gram, problems.rows[used], nets[step, k, used], NEGLIGIBLE * settings.tol, team)
+        plane = Plane(w, beta[step, problems.variables_of(k)], figures[step, k : k + 1], b)
+        yield step, k, plane if plane.is_optimal else primal.finish(problems.single(k, step), plane, settings)
+
+
+def _start_in_step(
+    gram: LinearGram, objective: Objective, problems: Problems, span: slice, settings: Settings
+) -> tuple[Problems, int]:
+    """The problems with a start, and the passes that it took."""
+    assert objective.class_weights is not None and problems.Cs is not None
+    given = objective.rows, objective.targets, objective.weights, span.start, objective.class_weights[span]
+    first, passes = start_classes(gram, *given, problems.Cs[0, 0], objective.squared, settings, settings.team())
+    return replace(problems, start=first.ravel()), passes
 
 
 def _goes_in_step(gram: LinearGram, data: FeatureData, objective: Objective) -> bool:
@@ -174,38 +203,6 @@ def _on_every_column(coef: Floats, data: FeatureData) -> Matrix:
     whole = np.zeros(shape, order="F" if len(coef) > FEW_OUTPUTS else "C")
     whole[:, data.columns] = coef
     return whole
-
-
-def in_product_order(coef: Floats) -> Floats:
-    """Many planes are stored by feature, as a product with sparse rows reads them."""
-    return np.asfortranarray(coef) if len(coef) > FEW_OUTPUTS else np.ascontiguousarray(coef)
-
-
-def linear_outputs(X: Matrix, coef: Matrix, intercept: Floats | float, team: Team) -> Floats:
-    """[output, row], in float64. X need not have been checked for NaN."""
-    if sp.issparse(coef):
-        require_finite("X", X)
-        if sp.issparse(X):
-            used, columns = drop_empty_columns(coef)
-            outputs = (used @ keep_columns(X, columns).T).toarray()
-            return outputs + np.reshape(intercept, (-1, 1))
-        coef = coef.toarray()
-    step = max(CHUNK_VALUES // X.shape[1], 64)
-    if len(coef) <= FEW_OUTPUTS or sp.issparse(X) or X.dtype == np.float64 or len(X) <= step:
-        outputs = apply_planes(X, coef, team)
-    else:  # a matrix product widens float32 rows, so it gets a few at a time
-        outputs = np.empty((len(coef), len(X)), order="F")
-        for first in range(0, len(X), step):
-            outputs[:, first : first + step] = apply_planes(X[first : first + step], coef, team)
-    outputs += np.reshape(intercept, (-1, 1))
-    if not np.isfinite(outputs).all():
-        require_finite("X", X)
-    return outputs
-
-
-def as_planes(coef: Matrix) -> Matrix:
-    """A linear model's coef_, whatever its form, as [output, feature] in float64."""
-    return sp.csr_matrix(coef, dtype=np.float64) if sp.issparse(coef) else np.atleast_2d(np.asarray(coef, np.float64))
 
 
 def _batches(objective: Objective) -> Iterator[range]:

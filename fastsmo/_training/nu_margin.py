@@ -13,8 +13,8 @@ import numpy as np
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices
 from fastsmo._checks.warn import warn, warn_unconverged
-from fastsmo._engine._batch import solve_batch
 from fastsmo._engine._gram import Gram
+from fastsmo._engine._runtime import Team
 from fastsmo._kernels.data import Data
 from fastsmo._training.endings import OPTIMAL, STALLED
 from fastsmo._training.problems import Problems
@@ -30,6 +30,8 @@ LEAST, CLEAR = 1e-8, 1e-3
 # With many free variables, the cost of a thin margin grows about as the cube of the rows, and so does the least margin.
 MANY_FREE, FEW_ROWS = 256, 400
 NU_GROWTH, NU_STEP = 0.25, 0.05  # from one ν to the next that is tried: at most these shares of it, and of the largest
+
+BatchSolver = Callable[[Gram, Problems, Settings, Team], tuple[Floats, Figures, Figures]]  # like solve_batch
 
 
 def margins_of(figures: Figures) -> Floats:
@@ -49,9 +51,12 @@ class MarginSearch:
     gram: Gram
     settings: Settings
     squared_width: Callable[[float | None], float]  # by a problem's own gamma, or None for the Gram's
+    solve: BatchSolver
 
     @staticmethod
-    def on(data: Data, gram: Gram, problems: Problems, gamma: float | None, settings: Settings) -> "MarginSearch":
+    def on(
+        data: Data, gram: Gram, problems: Problems, gamma: float | None, settings: Settings, solve: BatchSolver
+    ) -> "MarginSearch":
         """`gamma` is the Gram's. The width is that of all the problems' rows, and is measured only if needed."""
         rows = cache(lambda: np.flatnonzero(np.bincount(problems.rows)))
 
@@ -63,7 +68,7 @@ class MarginSearch:
                 else squared_width(data, data.gram(own), own, rows())
             )
 
-        return MarginSearch(data, gram, replace(settings, tick=None), width)
+        return MarginSearch(data, gram, replace(settings, tick=None), width, solve)
 
     def settle(self, problems: Problems, beta: Floats, figures: Figures, nu: float) -> Floats:
         """Change `beta` and `figures` to reliable answers. Returns each one's ν, or NaN if no ν gives it a margin."""
@@ -124,7 +129,7 @@ class MarginSearch:
         resumed = replace(problems.some(some), start=beta[variables])
         steps_left = max(self.settings.max_iter - int(figures["steps"][some].max()), 0)
         further = replace(self.settings, tol=tol, max_iter=steps_left)
-        (found,), (answers,), _ = solve_batch(self.gram, resumed, further, further.team())
+        (found,), (answers,), _ = self.solve(self.gram, resumed, further, further.team())
         answers["steps"] += figures["steps"][some]
         kept = answers["status"] != STALLED
         changed = kept.repeat(np.diff(resumed.starts))
@@ -141,7 +146,7 @@ class MarginSearch:
         def answer_at(own_nu: float, least: float) -> tuple[float, Floats, Figures] | None:
             mass = min(own_nu * sum(masses) / 2, *masses)
             raised = replace(problem, totals=np.array([[mass, -mass]]))
-            (beta,), (figures,), _ = solve_batch(self.gram, raised, self.settings, self.settings.team())
+            (beta,), (figures,), _ = self.solve(self.gram, raised, self.settings, self.settings.team())
             reliable = self._tighten(raised, beta, figures, least)[0]
             return (own_nu, beta, figures) if reliable and not margins_of(figures)[0] < least * scale else None
 

@@ -47,6 +47,10 @@ class Problems:
     def sides(self) -> int:
         return len(self.target) // len(self.rows)
 
+    @property
+    def n_steps(self) -> int:
+        return 1 if self.Cs is None else self.Cs.shape[1]
+
     def variables_of(self, k: int) -> slice:
         return slice(self.sides * self.starts[k], self.sides * self.starts[k + 1])
 
@@ -90,6 +94,15 @@ class Problems:
             Cs=None,
             gammas=None if self.gammas is None else self.gammas[some],
         )
+
+    def at_first_C(self) -> "Problems":
+        """With the first C multiplied in, as the engine does it."""
+        if self.Cs is None:
+            return self
+        lower, upper = self.bounds()
+        totals = np.where(self.totals != 0, self.Cs[:, :1], 0) * self.totals
+        ridge = None if self.ridge is None else self.ridge / self.Cs[:, 0].repeat(np.diff(self.starts))
+        return replace(self, lower=lower, upper=upper, totals=totals, ridge=ridge, Cs=None)
 
     def sided(self, up: Floats, down: Floats) -> Floats:
         """By variable, from each point's two values."""
@@ -138,19 +151,12 @@ class Problems:
             np.where(moved & (to_lower | (lower == upper)), beta, lower),
             np.where(moved & (~to_lower | (lower == upper)), beta, upper),
         )
-        totals = self.totals if self.Cs is None else np.where(self.totals != 0, self.Cs[:, :1], 0) * self.totals
-        ridge = (
-            None if self.ridge is None or self.Cs is None else self.ridge / self.Cs[:, 0].repeat(np.diff(self.starts))
-        )
         return replace(
-            self,
+            self.at_first_C(),
             lower=lower,
             upper=upper,
-            totals=totals,
-            ridge=self.ridge if ridge is None else ridge,
             start=beta,
-            Cs=None,
-            levels=np.reshape(levels, totals.shape).astype(np.float64),
+            levels=np.reshape(levels, self.totals.shape).astype(np.float64),
             balance=balance,
             foreign=True,
             rounded_later=False,

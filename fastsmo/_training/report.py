@@ -152,6 +152,9 @@ def conditions_of(figures: Figures) -> Columns:
 def objectives_of(figures: Figures, quadratic: Floats, least_margin: Floats | None = None) -> Columns:
     """`quadratic` is β'Kβ. A hard margin gives min y·f(x), by which (w, b) is divided to make it feasible."""
     dual, gap = figures["linear"] - quadratic / 2, figures["gap"]
+    primal = np.where(figures["plane"], figures["primal"], dual + gap)
     if least_margin is not None:
-        gap = np.divide(quadratic / 2, least_margin**2, out=np.full(len(dual), np.inf), where=least_margin > 0) - dual
-    return {"primal_objective": dual + gap, "dual_objective": dual, "duality_gap": gap}
+        penalty = np.where(figures["plane"], figures["primal"], quadratic / 2)
+        primal = np.divide(penalty, least_margin**2, out=np.full(len(dual), np.inf), where=least_margin > 0)
+        gap = primal - dual
+    return {"primal_objective": primal, "dual_objective": dual, "duality_gap": gap}

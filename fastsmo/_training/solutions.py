@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsmo._checks.settings import Settings
-from fastsmo._checks.typing import Figures, Floats, Indices
+from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._held_out import held_out_sums
 from fastsmo._engine._runtime import Team
 from fastsmo._kernels.data import Data, FeatureData
@@ -60,6 +61,7 @@ class Solutions:
     work: list[Figures]  # records of _batch.WORK, for benchmarks and tests
     tols: Floats  # by fit: settings.tol, in the units of its outputs
     nus: Floats | None  # like margins: the ν that each of ν-SVC's outputs was solved for
+    planes: list[Matrix]  # each w that figures["plane"] numbers, as one row, before any division by a margin
 
     def trained(self, fit: int = 0, step: int = 0, pool: tuple[Pool, Indices] | None = None) -> Trained:
         """`pool` is what the method of that name returns, if the model is to share its support vectors."""
@@ -80,9 +82,16 @@ class Solutions:
         model = Model(kernel, support, source, counts, coef, self.intercept[step, fit].copy(), n_features)
         hard_margin = self.formulation.has_classes and math.isinf(self.Cs[fit, step])
         margins = 1.0 if self.margins is None else self.margins[step, fit]
+        if self.planes and (numbers := self.figures["plane"][step, fit]).any():
+            model = replace(model, held_w=self._weights(model, numbers, np.ones(len(numbers)) / margins))
         nus = None if self.nus is None else self.nus[step, fit].copy()
         tol = float(self.tols[fit])
         return Trained(model, self.figures[step, fit], tol, self.settings.threads, hard_margin, margins, nus)
+
+    def _weights(self, model: Model, numbers: Indices, factors: Floats) -> Matrix:
+        """Each output's w: one of `planes`, or else the one that the model derives."""
+        rows = [self.planes[number - 1] * factors[k] if number else model.w[[k]] for k, number in enumerate(numbers)]
+        return sp.vstack(rows, format="csr") if sp.issparse(rows[0]) else np.vstack(rows)
 
     def used_rows(self) -> Indices:
         """The Data's rows that are support vectors of any fit, with repeats."""
@@ -109,6 +118,16 @@ class Solutions:
         else:
             by_class = intercept[0][:, pair_of_coefficient(samples.n_classes)].reshape(counts.size, -1)
             outputs[0] += by_class.repeat(counts.ravel(), axis=0).T
+        # Sums of kernel values say nothing of a model that holds its w.
+        for step, fit in np.argwhere(self.figures["plane"].any(axis=2)) if self.planes else ():
+            own = slice(starts[fit], starts[fit + 1])
+            if own.start == own.stop:
+                continue
+            values = self.trained(fit, step).model.decision(self.data.X[queries[own]], Hardware(self.settings.team()))
+            if counts is not None:
+                pairs = pair_of_coefficient(samples.n_classes).repeat(counts[fit], axis=0)
+                values = np.take_along_axis(values, pairs, axis=1)
+            outputs[step, :, own] = values.T
         return outputs
 
     def of_fit(self, fit: int, step: int | None = None) -> "Solutions":

@@ -14,7 +14,8 @@ from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 from fastsmo._training.endings import OPTIMAL, STALLED
 from fastsmo._training.formulations import Formulation, NuSvc, NuSvr, closed_tube
 from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
-from fastsmo._training.nu_margin import MarginSearch, is_above_noise, margins_of, warn_of_changes
+from fastsmo._training.linear_kernel import LinearKernelSolver
+from fastsmo._training.nu_margin import BatchSolver, MarginSearch, is_above_noise, margins_of, warn_of_changes
 from fastsmo._training.problems import Problems
 from fastsmo._training.rescue import estimate_levels, rescue, rescue_nu
 from fastsmo._training.samples import Batch, Samples
@@ -52,6 +53,8 @@ def train(
         (first, second), present = class_pairs(samples.n_classes), np.sign(samples.counts)
         intercept[:] = present[:, first] - present[:, second]
 
+    linear = LinearKernelSolver.for_data(data, formulation)
+    solve = solve_batch if linear is None else linear.solve_batch
     tols = formulation.tols(settings.tol, data, samples)
     nus = np.full(shape, formulation.nu) if isinstance(formulation, NuSvc) else None
     for batch, own_settings in _batches(samples, tols, settings):
@@ -64,10 +67,12 @@ def train(
             problems = problems.starting_from(_first_beta(formulation, problems, start[batch.coef_rows, batch.members]))
         if hard:
             beta, solved, spent = solve_hard(data, gram, problems, samples.gamma_of(0), own_settings)
+            if linear is not None:
+                linear.mend(gram, problems, beta, solved, own_settings)
         else:
-            beta, solved, spent = solve_batch(gram, problems, own_settings, settings.team())
+            beta, solved, spent = solve(gram, problems, own_settings, settings.team())
         if isinstance(formulation, NuSvc) and nus is not None:
-            search = MarginSearch.on(data, gram, problems, samples.gamma_of(0), own_settings)
+            search = MarginSearch.on(data, gram, problems, samples.gamma_of(0), own_settings, solve)
             for step in range(len(beta)):
                 nus[step, batch.fits, batch.outputs] = search.settle(problems, beta[step], solved[step], formulation.nu)
         if settings.tick is not None:
@@ -76,7 +81,7 @@ def train(
         for step, k in _unfinished(formulation, problems, net, solved):
             own_gram, points = gram if gammas is None else data.gram(gammas[k]), slice(*problems.starts[k : k + 2])
             answer = net[step, points], solved[step, k : k + 1]
-            levels[step, k] = _finish(own_gram, formulation, problems.single(k, step), *answer, own_settings)
+            levels[step, k] = _finish(solve, own_gram, formulation, problems.single(k, step), *answer, own_settings)
         coef[:, batch.coef_rows, batch.members] = net
         intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = levels, solved
         work.append(spent)
@@ -86,7 +91,10 @@ def train(
         warn_of_changes(nus, formulation.nu)
         margins = _divide_by_margins(samples, coef, intercept, figures, np.isnan(nus), settings.tol)
         nus[np.isnan(nus)] = formulation.nu
-    return Solutions(data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work, tols, nus)
+    planes = [] if linear is None else linear.planes
+    return Solutions(
+        data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work, tols, nus, planes
+    )
 
 
 def _batches(samples: Samples, tols: Floats, settings: Settings) -> Iterator[tuple[Batch, Settings]]:
@@ -129,7 +137,13 @@ def _unfinished(
 
 
 def _finish(
-    gram: Gram, formulation: Formulation, problem: Problems, net: Floats, figures: Figures, settings: Settings
+    solve: BatchSolver,
+    gram: Gram,
+    formulation: Formulation,
+    problem: Problems,
+    net: Floats,
+    figures: Figures,
+    settings: Settings,
 ) -> float:
     """Mend one answer in place. Returns its intercept, which is infinite for a ν-SVC that is to be a constant."""
     settings = replace(settings, callback=None, tick=None)
@@ -138,26 +152,28 @@ def _finish(
     if np.isnan(figures["violation"][0]):
         figures["level"][0, : problem.totals.shape[1]] = estimate_levels(gram, problem, net, settings)
     elif isinstance(formulation, NuSvr) and figures["status"][0] in (OPTIMAL, STALLED):
-        problem = _settle_tube(gram, problem, net, figures, settings)
+        problem = _settle_tube(solve, gram, problem, net, figures, settings)
     level = float(_intercepts(problem, figures)[0])
-    if figures["status"][0] != STALLED or not formulation.zero_sum:
+    if figures["status"][0] != STALLED or figures["plane"][0] or not formulation.zero_sum:
         return level
     return (rescue if formulation.has_cost else rescue_nu)(gram, problem, net, level, figures, settings)
 
 
-def _settle_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings) -> Problems:
+def _settle_tube(
+    solve: BatchSolver, gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings
+) -> Problems:
     """The gate judged a ν-SVR's two pulls, but a model holds only their difference, which can be twice as far out.
 
     So where pulls cancel, that difference must pass at ε = 0, or the fit must go on until none cancel.
     It changes `net` and `figures`, and returns the problem that they then belong to.
     """
     for sharper in (*SHARPER_TOLS, None):
-        if _close_tube(gram, problem, net, figures, settings):
+        if _close_tube(solve, gram, problem, net, figures, settings):
             return closed_tube(problem)
         if figures["status"][0] != OPTIMAL or sharper is None:
             break
         further, steps = replace(settings, tol=sharper * settings.tol), figures["steps"].copy()
-        beta, (figures[:],), _ = solve_batch(gram, problem.starting_from(problem.split(net)), further, settings.team())
+        beta, (figures[:],), _ = solve(gram, problem.starting_from(problem.split(net)), further, settings.team())
         figures["steps"] += steps
         net[:] = problem.net(beta[0])
         if not _pulls_cancel(figures["mass"][0], np.abs(net).sum()):
@@ -171,10 +187,12 @@ def _pulls_cancel(mass: Floats, net_mass: Floats) -> np.ndarray:
     return mass > net_mass * (1 + 1e-12)
 
 
-def _close_tube(gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings) -> bool:
+def _close_tube(
+    solve: BatchSolver, gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings
+) -> bool:
     """Finish at ε = 0. If that takes no more pull than ν allows, it replaces `net` and `figures`."""
     closed = closed_tube(problem)
-    beta, (finish,), _ = solve_batch(gram, closed.starting_from(closed.split(net)), settings, settings.team())
+    beta, (finish,), _ = solve(gram, closed.starting_from(closed.split(net)), settings, settings.team())
     if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
         return False
     finish["steps"] += figures["steps"]

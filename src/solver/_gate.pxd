@@ -10,6 +10,7 @@ cdef struct Claim:
     double balance      # the share of its terms' total size by which a group's sum may miss
     bint rounded_later  # the model will hold beta times a number, so each entry may be rounded once more
     double offset       # the length of the centre that the sums leave out
+    double mismatch     # where the model holds w, and the sums are X @ w: a bound on the length of w - X' beta
 
 
 cdef double drift_of(const Problem *problem, Gram gram) noexcept nogil

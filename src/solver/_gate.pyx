@@ -5,7 +5,7 @@ Every test is written so that a NaN fails it.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
 from fastsmo._engine._gram cimport size_of
 from fastsmo._engine._problem cimport group_of, n_variables, own_part, point_of, shortfall
@@ -13,6 +13,7 @@ from fastsmo._engine._simd cimport Index
 
 
 cdef double UNIT = 0.51 * DBL_EPSILON  # one rounding, with room for terms of second order
+cdef double MISMATCH_SHARE = 1e-6      # of tol * sum |beta|: what a held w may add to the duality gap
 
 
 cdef double drift_of(const Problem *problem, Gram gram) noexcept nogil:
@@ -30,6 +31,7 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     cdef double[2] m = [-INFINITY, -INFINITY]  # by group: no true F - b that can rise is larger,
     cdef double[2] M = [INFINITY, INFINITY]    # and none that can fall is smaller
     cdef double missing, mass, own, start, F, error, drift = drift_of(&problem, gram) if claim.rounded_later else 0
+    cdef double whole_mass = 0
     cdef double level_error = claim.level_error + drift * claim.offset
     cdef Index v, point
     cdef int group
@@ -60,6 +62,11 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
             m[group] = F + error
         if (F - error < M[group]) & (problem.beta[v] > problem.lower[v]):
             M[group] = F - error
+        whole_mass += fabs(problem.beta[v])
+
+    # A w that the model holds adds half of its squared distance from X' beta to the duality gap.
+    if not claim.mismatch <= sqrt(2 * MISMATCH_SHARE * claim.tol * whole_mass):
+        return False
 
     # No pair of variables could gain at a slope over tol, and no variable is that far on the wrong side of b.
     for group in range(problem.n_groups):

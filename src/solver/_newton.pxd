@@ -1,60 +1,67 @@
 cimport cython
 
+from fastsmo._engine._hessian cimport MOST_PARTS, Hessian
 from fastsmo._engine._linear cimport LinearGram
 from fastsmo._engine._problem cimport Problem
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index
 
-
-cdef double pass_cost(LinearGram gram, Index n_points) noexcept nogil
-cdef double hessian_cost(LinearGram gram, Index n_points) noexcept nogil
-
-cdef enum:
-    MOST_PARTS = 64
+# The objective at a step along the direction, beside its tangent at the start.
+cdef struct Trial:
+    double excess  # of its value
+    double rise    # of its slope
+    double bend    # its curvature
 
 # A run of variables' share of each sum. The runs do not depend on the threads, so neither does the result.
 cdef struct Part:
     double *implied
     Index n_between
-    double rise, bend
+    double mass
+    double violation  # the largest |F| between bounds
+    double distance  # of beta from the last stage's: the sum of its change times F
+    Trial trial
 
 
 @cython.final
 cdef class NewtonStart:
     cdef LinearGram gram
     cdef Arena arena
+    cdef Hessian hessian
     cdef Problem problem
     cdef Index width            # features
-    cdef Index size             # unknowns: w, then each group's level
-    cdef double level_penalty   # the curvature that a penalised intercept adds; 0 for a fixed sum
+    cdef Index size             # unknowns: w, then each group's intercept
+    cdef bint to_the_end        # w is the answer, so no SMO follows
     cdef double softness        # the range of F over which a variable crosses from one bound to the other
+    cdef double *penalties      # by unknown: its curvature in the objective
     cdef double *unknowns
     cdef double *implied        # X' beta, then each group's sum of beta
     cdef double *descent        # minus the gradient
     cdef double *direction
-    cdef double *hessian        # its lower triangle, and then its Cholesky factor
-    cdef double *block          # [row][unknown]: scaled rows that wait to join the Hessian
-    cdef double *transposed     # the same, as [unknown][row]
-    cdef Index *in_order        # 0, 1, 2... for each unknown
-    cdef Index in_block
     cdef double *beta           # by variable: what the unknowns imply
     cdef double *products       # by point: X @ w
     cdef double *product_steps  # by point: X @ direction
     cdef Part parts[MOST_PARTS]
+    cdef Part whole             # what follow() found
     cdef Index n_parts
+    cdef double total_rate      # of the variables in the latest Hessian
     cdef double trial_step      # of the line search
 
     cdef Index run(self, const Problem *problem, double tol, double deadline, Index most_steps) noexcept nogil
+    cdef Index few(self) noexcept nogil
+    cdef bint must_converge(self) noexcept nogil
+    cdef bint is_last_stage(self, double tol) noexcept nogil
+    cdef void begin(self, const Problem *problem, double deadline) noexcept nogil
     cdef double first_softness(self) noexcept nogil
     cdef double rate(self, Index variable) noexcept nogil
     cdef Index part_start(self, Index part) noexcept nogil
-    cdef Index follow(self) noexcept nogil
+    cdef void follow(self) noexcept nogil
     cdef void follow_part(self, Index part) noexcept nogil
-    cdef double find_descent(self) noexcept nogil
-    cdef double find_direction(self, Index n_between) noexcept nogil
-    cdef void add_to_hessian(self, Index variable, double weight) noexcept nogil
-    cdef void flush_block(self) noexcept nogil
-    cdef double slope_at(self, double step, double *curvature) noexcept nogil
+    cdef void find_descent(self) noexcept nogil
+    cdef bint agrees(self, double tol) noexcept nogil
+    cdef bint has_diverged(self) noexcept nogil
+    cdef double find_direction(self) noexcept nogil
+    cdef Trial try_step(self, double step) noexcept nogil
     cdef void try_part(self, Index part) noexcept nogil
-    cdef double take_step(self, double first_slope) noexcept nogil
+    cdef double search_line(self, double first_slope) noexcept nogil
+    cdef double take_step(self, double step) noexcept nogil
     cdef void round_to_bounds(self) noexcept nogil

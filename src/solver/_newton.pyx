@@ -9,63 +9,32 @@ and asks that w = X' beta and that each group keep its sum. That is the minimum 
 piecewise quadratic function of (w, b), whose Hessian involves only the rows between their bounds.
 Lowering the softness by stages is the augmented Lagrangian method, with semismooth Newton steps
 (Yan and Li 2020). A squared loss is soft already, with beta = clip(F / ridge), and takes one stage.
-SMO then finishes the fit, so nothing here affects what is certified.
+Nothing here affects what is certified.
 """
 
+import numpy as np
+
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from fastsmo._engine._problem cimport group_of, is_free, n_variables, point_of
+from fastsmo._engine._hessian cimport count_parts
+from fastsmo._engine._problem cimport group_of, is_free, n_variables, point_of, view_problem
 from fastsmo._engine._runtime cimport Team, now
-from fastsmo._engine._simd cimport (
-    LAYOUT_DENSE, LINK_IDENTITY, OVERLAP_PRODUCT, SINK_ADD, Kernel, Matrix, Sink, level, value_at,
-)
-from fastsmo._engine._tiles cimport fill_triangle
+from fastsmo._engine._simd cimport level
 
 cdef double HARDENING = 4       # each stage divides the softness by this
 cdef double SETTLED = 0.1       # a stage ends when a step moves F by this share of the softness
-cdef int MOST_STAGES = 40
+cdef int MOST_STAGES = 200
 cdef int MOST_STEPS = 30        # in a stage
-cdef Index SPARE_BETWEEN = 64   # stop when no more rows than this, plus two a feature, are between bounds
-cdef Index SAMPLED_PER_FEATURE = 24  # rows enough to estimate the Hessian
-cdef Index BLOCK = 256
-cdef Index PART_VARIABLES = 2048  # the least that is worth a thread
-
-
-cdef double pass_cost(LinearGram gram, Index n_points) noexcept nogil:
-    """Of X @ w. Costs are in entries of X read."""
-    return n_points * (gram.rows.mean_entries * (3 if gram.rows.sparse else 1) + 8)
-
-
-cdef double hessian_cost(LinearGram gram, Index n_points) noexcept nogil:
-    cdef double width = gram.matrix.width, factoring = width ** 3 / 24
-    if gram.rows.sparse:
-        return n_points * gram.rows.mean_entries ** 2 / 3 + factoring
-    return min(n_points, SAMPLED_PER_FEATURE * (width + 20)) * width ** 2 / 20 + factoring
-
-
-cdef void solve_by_cholesky(double *A, Index size, double *x, Team team) noexcept nogil:
-    """x = inverse(A) @ x, from A's lower triangle. Pivots that rounding has eaten are raised."""
-    cdef Index r, c
-    cdef double *row
-    for r in range(size):
-        row = A + r * size
-        if r % 64 == 63 and team.halted():
-            return
-        for c in range(r):
-            row[c] = (row[c] - level().dot(row, A + c * size, c)) / A[c * size + c]
-        row[r] = sqrt(max(row[r] - level().dot(row, row, r), 1e-13 * row[r]))
-        x[r] = (x[r] - level().dot(row, x, r)) / row[r]
-    for r in reversed(range(size)):
-        row = A + r * size
-        x[r] /= row[r]
-        for c in range(r):
-            x[c] -= x[r] * row[c]
-
-
-cdef Index count_parts(Index variables) noexcept nogil:
-    return min(variables // PART_VARIABLES + 1, <Index>MOST_PARTS)
+cdef int MOST_TRIALS = 60       # in a line search
+cdef Index SPARE_BETWEEN = 64   # SMO takes over when no more rows than this, plus two a feature, are between bounds
+cdef double SMALL_MISMATCH = 2e-7  # of tol * sum |beta|, for |w - X' beta|^2: a tenth of what the gate allows
+# Conjugate gradients slow down as the problem hardens. So they harden it gently, only after a stage that was easy.
+cdef double GENTLE_HARDENING = 2
+cdef Index EASY_STEPS = 3, EASY_ITERATIONS = 30
+cdef double FORCING = 0.2       # what they leave of a step's residual
 
 
 cdef void follow_part(void *context, Index part) noexcept nogil:
@@ -76,34 +45,114 @@ cdef void try_part(void *context, Index part) noexcept nogil:
     (<NewtonStart>context).try_part(part)
 
 
+def solve_by_newton(LinearGram gram, single, const double[::1] penalties, settings, Team team):
+    """Minimise sum(penalties * w^2) / 2 plus one problem's loss. Returns w, beta and the steps taken."""
+    cdef Problem problem
+    _alive = view_problem(single, &problem)
+    cdef NewtonStart newton = NewtonStart(gram.worker(team), problem.n_points, problem.sides)
+    cdef double[::1] beta = np.empty(n_variables(&problem))
+    cdef double tol = settings.tol, deadline = settings.deadline
+    cdef Index steps, most_steps = settings.max_rounds
+    problem.beta = &beta[0]
+    newton.to_the_end = True
+    memcpy(newton.penalties, &penalties[0], newton.width * sizeof(double))
+    with nogil:
+        steps = newton.run(&problem, tol, deadline, most_steps)
+    team.finish()
+    return np.array(<double[:newton.width]>newton.unknowns), beta.base, steps
+
+
 @cython.final
 cdef class NewtonStart:
 
     def __init__(self, LinearGram gram, Index most_points, int sides):
-        cdef Index k, size = gram.matrix.width + 2
-        self.gram, self.width = gram, gram.matrix.width
+        cdef Index k, size = gram.matrix.width + 2, n_parts = count_parts(gram, sides * most_points)
+        self.gram = gram
+        self.width = gram.matrix.width
+        self.hessian = Hessian(gram, sides * most_points)
         arena = self.arena = Arena()
-        self.unknowns, self.implied = arena.doubles(size), arena.doubles(size)
-        self.descent, self.direction = arena.doubles(size), arena.doubles(size)
-        self.hessian, self.in_order = arena.doubles(size * size), arena.indices(size)
-        self.block, self.transposed = arena.doubles(BLOCK * size), arena.doubles(BLOCK * size)
+        self.penalties = arena.doubles((5 + n_parts) * size)
+        self.unknowns = self.penalties + size
+        self.implied = self.unknowns + size
+        self.descent = self.implied + size
+        self.direction = self.descent + size
+        for k in range(n_parts):
+            self.parts[k].implied = self.direction + (1 + k) * size
         self.beta = arena.doubles(sides * most_points)
-        self.products, self.product_steps = arena.doubles(most_points), arena.doubles(most_points)
-        for k in range(size):
-            self.in_order[k] = k
-        for k in range(count_parts(sides * most_points)):
-            self.parts[k].implied = arena.doubles(size)
+        self.products = arena.doubles(most_points)
+        self.product_steps = arena.doubles(most_points)
+        for k in range(self.width):
+            self.penalties[k] = 1
 
     cdef Index run(self, const Problem *problem, double tol, double deadline, Index most_steps) noexcept nogil:
-        """Replace the problem's beta by a nearly optimal one, and return the steps taken."""
-        cdef Index n_between = 0, steps = 0, few = SPARE_BETWEEN + 2 * self.width
-        cdef double moved = 0, constant = self.gram.kernel.coef0, mismatch
+        """Replace the problem's beta by a nearly optimal one, and return the steps taken.
+
+        A stage that diverges is dropped, so beta is that of the last sound one, or zero.
+        """
+        cdef Index steps = 0, step = 0
+        cdef double moved = 0, slope = 0
         cdef bint last, settled
-        self.problem, self.size = problem[0], self.width
-        self.n_parts = count_parts(n_variables(problem))
-        if problem.balanced or constant > 0:
-            self.size += problem.n_groups
-        self.level_penalty = 1 / constant if constant > 0 else 0
+        self.begin(problem, deadline)
+        if not 0 < self.softness < INFINITY:
+            return 0
+
+        for _stage in range(MOST_STAGES):
+            for step in range(MOST_STEPS * (4 if problem.ridge else 1)):
+                self.follow()
+                if self.gram.team.halted():
+                    return steps
+                self.find_descent()
+                last = self.is_last_stage(tol)
+                if last and self.must_converge():
+                    settled = self.agrees(tol) or (step and moved <= 1e-15 * self.softness)
+                elif self.hessian.iterations:  # Rockafellar's test: little is left to gain, beside the stage's move
+                    settled = step and -slope <= SETTLED * self.whole.distance
+                else:  # SMO takes w from beta, so the last stage must make the two agree closely
+                    settled = step and moved <= (SETTLED ** 4 if last else SETTLED) * self.softness
+                if settled or steps >= most_steps or now() >= deadline:
+                    break
+                slope = self.find_direction()
+                moved = self.take_step(self.search_line(slope))
+                steps += 1
+                if not moved < INFINITY:
+                    return steps
+            if self.has_diverged():
+                return steps
+            memcpy(problem.beta, self.beta, n_variables(problem) * sizeof(double))
+            if last or steps >= most_steps or now() >= deadline:
+                break
+            if not self.hessian.iterations:
+                self.softness /= HARDENING
+            elif step <= EASY_STEPS and self.hessian.iterations < EASY_ITERATIONS:
+                self.softness /= GENTLE_HARDENING
+        if self.whole.n_between > 4 * self.few() and not (problem.ridge or self.to_the_end):
+            self.round_to_bounds()
+        return steps
+
+    cdef inline Index few(self) noexcept nogil:
+        return SPARE_BETWEEN + 2 * self.width
+
+    cdef inline bint must_converge(self) noexcept nogil:
+        """Rather than leave the last of the work to SMO, which is slow with many free variables."""
+        return self.to_the_end or self.problem.ridge != NULL or self.hessian.iterations > 0
+
+    cdef bint is_last_stage(self, double tol) noexcept nogil:
+        if self.problem.ridge or self.softness <= tol / 4:
+            return True
+        if self.must_converge():
+            return self.whole.violation <= 0.45 * tol
+        return self.whole.n_between <= self.few() or self.softness <= tol
+
+    cdef void begin(self, const Problem *problem, double deadline) noexcept nogil:
+        cdef double constant = self.gram.kernel.coef0
+        self.problem = problem[0]
+        self.size = self.width + (problem.n_groups if problem.balanced or constant > 0 else 0)
+        self.n_parts = count_parts(self.gram, n_variables(problem))
+        self.penalties[self.width] = self.penalties[self.width + 1] = 1 / constant if constant > 0 else 0
+        self.hessian.size = self.size
+        self.hessian.deadline = deadline
+        self.hessian.iterations = 0
+        self.total_rate = 0
         memset(self.unknowns, 0, (self.width + 2) * sizeof(double))
         memset(self.implied, 0, (self.width + 2) * sizeof(double))
         memset(self.direction, 0, (self.width + 2) * sizeof(double))
@@ -111,33 +160,6 @@ cdef class NewtonStart:
         memset(problem.beta, 0, n_variables(problem) * sizeof(double))
         memset(self.products, 0, problem.n_points * sizeof(double))
         self.softness = self.first_softness()
-        if not self.softness > 0:
-            return 0
-
-        for _stage in range(MOST_STAGES):
-            for _step in range(MOST_STEPS * (4 if problem.ridge else 1)):
-                n_between = self.follow()
-                last = problem.ridge or n_between <= few or self.softness <= tol
-                if self.gram.team.halted() or now() >= deadline:
-                    return steps
-                # SMO takes w from beta, so the last stage must make the two agree closely.
-                mismatch = self.find_descent()
-                if problem.ridge:
-                    settled = mismatch <= tol / 8 or (_step and moved <= 1e-15 * self.softness)
-                else:
-                    settled = _step and moved <= (SETTLED ** 4 if last else SETTLED) * self.softness
-                if settled or steps >= most_steps:
-                    break
-                moved, steps = self.take_step(self.find_direction(n_between)), steps + 1
-                if not moved < INFINITY:
-                    return steps
-            memcpy(problem.beta, self.beta, n_variables(problem) * sizeof(double))
-            if last or steps >= most_steps:
-                break
-            self.softness /= HARDENING
-        if n_between > 4 * few and not problem.ridge:
-            self.round_to_bounds()
-        return steps
 
     cdef double first_softness(self) noexcept nogil:
         """About the range that F can have."""
@@ -158,22 +180,26 @@ cdef class NewtonStart:
     cdef inline Index part_start(self, Index part) noexcept nogil:
         return n_variables(&self.problem) * part // self.n_parts
 
-    cdef Index follow(self) noexcept nogil:
-        """Update beta, and what it implies, for the current unknowns. Returns how many are between their bounds."""
-        cdef Index k, part, n_between = 0
+    cdef void follow(self) noexcept nogil:
+        """Update beta, what it implies, and `whole`, for the current unknowns."""
+        cdef Index k, part
+        self.whole = Part(NULL, 0, 0, 0, 0, Trial(0, 0, 0))
         self.gram.team.spread(follow_part, <void *>self, self.n_parts)
         for part in range(0 if self.gram.team.failed() else self.n_parts):
-            n_between += self.parts[part].n_between
+            self.whole.n_between += self.parts[part].n_between
+            self.whole.distance += self.parts[part].distance
+            self.whole.mass += self.parts[part].mass
+            self.whole.violation = max(self.whole.violation, self.parts[part].violation)
             for k in range(self.width + 2):
                 self.implied[k] += self.parts[part].implied[k]
-        return n_between
 
     cdef void follow_part(self, Index part) noexcept nogil:
         cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
         cdef double *implied = self.parts[part].implied
-        cdef double F, beta, lower, upper
+        cdef double F, beta, lower, upper, mass = 0, violation = 0, distance = 0
         cdef Index v, point, n_between = 0
+        cdef bint between
         memset(implied, 0, (self.width + 2) * sizeof(double))
         for v in range(self.part_start(part), self.part_start(part + 1)):
             if v % 4096 == 0 and self.gram.team.halted():
@@ -181,135 +207,143 @@ cdef class NewtonStart:
             point, lower, upper = point_of(&problem, v), problem.lower[v], problem.upper[v]
             F = problem.target[v] - self.products[point] - levels[group_of(&problem, v)]
             beta = min(max(problem.beta[v] + self.rate(v) * F, lower), upper)
-            n_between += (lower < beta) & (beta < upper)
+            distance += (beta - problem.beta[v]) * F
+            between = (lower < beta) & (beta < upper)
+            n_between += between
+            mass += fabs(beta)
+            violation = max(violation, between * fabs(F))
             if beta != self.beta[v]:
                 level().add_row(self.gram.matrix, problem.rows[point], beta - self.beta[v], implied)
                 implied[self.width + group_of(&problem, v)] += beta - self.beta[v]
                 self.beta[v] = beta
-        self.parts[part].n_between = n_between
+        self.parts[part] = Part(implied, n_between, mass, violation, distance, Trial(0, 0, 0))
 
-    cdef double find_descent(self) noexcept nogil:
-        """Returns how far any F could move, if w and b were taken from beta."""
-        cdef Index k, width = self.width
-        cdef double mismatch = 0
-        for k in range(width):
-            self.descent[k] = self.implied[k] - self.unknowns[k]
-        for k in range(width, self.size):
-            self.descent[k] = self.implied[k] - self.problem.totals[k - width] - self.level_penalty * self.unknowns[k]
-            mismatch += fabs(self.descent[k]) * self.gram.kernel.coef0
-        return mismatch + sqrt(level().dot(self.descent, self.descent, width)) * self.gram.largest
+    cdef void find_descent(self) noexcept nogil:
+        cdef Index k
+        for k in range(self.size):
+            self.descent[k] = self.implied[k] - self.penalties[k] * self.unknowns[k]
+        for k in range(self.width, self.size):
+            self.descent[k] -= self.problem.totals[k - self.width]
 
-    cdef double find_direction(self, Index n_between) noexcept nogil:
+    cdef bint agrees(self, double tol) noexcept nogil:
+        """Whether w is near enough to X' beta: for the gate, or else for F to stay if w is taken from beta."""
+        cdef double mismatch = sqrt(level().dot(self.descent, self.descent, self.width)), missing = 0
+        cdef Index k
+        for k in range(self.width, self.size):
+            missing += fabs(self.descent[k])
+        if not self.to_the_end:
+            return mismatch * self.gram.largest + missing * self.gram.kernel.coef0 <= tol / 8
+        # The free variables must take up a shrunk column's mismatch. They move far if their values in it are small.
+        for k in range(self.width if self.total_rate else 0):
+            if self.penalties[k] < 1:
+                missing += fabs(self.descent[k]) * sqrt(self.total_rate * self.hessian.scales[k])
+        return (mismatch + missing) ** 2 <= SMALL_MISMATCH * tol * self.whole.mass
+
+    cdef bint has_diverged(self) noexcept nogil:
+        """Whether beta is not finite or, for a squared loss, has left the range that any sound step keeps it in.
+
+        Steps lower the objective, so the loss, which is sum(ridge * beta^2) / 2, stays under its value at w = 0.
+        """
+        cdef const Problem *problem = &self.problem
+        cdef double loss = 0, first_loss = 0, ridge
+        cdef Index v
+        for v in range(n_variables(problem) if problem.ridge else 0):
+            ridge = problem.ridge[point_of(problem, v)]
+            loss += ridge * self.beta[v] * self.beta[v]
+            first_loss += problem.target[v] * problem.target[v] / ridge
+        return not (loss <= 2 * first_loss and level().dot(self.implied, self.implied, self.size) < INFINITY)
+
+    cdef double find_direction(self) noexcept nogil:
         """The Newton direction. Returns the slope along it."""
         cdef Problem problem = self.problem
-        cdef Index k, v, seen = 0, size = self.size
-        cdef Index every = 1 if self.gram.rows.sparse else n_between // (SAMPLED_PER_FEATURE * (size + 20)) + 1
-        if problem.ridge and size <= 64:  # exact Hessians end the search in a few steps, and these cost little
-            every = 1
-        memset(self.hessian, 0, size * size * sizeof(double))
+        cdef Index k, v, count = 0
+        cdef double total_rate = 0
         for v in range(n_variables(&problem)):
             if (problem.lower[v] < self.beta[v]) & (self.beta[v] < problem.upper[v]):
-                seen += 1
-                if seen == every:
-                    seen = 0
-                    self.add_to_hessian(v, every * self.rate(v))
-        self.flush_block()
+                self.hessian.rows[count] = problem.rows[point_of(&problem, v)]
+                self.hessian.groups[count] = group_of(&problem, v)
+                self.hessian.weights[count] = self.rate(v)
+                total_rate += self.rate(v)
+                count += 1
+        self.hessian.count = count
+        self.total_rate = total_rate
+        # With nothing between its bounds, an unknown that has next to no penalty has no curvature: lend it a little.
+        for k in range(self.size):
+            self.hessian.diagonal[k] = self.penalties[k]
+            if self.penalties[k] < 1 and (problem.balanced if k >= self.width else count < self.size):
+                self.hessian.diagonal[k] = self.penalties[k] + 1e-3 * self.rate(0)
+        memcpy(self.direction, self.descent, self.size * sizeof(double))
+        # Exact Hessians end a squared loss's search in a few steps, and small ones cost little.
+        self.hessian.solve(self.direction, problem.ridge != NULL and self.size <= 64, FORCING)
+        return -level().dot(self.descent, self.direction, self.size)
 
-        for k in range(size):
-            if k < self.width:
-                self.hessian[k * size + k] += 1
-            else:  # a group with nothing between its bounds has no curvature: lend it a little
-                self.hessian[k * size + k] += 1e-3 * self.rate(0) if problem.balanced else self.level_penalty
-        memcpy(self.direction, self.descent, size * sizeof(double))
-        solve_by_cholesky(self.hessian, size, self.direction, self.gram.team)
-        return -level().dot(self.descent, self.direction, size)
-
-    cdef void add_to_hessian(self, Index variable, double weight) noexcept nogil:
-        """Add weight * z z', where z is the variable's row with a 1 for its group."""
-        cdef const Matrix *X = self.gram.matrix
-        cdef Index a, b, row = self.problem.rows[point_of(&self.problem, variable)]
-        cdef Index group = self.width + group_of(&self.problem, variable)
-        cdef double *line
-        cdef double scaled
-        if X.starts:
-            for a in range(X.starts[row], X.starts[row + 1]):
-                line, scaled = self.hessian + X.columns[a] * self.size, weight * value_at(X, a)
-                for b in range(X.starts[row], a + 1):
-                    line[X.columns[b]] += scaled * value_at(X, b)
-            if group < self.size:
-                level().add_row(X, row, weight, self.hessian + group * self.size)
-                self.hessian[group * self.size + group] += weight
-            return
-        line = self.block + self.in_block * self.size
-        memset(line, 0, self.size * sizeof(double))
-        level().add_row(X, row, sqrt(weight), line)
-        if group < self.size:
-            line[group] = sqrt(weight)
-        self.in_block += 1
-        if self.in_block == BLOCK:
-            self.flush_block()
-
-    cdef void flush_block(self) noexcept nogil:
-        """The block's part of the Hessian is the linear kernel's matrix of its columns."""
-        cdef Kernel linear = Kernel(OVERLAP_PRODUCT, LINK_IDENTITY, 0, 0, 0)
-        cdef Matrix columns
-        memset(&columns, 0, sizeof(Matrix))
-        columns.layout, columns.doubles = LAYOUT_DENSE, self.transposed
-        columns.width, columns.stride = self.in_block, BLOCK
-        if self.in_block:
-            level().exact.transpose(self.block, self.size, self.in_block, self.size, self.transposed, BLOCK)
-            fill_triangle(self.gram.team, level().exact, &linear, &columns, self.in_order, self.size,
-                          Sink(SINK_ADD, self.hessian, self.size, NULL, NULL, NULL), self.in_block / 16.0, False)
-        self.in_block = 0
-
-    cdef double slope_at(self, double step, double *curvature) noexcept nogil:
-        """How much the slope along the direction has risen at this step."""
-        cdef double bend = (level().dot(self.direction, self.direction, self.width)
-                            + self.level_penalty * self.direction[self.width] ** 2)
-        cdef double rise = step * bend
-        cdef Index part
+    cdef Trial try_step(self, double step) noexcept nogil:
+        cdef double bend = 0
+        cdef Index k, part
+        for k in range(self.size):
+            bend += self.penalties[k] * self.direction[k] * self.direction[k]
+        cdef Trial trial = Trial(step * step * bend / 2, step * bend, bend)
         self.trial_step = step
         self.gram.team.spread(try_part, <void *>self, self.n_parts)
         for part in range(self.n_parts):
-            rise, bend = rise + self.parts[part].rise, bend + self.parts[part].bend
-        curvature[0] = bend
-        return rise
+            trial.excess += self.parts[part].trial.excess
+            trial.rise += self.parts[part].trial.rise
+            trial.bend += self.parts[part].trial.bend
+        return trial
 
     cdef void try_part(self, Index part) noexcept nogil:
         cdef Problem problem = self.problem
         cdef const double *levels = self.unknowns + self.width
         cdef const double *level_steps = self.direction + self.width
-        cdef double F, change, rate, free, beta, rise = 0, bend = 0
+        cdef Trial trial = Trial(0, 0, 0)
+        cdef double F, change, rate, free, beta, moved
         cdef Index v, point
         cdef int group
         for v in range(self.part_start(part), self.part_start(part + 1)):
             point, group = point_of(&problem, v), group_of(&problem, v)
-            change, rate = self.product_steps[point] + level_steps[group], self.rate(v)
+            change = self.product_steps[point] + level_steps[group]
+            rate = self.rate(v)
             F = problem.target[v] - self.products[point] - levels[group] - self.trial_step * change
             free = problem.beta[v] + rate * F
             beta = min(max(free, problem.lower[v]), problem.upper[v])
-            rise += (self.beta[v] - beta) * change
-            bend += (beta == free) * rate * change * change
-        self.parts[part].rise, self.parts[part].bend = rise, bend
+            moved = fabs(self.beta[v] - beta)
+            trial.excess += moved * (fabs(free - beta) + moved / 2) / max(rate, DBL_MIN)
+            trial.rise += (self.beta[v] - beta) * change
+            trial.bend += (beta == free) * rate * change * change
+        self.parts[part].trial = trial
 
-    cdef double take_step(self, double first_slope) noexcept nogil:
-        """Search along the direction, and move. Returns how far a full step would move F, on average."""
+    cdef double search_line(self, double first_slope) noexcept nogil:
+        """A step that lowers the objective, and where the slope is nearly flat if one is found. NaN for none.
+
+        A flat slope alone is no sign of progress: one far row can make the first slope as steep as it likes.
+        """
         cdef const Problem *problem = &self.problem
-        cdef double slope, curvature, step = 1, low = 0, high = INFINITY, moved = 0
-        cdef Index k
-        if not first_slope < 0:
-            return 0 if first_slope == 0 else INFINITY
+        cdef double slope, step = 1, low = 0, high = INFINITY
+        cdef Trial trial
+        if not -INFINITY < first_slope < 0:
+            return 0 if first_slope == 0 else NAN
         memset(self.product_steps, 0, problem.n_points * sizeof(double))
         self.gram.project(problem.rows, problem.n_points, self.direction, 0, self.product_steps)
-        for _attempt in range(MOST_STEPS):
-            slope = first_slope + self.slope_at(step, &curvature)
-            if fabs(slope) <= -SETTLED * first_slope or self.gram.team.halted():
+        for _attempt in range(MOST_TRIALS):
+            trial = self.try_step(step)
+            slope = first_slope + trial.rise
+            if self.gram.team.halted():
                 break
+            if fabs(slope) <= -SETTLED * first_slope and trial.excess <= -step * first_slope:
+                return step
             low, high = (step, high) if slope < 0 else (low, step)
-            step -= slope / curvature
+            step -= slope / trial.bend
             if not low < step < high:
                 step = 4 * low if high == INFINITY else low + (high - low) / (2 if low else 8)
+        return low if low else NAN
 
+    cdef double take_step(self, double step) noexcept nogil:
+        """Returns how far a full step would move F, on average; infinite if there is no step."""
+        cdef const Problem *problem = &self.problem
+        cdef double moved = 0
+        cdef Index k
+        if not step > 0:
+            return 0 if step == 0 else INFINITY
         for k in range(self.size):
             self.unknowns[k] += step * self.direction[k]
         for k in range(problem.n_points):

@@ -31,12 +31,14 @@ cdef struct Figures:
     double linear      # target' beta
     double quadratic   # beta' K beta; NaN unless every term of it was summed in float64
     double gap         # primal minus dual objective, leaving out infinite bounds
+    double primal      # the primal objective, of a held w: the gap may then be too large to add to the dual
     double mean_fit    # the mean of K @ beta + b over the points
     double shift       # what the sums lost when the rows were centred; `level` allows for it
     double noise       # the usual size of float64's rounding error in F
     double shift_noise  # and in the model's outputs, by way of the centre
     Index steps
     int rounds
+    int plane          # 0 if w is X' beta. Otherwise the figures are those of a w that is held, and this is its number
     signed char status
     signed char curved_down  # a pair showed that K is not positive semidefinite
 
@@ -76,6 +78,7 @@ cdef inline double residual(const Problem *problem, const double *sums, Index va
     return problem.target[variable] - own_part(problem, point) - sums[point]
 
 
+cdef list view_problem(single, Problem *problem)
 cdef double shortfall(const Problem *problem, int group, double *mass) noexcept nogil
 cdef void make_feasible(Problem *problem) noexcept nogil
 cdef void find_extremes(const Problem *problem, const double *sums, double *m, double *M) noexcept nogil

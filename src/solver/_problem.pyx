@@ -4,6 +4,23 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite
 
 
+cdef list view_problem(single, Problem *problem):
+    """Point `problem` at a _training.problems.Problems of one, with no Cs, and at no beta. Returns what must live."""
+    cdef const Index[::1] rows = single.rows
+    cdef const double[::1] target = single.target, lower = single.lower, upper = single.upper, ridge = single.ridge
+    cdef const unsigned char[::1] groups = single.group
+    cdef int group
+    problem[0] = Problem(rows.shape[0], single.sides, single.totals.shape[1], single.balanced, &rows[0], NULL,
+                         &target[0], &lower[0], &upper[0], NULL, NULL, [0, 0])
+    if ridge is not None:
+        problem.ridge = &ridge[0]
+    if groups is not None:
+        problem.group = &groups[0]
+    for group in range(problem.n_groups):
+        problem.totals[group] = single.totals[0, group]
+    return [single]
+
+
 cdef double shortfall(const Problem *problem, int group, double *mass) noexcept nogil:
     """The group's total minus its sum, by compensated summation (Neumaier 1974). `mass` gets the terms' total size."""
     cdef double total = problem.totals[group], size = fabs(total), lost = 0, term, updated, back

@@ -11,8 +11,8 @@ from libc.string cimport memset
 from fastsmo._engine._cache cimport ColumnCache
 from fastsmo._engine._certificate cimport Demands
 from fastsmo._engine._gram cimport size_of
+from fastsmo._engine._hessian cimport hessian_cost, pass_cost
 from fastsmo._engine._linear cimport LinearGram
-from fastsmo._engine._newton cimport hessian_cost, pass_cost
 from fastsmo._engine._problem cimport (
     MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, make_feasible, n_variables, net, own_part,
 )
@@ -75,7 +75,7 @@ cdef class Solver:
         if gram.linear and not demands.foreign:
             if not sizes.balanced:
                 self.descent = CoordinateDescent(self.gram, sizes.points)
-            if gram.matrix.width <= NEWTON_WIDEST and (sizes.points >= NEWTON_POINTS or not sizes.balanced):
+            if not sizes.balanced or (gram.matrix.width <= NEWTON_WIDEST and sizes.points >= NEWTON_POINTS):
                 self.newton = NewtonStart(self.gram, sizes.points, sizes.sides)
 
     cdef void solve(self, Problem *problem, bint known, Figures *figures) noexcept nogil:
@@ -127,11 +127,7 @@ cdef class Solver:
         # Newton's method and descent may leave a poor objective near the optimum, so theirs must be far worse.
         cdef double worth = start.linear if self.rounds == 0 else fabs(start.linear) / DBL_EPSILON
         cdef bint may_change = self.shape.star and not self.stopping
-        if may_change and self.rounds and not fabs(start.quadratic) + self.iterate.power < INFINITY:  # it diverged
-            memset(problem.beta, 0, n_variables(problem) * sizeof(double))
-            self.iterate.load(problem, False, self.iterate.ops)
-            start = Objective(0, 0)
-        elif may_change and worth < start.quadratic / 2:
+        if may_change and worth < start.quadratic / 2:
             # The start is worse than none, so take its best multiple.
             factor = max(start.linear, 0) / start.quadratic if start.quadratic > 0 else 0
             self.iterate.stretch(factor)

@@ -93,7 +93,7 @@ cdef double CHEAP_HESSIAN = 3
 cdef Py_ssize_t NEWTON_POINTS = 1500
 cdef double NEWTON_PATIENCE = 0.5
 cdef double LIKELY_NEWTON_STEPS = 25
-cdef Py_ssize_t NEWTON_WIDEST = 2000  # its Hessian then takes 32 MB
+cdef Py_ssize_t NEWTON_WIDEST = 2000  # with a fixed sum; SMO does better on wider rows
 # Coordinate descent judges itself on stale gradients, so it aims under tol, and lower each time it proves wrong.
 cdef double DESCENT_GOAL = 0.5
 cdef int MOST_DESCENTS = 4

@@ -72,17 +72,12 @@ def test_rare_positives_make_few_support_vectors(model, container):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("first_day", [0, 20240101])
 @pytest.mark.parametrize("cls", MODELS)
-def test_an_exported_model_agrees_or_names_the_cause(cls, first_day, kernel, container):
+def test_an_exported_model_agrees(cls, first_day, kernel, container):
     X, y = blobs(150)
     X = container(np.c_[X, first_day + np.random.default_rng(0).integers(28, size=150)])
     model = cls(kernel=kernel, gamma=0.1).fit(X, y)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        theirs = model.to_sklearn()
-    if any("large offset" in str(warning.message) for warning in caught):
-        assert first_day
-    else:
-        assert_allclose(values(theirs, X), values(model, X), rtol=1e-9, atol=1e-2)
+    rounding = 1e-15 * np.abs(model.intercept_).max()
+    assert_allclose(values(model.to_sklearn(), X), values(model, X), rtol=1e-9, atol=1e-2 + rounding)
 
 
 @every_container
