@@ -155,7 +155,8 @@ def under_patch(run: Callable[[], float]) -> tuple[float, int, int]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)
-    return score, sum("fastsmo ran the fit" in record.getMessage() for record in handler.buffer), len(handler.buffer)
+    fits = [line for record in handler.buffer if "ran the fit" in (line := record.getMessage())]
+    return score, sum("fastsmo ran" in line for line in fits), len(fits)
 
 
 def timed(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, Any]:

@@ -11,8 +11,9 @@ from fastsmo._estimators.classifiers import SVC, NuSVC
 from fastsmo._estimators.one_class import OneClassSVM
 from fastsmo._estimators.regressors import SVR, NuSVR
 from fastsmo._model.listed import dense_if_full
-from fastsmo._model.record import portable
+from fastsmo._model.w_vectors import with_w_beside
 from fastsmo._patch.attempt import attempt, verbosity
+from fastsmo._patch.log import logger
 
 ESTIMATORS: tuple[Any, ...] = SVC, NuSVC, OneClassSVM, SVR, NuSVR  # by LIBSVM's svm_type
 
@@ -45,7 +46,9 @@ def fit_kernel_model(
     if not attempt(ours, dense_if_full(X) if sp.issparse(X) else X, y, sample_weight):
         return None
 
-    model = portable(ours._model)
+    model = with_w_beside(ours._model)
+    if model is not ours._model:
+        logger.info("Its columns are so large that support_vectors_ holds w too, and dual_coef_ gives w all the weight")
     vectors = ours.support_vectors_ if model is ours._model else model.vectors
     if sp.issparse(X):
         vectors = as_csr(vectors)
