@@ -43,11 +43,11 @@ class Rotation:
         self.X = X
         self.scaling = scaling
         self.centred = centred
-        self.small = np.setdiff1d(np.arange(X.shape[1]), large, assume_unique=True)
+        self.small = np.delete(np.arange(X.shape[1]), large)
         n_sparse = 0
         if sp.issparse(X):
             filled = np.bincount(X.indices, minlength=X.shape[1])[large] >= DENSE_SHARE * X.shape[0]
-            n_sparse = np.count_nonzero(~filled)
+            n_sparse = int(np.count_nonzero(~filled))
             large = np.append(large[~filled], large[filled])
         self.large = large
 

@@ -51,18 +51,16 @@ cdef Index count_parts(LinearGram gram, Index variables) noexcept nogil:
 
 
 cdef void solve_by_cholesky(double *A, Index size, double *x, Team team) noexcept nogil:
-    """x = inverse(A) @ x, from A's lower triangle. An unknown whose pivot rounding has eaten is held at zero."""
+    """x = inverse(A) @ x, from A's lower triangle. Pivots that rounding has eaten are raised."""
     cdef Index r, c
     cdef double *row
-    cdef double pivot
     for r in range(size):
         row = A + r * size
         if r % 64 == 63 and team.halted():
             return
         for c in range(r):
             row[c] = (row[c] - level().dot(row, A + c * size, c)) / A[c * size + c]
-        pivot = row[r] - level().dot(row, row, r)
-        row[r] = sqrt(pivot) if pivot > 1e-15 * row[r] else INFINITY
+        row[r] = sqrt(max(row[r] - level().dot(row, row, r), 1e-13 * row[r]))
         x[r] = (x[r] - level().dot(row, x, r)) / row[r]
     for r in reversed(range(size)):
         row = A + r * size

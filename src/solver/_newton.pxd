@@ -51,6 +51,9 @@ cdef class NewtonStart:
     cdef bint must_converge(self) noexcept nogil
     cdef bint is_last_stage(self, double tol) noexcept nogil
     cdef void begin(self, const Problem *problem, double deadline) noexcept nogil
+    cdef void forget_beta(self) noexcept nogil
+    cdef double leverage(self, Index k) noexcept nogil
+    cdef bint has_lost_far_rows(self) noexcept nogil
     cdef double first_softness(self) noexcept nogil
     cdef double rate(self, Index variable) noexcept nogil
     cdef Index part_start(self, Index part) noexcept nogil

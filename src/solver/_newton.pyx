@@ -31,6 +31,7 @@ cdef int MOST_STEPS = 30        # in a stage
 cdef int MOST_TRIALS = 60       # in a line search
 cdef Index SPARE_BETWEEN = 64   # SMO takes over when no more rows than this, plus two a feature, are between bounds
 cdef double SMALL_MISMATCH = 2e-7  # of tol * sum |beta|, for |w - X' beta|^2: a tenth of what the gate allows
+cdef double HIGH_LEVERAGE = 1e5    # times the longest row
 # Conjugate gradients slow down as the problem hardens. So they harden it gently, only after a stage that was easy.
 cdef double GENTLE_HARDENING = 2
 cdef Index EASY_STEPS = 3, EASY_ITERATIONS = 30
@@ -98,6 +99,8 @@ cdef class NewtonStart:
 
         for _stage in range(MOST_STAGES):
             for step in range(MOST_STEPS * (4 if problem.ridge else 1)):
+                if self.has_lost_far_rows():
+                    self.forget_beta()
                 self.follow()
                 if self.gram.team.halted():
                     return steps
@@ -154,12 +157,28 @@ cdef class NewtonStart:
         self.hessian.iterations = 0
         self.total_rate = 0
         memset(self.unknowns, 0, (self.width + 2) * sizeof(double))
-        memset(self.implied, 0, (self.width + 2) * sizeof(double))
         memset(self.direction, 0, (self.width + 2) * sizeof(double))
-        memset(self.beta, 0, n_variables(problem) * sizeof(double))
+        self.forget_beta()
         memset(problem.beta, 0, n_variables(problem) * sizeof(double))
         memset(self.products, 0, problem.n_points * sizeof(double))
         self.softness = self.first_softness()
+
+    cdef void forget_beta(self) noexcept nogil:
+        """So that follow() sums `implied` afresh."""
+        memset(self.implied, 0, (self.width + 2) * sizeof(double))
+        memset(self.beta, 0, n_variables(&self.problem) * sizeof(double))
+
+    cdef inline double leverage(self, Index k) noexcept nogil:
+        """How far the free variables must move for a shrunk column's mismatch: far, if their values are small."""
+        return sqrt(self.total_rate * self.hessian.scales[k]) if self.total_rate and self.penalties[k] < 1 else 0
+
+    cdef bint has_lost_far_rows(self) noexcept nogil:
+        """Whether rows that have reached a bound may have left more rounding in `implied` than the others can bear."""
+        cdef Index k
+        for k in range(self.width if self.to_the_end else 0):
+            if self.leverage(k) * self.gram.largest > HIGH_LEVERAGE:
+                return True
+        return False
 
     cdef double first_softness(self) noexcept nogil:
         """About the range that F can have."""
@@ -233,10 +252,8 @@ cdef class NewtonStart:
             missing += fabs(self.descent[k])
         if not self.to_the_end:
             return mismatch * self.gram.largest + missing * self.gram.kernel.coef0 <= tol / 8
-        # The free variables must take up a shrunk column's mismatch. They move far if their values in it are small.
-        for k in range(self.width if self.total_rate else 0):
-            if self.penalties[k] < 1:
-                missing += fabs(self.descent[k]) * sqrt(self.total_rate * self.hessian.scales[k])
+        for k in range(self.width):
+            missing += fabs(self.descent[k]) * self.leverage(k)
         return (mismatch + missing) ** 2 <= SMALL_MISMATCH * tol * self.whole.mass
 
     cdef bint has_diverged(self) noexcept nogil:
@@ -267,11 +284,9 @@ cdef class NewtonStart:
                 count += 1
         self.hessian.count = count
         self.total_rate = total_rate
-        # With nothing between its bounds, an unknown that has next to no penalty has no curvature: lend it a little.
-        for k in range(self.size):
-            self.hessian.diagonal[k] = self.penalties[k]
-            if self.penalties[k] < 1 and (problem.balanced if k >= self.width else count < self.size):
-                self.hessian.diagonal[k] = self.penalties[k] + 1e-3 * self.rate(0)
+        memcpy(self.hessian.diagonal, self.penalties, self.size * sizeof(double))
+        for k in range(self.width, self.size if problem.balanced else 0):
+            self.hessian.diagonal[k] = 1e-3 * self.rate(0)  # a group with nothing between its bounds has no curvature
         memcpy(self.direction, self.descent, self.size * sizeof(double))
         # Exact Hessians end a squared loss's search in a few steps, and small ones cost little.
         self.hessian.solve(self.direction, problem.ridge != NULL and self.size <= 64, FORCING)

@@ -157,7 +157,7 @@ def judge_plane(X, single, const double[::1] high, const double[::1] low, const 
                 beta[v] = nextafter(high[v], INFINITY if low[v] > 0 else -INFINITY)
     team.finish()
 
-    # The penalised intercept is one more weight. Restoring a fixed sum would move X' beta by a row times what it misses.
+    # The penalised intercept is one more weight. Restoring a fixed sum moves X' beta by a row times the miss.
     differences, errors = mismatch(X, np.tile(single.rows, problem.sides), high, low, np.asarray(w), team)
     weights = np.asarray(w)
     for group in range(problem.n_groups):
