@@ -24,7 +24,7 @@ from fastsmo._model.listed import restore_model
 from fastsmo._model.model import Model, Share
 from fastsmo._model.predictors import Hardware
 from fastsmo._model.record import Record
-from fastsmo._training.endings import describe_violation, status_of, warn_if_short, worst_problem
+from fastsmo._training.endings import describe_violation, status_of, warn_if_short
 from fastsmo._training.formulations import Formulation
 from fastsmo._training.progress import progress_bar
 from fastsmo._training.report import KKTReport, restore_report
@@ -121,7 +121,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         warn_unconverged(
             f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing your data with "
             "StandardScaler or MinMaxScaler. Without feature scaling or a higher max_iter, the fit did not converge "
-            f"{describe_violation(figures['violation'][worst_problem(figures)], tol)}."
+            f"{describe_violation(figures, tol)}."
         )
 
     def _settings(self) -> Settings:

@@ -68,7 +68,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
                 (planes,) = self._trainer()(data, objective, np.array([C]), shown, start, keep_duals=warm)
             self._adopt_planes(planes)
             if status_of(planes.figures) == "max_iter":  # it opens with scikit-learn's words, which filters match
-                figure = describe_violation(self.kkt_.violation, planes.tol)
+                figure = describe_violation(planes.figures, planes.tol)
                 warn_unconverged(f"Liblinear failed to converge, increase the number of iterations. {figure}")
             else:
                 warn_if_short(planes.figures, planes.tol, "classes")

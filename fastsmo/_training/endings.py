@@ -28,7 +28,12 @@ def status_of(figures: Figures) -> str:
     return STATUSES[int(figures["status"][worst_problem(figures)])]
 
 
-def describe_violation(violation: float, tol: float) -> str:
+def describe_violation(figures: Figures, tol: float) -> str:
+    """Of the worst problem."""
+    worst = figures[worst_problem(figures)]
+    violation = worst["violation"]
+    if worst["plane"] and violation <= tol:
+        return f"(violation {violation:.3g}, stationarity {worst['imbalance']:.3g}, tol={tol:g})"
     return f"(violation {'unknown' if np.isnan(violation) else f'{violation:.3g}'}, tol={tol:g})"
 
 
@@ -41,7 +46,7 @@ def warn_if_short(figures: Figures, tol: float, problems: str = "class pairs") -
     reason = REASONS[status_of(figures)].format(noise=worst["noise"])
     if worst["violation"] <= tol and worst["status"] == STALLED:
         reason = "it stalled, as rounding here is too large for so small a violation to be proven. " + SCALING
-    warn_unconverged(f"The fit did not converge{where} {describe_violation(worst['violation'], tol)}: {reason}")
+    warn_unconverged(f"The fit did not converge{where} {describe_violation(figures, tol)}: {reason}")
 
 
 def warn_about_job(figures: Figures, tol: float) -> None:

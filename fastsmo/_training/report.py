@@ -27,7 +27,7 @@ class KKTReport:
         ok: Whether the solution is feasible and meets every condition within `tol`.
         tol: The tolerance that `ok` refers to.
         violation: m − M, which is at most 0 at the exact optimum. NaN if max_time left no time to find it.
-        stationarity: The larger of |Σαy| and, if w was given, the largest entry of |w − Σαyx|.
+        stationarity: The larger of |Σαy| and, if w was given or is held, the largest entry of |w − Σαyx|.
         primal_feasibility: How far inside the margin a row lies whose α is below its bound.
         dual_feasibility: How far any α lies outside its bounds.
         complementary_slackness: How far outside the margin a row lies whose α is positive.
