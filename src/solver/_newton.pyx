@@ -15,7 +15,6 @@ Nothing here affects what is certified.
 import numpy as np
 
 cimport cython
-from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.string cimport memcpy, memset
 
@@ -311,7 +310,7 @@ cdef class NewtonStart:
         cdef const double *levels = self.unknowns + self.width
         cdef const double *level_steps = self.direction + self.width
         cdef Trial trial = Trial(0, 0, 0)
-        cdef double F, change, rate, free, beta, moved
+        cdef double F, change, rate, free, beta, moved, area
         cdef Index v, point
         cdef int group
         for v in range(self.part_start(part), self.part_start(part + 1)):
@@ -322,7 +321,11 @@ cdef class NewtonStart:
             free = problem.beta[v] + rate * F
             beta = min(max(free, problem.lower[v]), problem.upper[v])
             moved = fabs(self.beta[v] - beta)
-            trial.excess += moved * (fabs(free - beta) + moved / 2) / max(rate, DBL_MIN)
+            area = moved * (fabs(free - beta) + moved / 2)
+            if problem.ridge:
+                trial.excess += area * problem.ridge[point]
+            elif moved != 0:
+                trial.excess += area / rate
             trial.rise += (self.beta[v] - beta) * change
             trial.bend += (beta == free) * rate * change * change
         self.parts[part].trial = trial
