@@ -74,7 +74,9 @@ def kernel_misreport(problem, gram, report, coef, intercept, C, weights, nus):
     # An answer that owns to missing its equality has no violation by the oracle's measure.
     if not report.ok and report.stationarity <= oracle.BALANCE * abs(coef).sum() / 2:
         stated = max(max(one.violation, one.primal_feasibility, one.complementary_slackness) for one in parts)
-        noise = max(sum(gram.outputs(abs(beta))[1:]) for beta in coef) + oracle.ROUNDING * abs(problem.y).max()
+        held = isinstance(gram, oracle.HeldPlanes)
+        terms = [(beta, b) for beta, _, b in gram.planes] if held else [(abs(beta), 0.0) for beta in coef]
+        noise = max(sum(gram.outputs(*one)[1:]) for one in terms) + oracle.ROUNDING * abs(problem.y).max()
         noise *= oracle.FLOAT64 * (1 if nus is None else costs.sum() / abs(coef).max())
         found = judge(problem, gram, coef, intercept, C, weights, nus)
         if wrong := outside("the violation", stated + report.tol + noise, (found / 2, np.inf)):
@@ -92,14 +94,34 @@ def kernel_misreport(problem, gram, report, coef, intercept, C, weights, nus):
     return ""
 
 
-def kernel_answer(problem, gram, optimal, report, coef, intercept, C, weights, nus=None):
-    tol = promised_tol(problem, report, weights)
+def with_held_planes(problem, gram, model, coef, intercept, C, weights):
+    """The Gram, or what stands for it if the model holds its own w."""
+    if model.held_w is None:
+        return gram
+    pairs = (
+        oracle.pairs_of(coef, problem.y, costs_of(C, weights)) if problem.model.endswith("SVC") else [(coef[0], None)]
+    )
+    w = model.w.toarray() if sp.issparse(model.w) else model.w
+    return oracle.HeldPlanes(problem.X, [beta for beta, _ in pairs], w, intercept)
+
+
+def kernel_answer(problem, gram, optimal, report, model, coef, intercept, C, weights, nus=None):
+    """`model` is the library's own, for the w that it may hold."""
+    tol, margins = promised_tol(problem, report, weights), 1.0
     if nus is not None:  # its decision values are good to a tenth of its margin, at the ν asked for or a larger one
         assert nus.min() >= problem.loss["nu"], "nu was lowered"
-        tol = min(tol, 0.1 * oracle.least_margin(coef, problem.y, weights, nus)) if len(nus) == 1 else tol
-    model = coef, intercept, C, weights, nus
-    violation = partial(judge, problem, gram, *model)
-    return Answer(optimal, tol, violation, partial(kernel_misreport, problem, gram, report, *model))
+        margins = oracle.margins(coef, problem.y, weights, nus)
+        tol = min(tol, 0.1 * margins.max())
+    gram, answer = (
+        with_held_planes(problem, gram, model, coef, intercept, C, weights),
+        (coef, intercept, C, weights, nus),
+    )
+
+    def violation():
+        mismatches = margins * np.array(gram.mismatches()) if isinstance(gram, oracle.HeldPlanes) else []
+        return max([judge(problem, gram, *answer), *mismatches])
+
+    return Answer(optimal, tol, violation, partial(kernel_misreport, problem, gram, report, *answer))
 
 
 def by_row(problem, support, coef):
@@ -128,7 +150,7 @@ def fit_estimator(problem, gram):
         assert np.isfinite(coef).all() and np.isfinite(intercept).all(), "the model is not finite"
         optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
         nus = getattr(model, "nu_", None)
-        yield kernel_answer(problem, gram, optimal, model.kkt_, coef, intercept, C, weights, nus)
+        yield kernel_answer(problem, gram, optimal, model.kkt_, model._model, coef, intercept, C, weights, nus)
 
 
 def wild_start(problem):
@@ -137,7 +159,9 @@ def wild_start(problem):
 
 def of_solve(problem, gram, fit, C, weights):
     coef = (fit.alpha * (1 - 2 * problem.y))[None]
-    return kernel_answer(problem, gram, verdict(fit.converged, fit.kkt.ok), fit.kkt, coef, [-fit.b], C, weights)
+    return kernel_answer(
+        problem, gram, verdict(fit.converged, fit.kkt.ok), fit.kkt, fit._model, coef, [-fit.b], C, weights
+    )
 
 
 def fit_from_alpha(problem, gram):
@@ -198,7 +222,9 @@ def fit_path(problem, gram):
             trained, fold = solutions.trained(fit, step), first + fit
             answer = by_row(problem, trained.model.support, trained.model.coef), trained.model.intercept
             report = trained.report(np.arange(folds.n_classes or 0))
-            yield kernel_answer(problem, grams[fold], report.ok, report, *answer, Cs[step], weights[fold], trained.nus)
+            yield kernel_answer(
+                problem, grams[fold], report.ok, report, trained.model, *answer, Cs[step], weights[fold], trained.nus
+            )
 
 
 def fit_program(problem, gram):
@@ -225,13 +251,25 @@ def fit_plane(problem):
     for C in [2.0 ** problem.random.integers(-10, 40)] * (problem.route == "warm") + [problem.C]:
         model.set_params(C=C).fit(problem.stored(), problem.y, problem.weights)
         coefs = np.atleast_2d(model.coef_)
-        planes = problem, used, C * problem.weights[used], coefs, np.broadcast_to(model.intercept_, len(coefs))
-        yield Answer(
+        intercepts, costs = np.broadcast_to(model.intercept_, len(coefs)), C * problem.weights[used]
+        optimal, tol = (
             verdict(model.fit_status_ == 0, model.kkt_.ok),
             promised_tol(problem, model.kkt_, problem.weights),
-            partial(judge_planes, *planes, C * model._duals),
-            partial(planes_misreport, *planes, model.kkt_),
         )
+        if "multi_class" in problem.loss and len(coefs) > 2:
+            joint = problem.X[used], coefs, intercepts, problem.y[used], costs, scaling_of(problem)
+            yield Answer(
+                optimal,
+                tol,
+                partial(oracle.joint, *joint, C * model._duals),
+                partial(joint_misreport, model.kkt_, *joint),
+            )
+            continue
+        # For two classes, Crammer and Singer's objective is half of the hinge's at twice the cost.
+        factor = 2 if "multi_class" in problem.loss else 1
+        planes = problem, used, factor * costs, coefs, intercepts
+        violation = partial(judge_planes, *planes, factor * C * model._duals)
+        yield Answer(optimal, tol, violation, partial(planes_misreport, *planes, model.kkt_, factor))
 
 
 def plane_targets(problem, used, n_planes):
@@ -254,23 +292,33 @@ def judge_planes(problem, used, costs, coefs, intercepts, betas):
         if problem.model == "LinearSVC":
             bounds = np.where(y < 0, -reach, 0), np.where(y > 0, reach, 0)
         rest = ridge, problem.loss.get("epsilon", 0), scaling_of(problem)
-        worst = max(worst, oracle.plane(problem.X[used], *answer, y, *bounds, *rest))
+        l1 = "penalty" in problem.loss
+        worst = max(worst, oracle.plane(problem.X[used], *answer, y, *bounds, *rest, l1))
     return worst
 
 
-def planes_misreport(problem, used, costs, coefs, intercepts, report):
-    """The primal objective is that of coef_ and intercept_. It is over the dual, and no worse than all zeros."""
-    terms = costs, 1 + ("squared" in problem.loss["loss"]), problem.loss.get("epsilon"), scaling_of(problem)
-    for one, coef, b, y in zip(
-        parts_of(report), coefs, intercepts, plane_targets(problem, used, len(coefs)), strict=True
-    ):
-        primal = oracle.plane_objective(problem.X[used], coef, b, y, *terms)
-        of_zeros = oracle.plane_objective(problem.X[used], 0 * coef, 0, y, *terms)[1]
-        wrong = (
-            outside("the primal", one.primal_objective, primal)
-            or outside("the dual", one.dual_objective, (-np.inf, primal[1]))
-            or ("" if one.ok else outside("the primal, against all zeros,", primal[0], (0, of_zeros)))
-        )
-        if wrong:
+def planes_misreport(problem, used, costs, coefs, intercepts, report, factor):
+    power, l1 = 1 + ("squared" in problem.loss["loss"]), "penalty" in problem.loss
+    terms = costs, power, problem.loss.get("epsilon"), scaling_of(problem), l1
+    targets = plane_targets(problem, used, len(coefs))
+    for one, coef, b, y in zip(parts_of(report), coefs, intercepts, targets, strict=True):
+        primal = oracle.plane_objective(problem.X[used], coef, b, y, *terms) / factor
+        of_zeros = oracle.plane_objective(problem.X[used], 0 * coef, 0, y, *terms)[1] / factor
+        if wrong := objectives_misreport(one, primal, of_zeros):
             return wrong
     return ""
+
+
+def joint_misreport(report, X, coefs, intercepts, labels, costs, scaling):
+    return objectives_misreport(
+        report, oracle.joint_objective(X, coefs, intercepts, labels, costs, scaling), costs.sum()
+    )
+
+
+def objectives_misreport(report, primal, of_zeros):
+    """The primal objective is that of coef_ and intercept_. It is over the dual, and no worse than all zeros."""
+    return (
+        outside("the primal", report.primal_objective, primal)
+        or outside("the dual", report.dual_objective, (-np.inf, primal[1]))
+        or ("" if report.ok else outside("the primal, against all zeros,", primal[0], (0, of_zeros)))
+    )

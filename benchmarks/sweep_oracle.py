@@ -13,6 +13,7 @@ LONG = np.longdouble
 ROUNDING = 2 * np.finfo(LONG).eps  # of the terms' total size
 FLOAT64 = 1e7  # a sum in float64 may be off by this many times the doubt of one in long double
 STORED = 4 * np.finfo(float).eps  # of a coefficient: what it may lose in being stored
+MISMATCH_SHARE = 1e-6  # of tol × Σ|β|: what a model's own w may add to the duality gap
 BALANCE = 2e-13  # of the coefficients' total size: what an equality may miss by
 
 
@@ -84,6 +85,25 @@ class Gram:
         return outputs, doubt + rest * (abs(U) @ abs(centre)).max(), level_doubt
 
 
+class HeldPlanes:
+    """Stands for the Gram of a linear kernel's model that holds its own w for each β and b."""
+
+    def __init__(self, X, betas, coefs, intercepts):
+        self.X, self.planes = X, list(zip(betas, coefs, intercepts, strict=True))
+
+    def w_of(self, beta, b):
+        return next(w for own, w, own_b in self.planes if own_b == b and (own == beta).all())
+
+    def outputs(self, beta, b):
+        return *plane_outputs(self.X, self.w_of(beta, b), b), 0.0
+
+    def mismatches(self):
+        """For each plane, the least tol that allows its distance from X'β."""
+        return [
+            mismatch_tol(mismatch_gap(self.X, beta, w, 0, 0, abs(math.fsum(beta))), beta) for beta, w, _ in self.planes
+        ]
+
+
 def extremes(beta, lower, upper, rising, falling=None, slack=0.0):
     """(m, M): the largest F that can rise and the smallest that can fall. Infinitely apart if beta is out of bounds."""
     if not ((lower - slack <= beta) & (beta <= upper + slack)).all():
@@ -140,10 +160,10 @@ def classifier(gram, coef, intercept, labels, costs, nu=None):
     return worst
 
 
-def least_margin(coef, labels, costs, nus):
-    """The least number that any pair of a ν classifier was divided by."""
+def margins(coef, labels, costs, nus):
+    """What each pair of a ν classifier was divided by."""
     pairs = zip(pairs_of(coef, labels, costs), nus, strict=True)
-    return min(nu * costs[signs != 0].sum() / abs(beta).sum() for (beta, signs), nu in pairs)
+    return np.array([nu * costs[signs != 0].sum() / abs(beta).sum() for (beta, signs), nu in pairs])
 
 
 def tube_extremes(beta, lower, upper, F, epsilon):
@@ -170,17 +190,53 @@ def plane_outputs(X, coef, b):
     return terms.sum(axis=1) + b, ROUNDING * (abs(terms).sum(axis=1).max() + abs(b))
 
 
-def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling):
-    """LinearSVC or LinearSVR: the dual's projected gradient at the model's own w and b, and how far they are from X'β.
+def implied_weights(X, beta, scaling):
+    """X'β, with the intercept's feature last, and what the rounding of β may have done to it."""
+    terms = np.ascontiguousarray(np.c_[X, np.full(len(X), scaling)].T.astype(LONG)) * beta
+    return terms.sum(axis=1), STORED * abs(terms).sum(axis=1)
 
-    That distance adds half its square to the duality gap. A violation v adds up to v × Σ|β|, so it counts at that rate.
+
+def mismatch_gap(X, beta, coef, b, scaling, imbalance=0.0):
+    """What the distance from the model's weights to X'β adds to the duality gap. β may lack some of a fixed sum."""
+    implied, doubt = implied_weights(X, beta, scaling)
+    doubt[:-1] += imbalance * abs(X).max(axis=0)
+    return ((abs(np.append(coef, ratio(b, scaling)) - implied) - doubt).clip(0) ** 2).sum() / 2
+
+
+def mismatch_tol(gap, beta):
+    return float(gap / (MISMATCH_SHARE * abs(beta).sum() + 1e-300))
+
+
+def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling, l1=False):
+    """LinearSVC or LinearSVR: the dual's projected gradient at the model's own w and b, and how well they match X'β.
+
+    With the l1 penalty, X'β must be a subgradient of it.
     """
     outputs, doubt = plane_outputs(X, coef, b)
     m, M = tube_extremes(beta, lower, upper, y - ridge * beta - outputs, epsilon)
-    terms = np.ascontiguousarray(np.c_[X, np.full(len(X), scaling)].T.astype(LONG)) * beta
-    missed = abs(np.append(coef, ratio(b, scaling)) - terms.sum(axis=1)) - STORED * abs(terms).sum(axis=1)
-    gap = (missed.clip(0) ** 2).sum() / 2
-    return float(max(max(m, 0) - min(M, 0) - 2 * doubt, gap / (abs(beta).sum() + 1e-300)))
+    if l1:
+        (slopes, slope_doubt), w = implied_weights(X, beta, scaling), np.append(coef, b)
+        mismatch = (np.where(w == 0, abs(slopes) - 1, abs(slopes - np.sign(w))) - slope_doubt).max()
+    else:
+        mismatch = mismatch_tol(mismatch_gap(X, beta, coef, b, scaling), beta)
+    return float(max(max(m, 0) - min(M, 0) - 2 * doubt, mismatch))
+
+
+def joint_slopes(X, coefs, intercepts, labels):
+    """[class, row]: whether it is the row's own class, and that less its output. And the doubt in those."""
+    outputs, doubts = zip(*map(plane_outputs, itertools.repeat(X), coefs, intercepts), strict=True)
+    own = labels == np.arange(len(coefs))[:, None]
+    return own, own - np.array(outputs), max(doubts) + ROUNDING
+
+
+def joint(X, coefs, intercepts, labels, costs, scaling, betas):
+    """Crammer and Singer's problem: each row's variables sum to zero, and only its own class's may be positive."""
+    own, F, doubt = joint_slopes(X, coefs, intercepts, labels)
+    if (betas > own * costs).any() or any(map(misses, betas.T)):
+        return np.inf
+    violation = (np.where(betas < own * costs, F, -np.inf).max(axis=0) - F.min(axis=0)).max() - 2 * doubt
+    gap = sum(mismatch_gap(X, *one, scaling) for one in zip(betas, coefs, intercepts, strict=True))
+    return float(max(violation, mismatch_tol(gap, betas)))
 
 
 def total_loss(shortfalls, costs, power, doubt):
@@ -195,13 +251,24 @@ def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
     doubt = FLOAT64 * (doubt + level_doubt + ROUNDING * abs(y).max())
     quadratic, slack = beta @ (outputs - b), doubt * abs(beta).sum() * np.array([-1, 1])
     shortfalls = 1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon
+    if isinstance(gram, HeldPlanes):  # its dual is that of a β with more digits than the model keeps
+        primal = (gram.w_of(beta, b).astype(LONG) ** 2).sum() / 2 + total_loss(shortfalls, costs, 1, doubt) + slack
+        return primal, (-np.inf, primal[1])
     dual = beta.astype(LONG) @ y - (epsilon or 0) * abs(beta).sum() - quadratic / 2
     return quadratic / 2 + slack + total_loss(shortfalls, costs, 1, doubt), dual + slack
 
 
-def plane_objective(X, coef, b, y, costs, power, epsilon, scaling):
+def plane_objective(X, coef, b, y, costs, power, epsilon, scaling, l1=False):
     """The same range for a linear model's primal objective, from its weights alone."""
     outputs, doubt = plane_outputs(X, coef, b)
     shortfalls = 1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon
-    penalty = (np.append(coef, ratio(b, scaling)).astype(LONG) ** 2).sum() / 2
+    weights = np.append(coef, ratio(b, scaling)).astype(LONG)
+    penalty = abs(weights).sum() if l1 else weights @ weights / 2
     return penalty + total_loss(shortfalls, costs, power, FLOAT64 * (doubt + ROUNDING * abs(y).max()))
+
+
+def joint_objective(X, coefs, intercepts, labels, costs, scaling):
+    own, F, doubt = joint_slopes(X, coefs, intercepts, labels)
+    shortfalls = F[labels, np.arange(len(X))] - np.where(own, np.inf, F).min(axis=0)
+    penalty = (np.c_[coefs, ratio(intercepts, scaling)].astype(LONG) ** 2).sum() / 2
+    return penalty + total_loss(shortfalls, costs, 1, FLOAT64 * doubt)

@@ -150,7 +150,8 @@ def draw(seed):
     X = abs(X) if name in ("chi2", "intersection") else X
     X = X.astype(np.float32).astype(float) if "32" in layout else X
 
-    n_classes = 3 if model.endswith("SVC") and n > 8 and random.random() < 0.15 else 2
+    n_classes = 3 if model.endswith("SVC") and n > 8 and random.random() < (0.45 if linear else 0.15) else 2
+    n_classes += 2 * (linear and n_classes == 3 and n > 30 and random.random() < 0.3)
     unit, spread = 1.0, y.std()
     if model.endswith("SVR"):
         y, unit = draw_targets(random, y)
@@ -181,6 +182,12 @@ def draw(seed):
             "hinge" if model == "LinearSVC" else "epsilon_insensitive"
         )
         loss |= {"fit_intercept": bool(random.random() < 0.8), "intercept_scaling": float(random.choice([1, 1, 64]))}
+    if model == "LinearSVC":
+        variant = pick(random, {"l1": 0.25, "crammer_singer": 0.2, "plain": 0})
+        if variant == "l1":
+            loss |= {"penalty": "l1", "loss": "squared_hinge"}
+        elif variant == "crammer_singer":
+            loss |= {"multi_class": "crammer_singer", "loss": "hinge"}
 
     solver = {"tol": 1e-3 if random.random() < 0.5 else power(random, -12, -2)}
     if not linear:

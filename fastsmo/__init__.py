@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fastsmo._estimators.libsvm import load_libsvm as load_libsvm
     from fastsmo._estimators.linear import LinearSVC as LinearSVC
     from fastsmo._estimators.linear import LinearSVR as LinearSVR
+    from fastsmo._estimators.linear import l1_min_c as l1_min_c
     from fastsmo._estimators.one_class import OneClassSVM as OneClassSVM
     from fastsmo._estimators.regressors import SVR as SVR
     from fastsmo._estimators.regressors import NuSVR as NuSVR
@@ -55,7 +56,7 @@ __version__ = "0.1.0"
 _NAMES = {
     "_estimators.classifiers": ("SVC", "NuSVC"),
     "_estimators.libsvm": ("load_libsvm",),
-    "_estimators.linear": ("LinearSVC", "LinearSVR"),
+    "_estimators.linear": ("LinearSVC", "LinearSVR", "l1_min_c"),
     "_estimators.one_class": ("OneClassSVM",),
     "_estimators.regressors": ("SVR", "NuSVR"),
     "_files.libsvm_model": ("save_libsvm",),

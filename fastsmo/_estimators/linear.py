@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn import svm
 from sklearn.base import RegressorMixin
 
-from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, flag, integer, number
+from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, encode_labels, flag, integer, number
 from fastsmo._checks.settings import Settings, make_settings
 from fastsmo._checks.state import State, describe_matrix, floats, restore_classes, restore_matrix
 from fastsmo._checks.threads import thread_count
@@ -19,11 +19,17 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing, as_csr, class_weights
+from fastsmo._kernels.data import FeatureData
+from fastsmo._kernels.layout import drop_empty_columns
 from fastsmo._model.planes import as_planes, in_product_order, linear_outputs
+from fastsmo._training.crammer_singer import train_crammer_singer
 from fastsmo._training.endings import describe_violation, status_of, warn_if_short
+from fastsmo._training.l1 import start_from_planes, train_l1
 from fastsmo._training.linear import Objective, Planes, balancing_weights, linear_data, train_linear
 from fastsmo._training.progress import progress_bar
 from fastsmo._training.report import restore_report
+
+SLOPES_AT_ZERO = {"squared_hinge": 2.0, "log": 0.5}  # of each loss, at an output of 0
 
 
 class LinearSVM(Estimator, metaclass=ABCMeta):
@@ -63,7 +69,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
             X = as_matrix(self._table(X, reset=True), finite=False)
             objective = self._objective(np.arange(X.shape[0]), y, as_weights(sample_weight, X.shape[0]))
             data = linear_data(X, settings)
-            start = self._start(X, objective) if warm and self._has_state() else None
+            start = self._start(data, objective) if warm and self._has_state() else None
             with progress_bar(settings, self.verbose) as shown:
                 (planes,) = self._trainer()(data, objective, np.array([C]), shown, start, keep_duals=warm)
             self._adopt_planes(planes)
@@ -106,7 +112,8 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         scaling = number("intercept_scaling", self.intercept_scaling, 0, 1e75)
         return scaling if flag("fit_intercept", self.fit_intercept) else 0.0
 
-    def _start(self, X: Matrix, objective: Objective) -> Floats | None:
+    def _start(self, data: FeatureData, objective: Objective) -> Floats | None:
+        X = data.X
         if as_planes(self.coef_).shape != (objective.n_outputs, X.shape[1]):
             return None
         if self._duals is not None and self._duals.shape[1] == len(objective.rows):
@@ -118,7 +125,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         self._hold(planes.coef)
         self.intercept_ = planes.intercept if self.fit_intercept else 0.0
         self.n_iter_, self._duals = int(planes.figures["rounds"].max()), planes.duals
-        self.kkt_ = planes.report(classes)
+        self.kkt_ = planes.report(classes if len(planes.figures) > 1 else None)
         self.fit_status_ = int(not self.kkt_.ok)
 
     def _hold(self, planes: Matrix) -> None:
@@ -158,7 +165,8 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         self.n_iter_ = integer("n_iter", state["n_iter"], 0)
         self.kkt_ = None  # type: ignore[assignment]
         if state["certificate"] is not None:
-            self.kkt_ = restore_report(state["certificate"], n_outputs, classes)
+            joint = np.shape(state["certificate"]["ok"]) == (1,)  # Crammer and Singer's classes make one problem
+            self.kkt_ = restore_report(state["certificate"], *((1, None) if joint else (n_outputs, classes)))
             self.fit_status_ = int(not self.kkt_.ok)
         self._restore_columns(state)
 
@@ -170,10 +178,13 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
 
 # Libraries ask isinstance, and scikit-learn's class takes no virtual subclasses.
 class LinearSVC(LinearSVM, svm.LinearSVC):
-    """Linear classification, each class against the rest: a drop-in for sklearn.svm.LinearSVC.
+    """Linear classification: a drop-in for sklearn.svm.LinearSVC.
 
     It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
-    change nothing. The fitted `kkt_` is the float64 certificate.
+    change no result. The fitted `kkt_` is the float64 certificate.
+
+    Each class is set against the rest. With `penalty="l1"` most weights are exactly zero. With
+    `multi_class="crammer_singer"` the classes make one problem, and `penalty` and `loss` play no part.
     """
 
     penalty: Any
@@ -204,10 +215,7 @@ class LinearSVC(LinearSVM, svm.LinearSVC):
         self._keep_parameters(locals())
 
     def _objective(self, rows: Indices, y: Any, weights: Floats) -> Objective:
-        for name, ours, other in (("penalty", "l2", "l1"), ("multi_class", "ovr", "crammer_singer")):
-            if (value := getattr(self, name)) != ours:
-                advice = " That is another problem: use sklearn.svm.LinearSVC for it." if value == other else ""
-                raise ValueError(f"{name} must be {ours!r}; got {name}={value!r}.{advice}")
+        self._trainer()
         self.classes_, labels = self._read_labels(y, len(rows))
         if np.count_nonzero(np.bincount(labels, weights)) < 2:
             raise ValueError("Only one class has any weight, and a fit needs two classes.")
@@ -216,6 +224,27 @@ class LinearSVC(LinearSVM, svm.LinearSVC):
         else:
             by_class = class_weights(self.class_weight, self.classes_, labels)
         return Objective.on(rows, labels, weights, by_class, self._is_squared(), 0.0, self._scaling())
+
+    def _trainer(self) -> Callable[..., list[Planes]]:
+        for name, choices in ("penalty", ("l2", "l1")), ("multi_class", ("ovr", "crammer_singer")):
+            if not (isinstance(value := getattr(self, name), str) and value in choices):
+                raise ValueError(f"{name} must be {choices[0]!r} or {choices[1]!r}; got {value!r}.")
+        if self.multi_class == "crammer_singer":
+            return train_crammer_singer
+        if self.penalty == "l2":
+            return train_linear
+        if not self._is_squared() or (self.dual != "auto" and self.dual):
+            raise ValueError(  # it opens with scikit-learn's words
+                "Unsupported set of arguments: the l1 penalty needs the squared hinge, and has no dual form. "
+                f"Parameters: penalty='l1', loss={self.loss!r}, dual={self.dual!r}"
+            )
+        return train_l1
+
+    def _start(self, data: FeatureData, objective: Objective) -> Floats | None:
+        planes = as_planes(self.coef_)
+        if self._trainer() is not train_l1 or planes.shape != (objective.n_outputs, data.X.shape[1]):
+            return super()._start(data, objective)
+        return start_from_planes(data, objective, planes, self.intercept_)
 
     def decision_function(self, X: Any) -> Floats:
         """Float64 decision values: one a row for two classes, and otherwise one a class."""
@@ -287,3 +316,51 @@ class LinearSVR(RegressorMixin, LinearSVM):
     def predict(self, X: Any) -> Floats:
         """The fitted function at each row, in float64."""
         return self._decision(X)[0]
+
+
+def l1_min_c(
+    X: Any,
+    y: Any,
+    *,
+    loss: str = "squared_hinge",
+    fit_intercept: bool = True,
+    intercept_scaling: float = 1.0,
+    sample_weight: Any = None,
+) -> float:
+    """The C at or below which a model with the l1 penalty has no weights at all: a drop-in for sklearn.svm.l1_min_c.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+        The labels. With more than two classes, the result is the least of those of each against the rest.
+    loss : {"squared_hinge", "log"}, default="squared_hinge"
+        That of `LinearSVC`, or of logistic regression.
+    fit_intercept : bool, default=True
+    intercept_scaling : float, default=1.0
+        As in the fit. The intercept is penalised, so it counts as a weight.
+    sample_weight : array of shape (n_samples,), default=None
+        As in the fit.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from fastsmo import l1_min_c
+    >>> l1_min_c([[-1.0], [1.0]], [0, 1])
+    0.25
+    """
+    if not (isinstance(loss, str) and loss in SLOPES_AT_ZERO):
+        raise ValueError(f"loss must be 'squared_hinge' or 'log'; got {loss!r}.")
+    scaling = number("intercept_scaling", intercept_scaling, 0) * flag("fit_intercept", fit_intercept)
+    X = as_matrix(X)
+    X = drop_empty_columns(X)[0] if sp.issparse(X) else X
+    labels, weights = encode_labels(y, X.shape[0])[1], as_weights(sample_weight, X.shape[0])
+    by_class = sp.csr_matrix((weights, (labels, np.arange(len(labels))))) @ X
+    sums = np.column_stack([by_class.toarray() if sp.issparse(X) else by_class, scaling * np.bincount(labels, weights)])
+    steepest = np.abs(2 * sums - sums.sum(axis=0)).max()
+    if not steepest:
+        raise ValueError("Ill-posed l1_min_c calculation: l1 will always select zero coefficients for this data")
+    return float(1 / (SLOPES_AT_ZERO[loss] * steepest))

@@ -24,10 +24,12 @@ from fastsmo._engine._batch import FIGURES
 from fastsmo._engine._gram import centring_shift, multiply
 from fastsmo._functions.judging import judge, judging_settings, sums_to_zero
 from fastsmo._functions.linear_audit import audit_linear, is_linear_model
+from fastsmo._functions.variant_audit import audit_variant, is_variant
 from fastsmo._kernels.data import Data, prepare
 from fastsmo._kernels.kernels import as_samples, resolve_kernel
 from fastsmo._model.model import Model
 from fastsmo._model.planes import linear_outputs
+from fastsmo._model.w_vectors import without_w_beside
 from fastsmo._training.endings import OPTIMAL
 from fastsmo._training.formulations import CSvc, EpsilonSvr, Formulation, NuSvc, NuSvr, OneClass
 from fastsmo._training.nu_margin import RELIABLE
@@ -94,7 +96,8 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     """
     model, tol = getattr(model, "best_estimator_", model), number("tol", tol, 0)
     if is_linear_model(model):
-        return audit_linear(model, X, y, sample_weight, tol)
+        return (audit_variant if is_variant(model) else audit_linear)(model, X, y, sample_weight, tol)
+    model = without_w_beside(model)
     missing = [name for name in REQUIRED if not hasattr(model, name)]
     if missing:
         raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no {', '.join(missing)}.")

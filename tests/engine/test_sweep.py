@@ -21,8 +21,6 @@ def small_problems(seed, count):
 def test_no_answer_is_falsely_optimal():
     counts = Counter()
     for number, problem in small_problems(1, 400):
-        if problem.model.startswith("Linear"):
-            continue
         outcome, _, remark = sweep.run_problem(problem)
         assert outcome not in sweep.FAILURES, f"problem {number}: {problem}: {remark}"
         counts[outcome] += 1
@@ -32,8 +30,6 @@ def test_no_answer_is_falsely_optimal():
 @pytest.mark.parametrize("path", RARE_PROBLEMS, ids=lambda path: path.stem)
 def test_rare_problems_end_with_a_true_status(path):
     outcome, _, remark = sweep.run_problem(store.load(path))
-    if outcome == "false report" and path.stem == "newton_start_diverges":
-        pytest.xfail("a stalled linear fit's report is not that of its weights")
     assert outcome not in sweep.FAILURES, remark
 
 
@@ -43,8 +39,6 @@ def test_the_oracle_sees_the_violation_of_a_rough_answer():
     for _, problem in small_problems(2, 1000):
         problem.solver["tol"] = 0.05
         if problem.C < 1e3 and problem.route == "cold" and problem.model not in caught:
-            if problem.model == "LinearSVR" and problem.y.std() < 1:
-                continue
             (answer,) = fits.fits_of(problem)
             caught |= (
                 {problem.model} if answer.optimal and answer.tol / 50 < answer.violation() <= answer.tol else set()
@@ -56,7 +50,7 @@ def test_the_oracle_sees_the_violation_of_a_rough_answer():
 @pytest.mark.parametrize("model", ["SVC", "SVR", "LinearSVC", "LinearSVR"])
 def test_the_oracle_sees_a_report_that_is_not_the_models(model, monkeypatch):
     ordinary = (p for _, p in small_problems(3, 600) if 0.1 < p.C < 10 and abs(p.X).max() < 10 and abs(p.y).max() < 10)
-    problem = next(p for p in ordinary if p.model == model and p.y.std() > 0.4)
+    problem = next(p for p in ordinary if p.model == model)
     true_objective = KKTReport.primal_objective.fget
     monkeypatch.setattr(KKTReport, "primal_objective", property(lambda report: 0.9 * true_objective(report)))
     assert sweep.run_problem(problem)[0] == "false report"

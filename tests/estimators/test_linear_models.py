@@ -286,8 +286,9 @@ def test_audit_judges_scikit_learns_fits():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (LinearSVC(penalty="l1"), "sklearn.svm.LinearSVC"),
-        (LinearSVC(multi_class="crammer_singer"), "sklearn.svm.LinearSVC"),
+        (LinearSVC(penalty="l0"), "penalty must be"),
+        (LinearSVC(penalty="l1", loss="hinge"), "l1 penalty needs the squared hinge"),
+        (LinearSVC(multi_class="ovo"), "multi_class must be"),
         (LinearSVC(loss="log"), "loss must be"),
         (LinearSVC(dual="yes"), "dual"),
         (LinearSVC(C=0), "C must"),

@@ -13,7 +13,6 @@ TOL = 1e-12  # many of the tests compare two fits far more closely than the defa
 PRIVATE = "a private name: "
 DEPRECATION = "a deprecation that we do not share: "
 BETTER = "a documented better behaviour: "
-OTHER = "another problem, which we refuse: "
 EQUAL = "another equally optimal answer: "
 
 # By a pattern for the test's id. These must fail.
@@ -29,11 +28,6 @@ FAILURES = {
     r"test_bad_input": BETTER + "a model fitted on dense rows takes sparse ones",
     r"test_svr_errors": BETTER + "a kernel function's wrong shape is refused by fit, not by predict",
     r"test_svc_nonfinite_params": BETTER + "values that would overflow are refused before the fit, by their cause",
-    r"test_linearsvc_parameters\[.*-l1": OTHER + "penalty='l1'",
-    r"test_linearsvc\[\d+\]": OTHER + "one of its fits has penalty='l1'",
-    r"test_(dense|sparse)_liblinear_intercept_handling": OTHER + "penalty='l1'",
-    r"test_linearsvm_liblinear_sample_weight\[.*LinearSVC-params0": OTHER + "penalty='l1'",
-    r"test_linearsvc_crammer_singer|test_crammer_singer_binary": OTHER + "multi_class='crammer_singer'",
     r"test_linearsvc_parameters\[.*-False-l2-hinge": BETTER + "dual=False goes with either loss",
     r"test_linear_svm_convergence_warnings": BETTER + "its six rows converge within max_iter=2",
 }

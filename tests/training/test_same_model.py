@@ -17,6 +17,8 @@ KERNEL_MODELS = [SVC(), SVC(C=1e-3, class_weight="balanced"), NuSVC(nu=0.4), SVR
 MODELS = [
     *(clone(model).set_params(kernel=kernel) for model in KERNEL_MODELS for kernel in KERNELS),
     *(LinearSVC(loss=loss) for loss in ("hinge", "squared_hinge")),
+    LinearSVC(penalty="l1"),
+    LinearSVC(multi_class="crammer_singer"),
     *(LinearSVR(loss=loss, epsilon=0.1) for loss in ("epsilon_insensitive", "squared_epsilon_insensitive")),
 ]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: "".join(str(model).split()))
@@ -64,7 +66,7 @@ def test_other_units_of_x(model):
     for seed in SEEDS:
         X, y, weights, random = table(model, seed)
         plain, unit = fitted(model, X, y, weights), 10 ** random.uniform(*[(-9, -2), (1, 4)][seed // 2])
-        factor = unit ** POWERS.get(kernel_of(model), 0)
+        factor = unit ** (1 if getattr(model, "penalty", "") == "l1" else POWERS.get(kernel_of(model), 0))
         changes = {"C": model.C / factor} if "C" in model.get_params() else {}
         if hasattr(model, "intercept_scaling"):
             changes["intercept_scaling"] = unit
@@ -76,8 +78,6 @@ def test_other_units_of_x(model):
 
 @pytest.mark.parametrize("model", filter(is_regressor, MODELS), ids=lambda model: "".join(str(model).split()))
 def test_other_units_of_y(model):
-    if isinstance(model, LinearSVR):
-        pytest.skip("its tol is absolute")
     for seed in SEEDS:
         X, y, weights, random = table(model, seed)
         plain, unit = fitted(model, X, y, weights), 10 ** random.uniform(*[(-12, -2), (1, 6)][seed % 2])
