@@ -38,6 +38,8 @@ ESTIMATORS = [
     svm.OneClassSVM(nu=0.3, **TIGHT),
     svm.LinearSVC(C=0.1, class_weight={0: 0.5}, intercept_scaling=3, dual=True, **LINEAR),
     svm.LinearSVC(C=0.1, loss="hinge", fit_intercept=False, class_weight={2: 2}, **LINEAR),
+    svm.LinearSVC(C=0.1, penalty="l1", class_weight={1: 2}, **LINEAR),
+    svm.LinearSVC(C=0.1, multi_class="crammer_singer", class_weight={1: 2}, **LINEAR),
     svm.LinearSVR(C=0.1, epsilon=0.1, **LINEAR),
     svm.LinearSVR(loss="squared_epsilon_insensitive", dual=False, **LINEAR),
 ]
@@ -71,6 +73,14 @@ def test_the_same_model_in_the_same_form_and_proven(log, estimator, layout):
         name: form(value) for name, value in vars(theirs).items()
     }
     assert fastsmo.audit(model, rows, y, sample_weight=WEIGHTS, tol=max(model.tol, 1e-6)).ok
+
+
+def test_crammer_and_singers_loss_on_two_classes(log):
+    estimator = svm.LinearSVC(C=0.1, multi_class="crammer_singer", **LINEAR)
+    model = clone(estimator).fit(X, CLASSES > 0)
+    assert SERVED in log()
+    with unpatched():
+        assert_allclose(outputs(model, X), outputs(estimator.fit(X, CLASSES > 0), X), atol=2e-4)
 
 
 def test_it_meets_a_tol_that_libsvm_misses(log):
@@ -153,6 +163,25 @@ def test_a_raw_table_with_column_names(log):
         assert SERVED in log() and fastsmo.audit(model, table, y).ok and model.score(table, y) > 0.95
         with pytest.raises(ValueError, match="feature names should match"):
             model.predict(pd.DataFrame(table.to_numpy(), columns=table.columns[::-1]))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(
+    ("name", "y"), [("SVC", CLASSES), ("SVC", CLASSES > 0), ("NuSVC", CLASSES), ("SVR", TARGETS), ("NuSVR", TARGETS)]
+)
+def test_a_linear_kernel_on_unix_times_is_proven_and_predicts_without_us(log, name, y, sparse):
+    rows = np.column_stack([X, 1.7e9 + np.random.default_rng(0).uniform(0, 3e7, len(X))])
+    rows = sp.csr_matrix(np.hstack([rows, np.zeros((len(X), 50))])) if sparse else rows
+    ours = getattr(fastsmo, name)(kernel="linear").fit(rows, y)
+    model = getattr(svm, name)(kernel="linear").fit(rows, y)
+    assert re.search(f"{SERVED}.*\n.*holds w too", log())
+    assert set(model.support_) == set(ours.support_)
+    assert_allclose(outputs(model, rows), outputs(ours, rows), atol=1e-9)
+    with unpatched():
+        assert_allclose(outputs(model, rows), outputs(ours, rows), atol=1e-9)
+    assert fastsmo.audit(model, rows, y).ok
+    model.support_vectors_[np.flatnonzero(abs(sp.csr_array(model.dual_coef_)).toarray()[0] == 1)[0], 0] *= 1.5
+    assert not fastsmo.audit(model, rows, y).ok
 
 
 def test_random_state_fixes_the_probabilities(log):
