@@ -1,18 +1,45 @@
-"""A Gram matrix whose large products a back end computes: a GPU, or a cluster."""
+"""A Gram matrix whose large products a back end computes: a GPU, or a cluster.
+
+Also what _training/trips.py needs of the engine: sums that carry their error bound from trip to trip, and a Gram for
+the local subproblems.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fastsmo._engine._bounds cimport Charge
+from libc.float cimport DBL_EPSILON
+
+from fastsmo._engine._bounds cimport Charge, add_charge
 from fastsmo._engine._features cimport FeatureGram
-from fastsmo._engine._gram cimport Gram, Terms
+from fastsmo._engine._gram cimport Gram, Terms, mass_of
 from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport PACK_ROWS, Index, Ops, is_exact, level
 
 # Each round is a trip, so rounds should be few. But their tiles stay on this CPU, and must be a small part of the work.
 cdef Index ROWS_PER_FRESH = 64
+cdef Index TERMS_PER_REQUEST = 32 * PACK_ROWS  # so that max_time and Ctrl-C are seen
+cdef double NEGLIGIBLE_CHANGE = 512 * DBL_EPSILON  # of a weight: what merging duplicate rows may do to it
+
+
+cdef class SubproblemGram(FeatureGram):
+    """Its sums claim no error, so the solver recomputes none of them, and a status that it gives means nothing.
+
+    It is only for subproblems whose answers are steps toward a start.
+    """
+
+    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
+        return Charge(0, 0)
+
+
+cdef class KnownProduct:
+    """K @ weights, in float32. Both are by row. A row that has no sum holds NaN."""
+
+    cdef object weights, sums
+    cdef Charge charge
+    cdef double mass  # at least the sum of |weight| * size
+    cdef Index n_terms
 
 
 cdef class RemoteGram(FeatureGram):
@@ -22,6 +49,7 @@ cdef class RemoteGram(FeatureGram):
     cdef double least_cycles
     cdef double[2] error_factors    # on this CPU's bound: for float32, and for float64
     cdef object given_kernel
+    cdef KnownProduct known
 
     def __init__(self, Rows rows, kernel, twins, products):
         super().__init__(rows, kernel, twins)
@@ -33,18 +61,70 @@ cdef class RemoteGram(FeatureGram):
         else:
             self.products = None
 
+    def with_gamma(self, double gamma):
+        """Only if it uses the device."""
+        return RemoteGram(self.rows, replace(self.given_kernel, gamma=gamma), self.twin_array, self.products)
+
+    def on_cpu(self):
+        return FeatureGram(self.rows, self.given_kernel, self.twin_array)
+
+    def for_subproblems(self):
+        return SubproblemGram(self.rows, self.given_kernel)
+
+    @property
+    def uses_device(self):
+        return self.products is not None
+
+    def originals(self, rows):
+        """For each of these rows, the first that equals it."""
+        return rows if self.twin_array is None else self.twin_array[rows]
+
     cdef Gram worker(self, Team team):
         cdef RemoteGram copy = FeatureGram.worker(self, team)
         copy.products, copy.least_cycles, copy.error_factors = self.products, self.least_cycles, self.error_factors
-        copy.given_kernel = self.given_kernel
+        copy.given_kernel, copy.known = self.given_kernel, self.known
         return copy
 
     cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        if self.known is None or is_exact(ops) or 2 * terms.count <= self.known.n_terms:
+            return self.compute(ops, rows, n_rows, terms, out)
+        with gil:
+            try:
+                return self.correct_known(ops, rows, n_rows, terms, out)
+            except BaseException as error:
+                self.team.fail(error)
+                return Charge(0, 0)
+
+    cdef Charge correct_known(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) except *:
+        """K @ w is K @ known + K @ (w - known), which is less work if they differ in few places."""
+        cdef Charge charge
+        asked = self.originals(np.asarray(<Index[:terms.count]>terms.ids))
+        change = np.bincount(asked, np.asarray(<double[:terms.count]>terms.weights), self.count) - self.known.weights
+        moved = np.flatnonzero(~(np.abs(change) <= NEGLIGIBLE_CHANGE * np.abs(self.known.weights)))
+        sums = self.known.sums[np.asarray(<Index[:n_rows]><Index *>rows)] if n_rows else np.empty(0)
+        if len(moved) >= terms.count or np.isnan(sums).any():
+            with nogil:
+                charge = self.compute(ops, rows, n_rows, terms, out)
+            return charge
+
+        cdef Index[::1] ids = moved
+        cdef double[::1] weights = change[moved]
+        with nogil:
+            charge = self.compute(ops, rows, n_rows, Terms(&ids[0], &weights[0], ids.shape[0]), out)
+        if n_rows:
+            np.asarray(<double[:n_rows]>out)[:] += sums
+        add_charge(&charge, self.known.charge)
+        # Duplicate rows' weights were added, the two sets subtracted, the least changes dropped, and the sums added.
+        cdef double roundings = (terms.count + self.known.n_terms + 4) * DBL_EPSILON + NEGLIGIBLE_CHANGE
+        charge.fixed += roundings * (mass_of(self, terms) + self.known.mass)
+        return charge
+
+    cdef Charge compute(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         if self.products is None or <double>n_rows * terms.count * self.cost <= self.least_cycles:
             return FeatureGram.apply(self, ops, rows, n_rows, terms, out)
         cdef Index count, first = 0
         while first < terms.count and not self.gives_up():
-            count = min(terms.count - first, 16 * <Index>PACK_ROWS)  # so that max_time and Ctrl-C are seen
+            count = min(terms.count - first, TERMS_PER_REQUEST)
             with gil:
                 self.call(is_exact(ops), rows, n_rows, Terms(terms.ids + first, terms.weights + first, count), out)
             first += count
@@ -69,3 +149,63 @@ cdef class RemoteGram(FeatureGram):
 
     cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
         return self.remote_charge(level().exact, terms)
+
+
+cdef class RunningProduct:
+    """Makes the float32 products that are added up to K @ beta, and keeps one bound that holds for every such sum.
+
+    A sum may be given any of the products, once each, provided that their weights add up to beta. Each weight may be
+    the rounded difference of two values of beta.
+    """
+
+    cdef RemoteGram gram, worker
+    cdef Team team
+    cdef Charge charge
+    cdef double mass  # of all the products' terms: times a row's size, no partial sum is larger
+
+    def __init__(self, RemoteGram gram, Team team, double deadline):
+        self.gram, self.team = gram, team
+        self.worker = gram.worker(team)
+        self.worker.deadline = deadline
+
+    @property
+    def values(self):
+        """The kernel values that it has computed."""
+        return self.worker.values
+
+    @property
+    def overdue(self):
+        """Whether a product was cut short by the deadline, so that the sums mean nothing."""
+        return self.worker.overdue
+
+    def add(self, const Index[::1] rows, const Index[::1] ids, const double[::1] weights, sums):
+        """sums += K[rows][:, ids] @ weights"""
+        if not (rows.shape[0] and ids.shape[0]):
+            return
+        cdef double[::1] product = np.zeros(rows.shape[0])
+        cdef Terms terms = Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0])
+        cdef Charge charge
+        with nogil:
+            charge = self.worker.apply(level().single, &rows[0], rows.shape[0], terms, &product[0])
+        self.team.finish()
+        sums += np.asarray(product)
+        add_charge(&self.charge, charge)
+        self.mass += mass_of(self.worker, terms)
+        self.charge.fixed += 2 * DBL_EPSILON * self.mass  # for the rounding of each weight, and of the addition
+
+    def scale(self, double factor, sums):
+        """The sums follow a beta that is multiplied by this positive factor, with at most three roundings."""
+        sums *= factor
+        self.mass *= factor
+        self.charge = Charge(factor * self.charge.fixed + 4 * DBL_EPSILON * self.mass, factor * self.charge.per_share)
+
+    def remembered(self, rows, beta, sums):
+        """A Gram that has no need to compute these sums again. `beta` and `sums` go with `rows`."""
+        cdef KnownProduct known = KnownProduct()
+        known.weights = np.bincount(self.gram.originals(rows), beta, self.gram.count)
+        known.sums = np.full(self.gram.count, np.nan)
+        known.sums[rows] = known.sums[self.gram.originals(rows)] = sums
+        known.charge, known.mass, known.n_terms = self.charge, self.mass, np.count_nonzero(beta)
+        cdef RemoteGram gram = self.gram.with_gamma(self.gram.kernel.gamma)
+        gram.known = known
+        return gram

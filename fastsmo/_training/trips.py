@@ -1,0 +1,170 @@
+"""Finds a start that is all but optimal, in few trips to a device.
+
+A round of the solver moves some hundreds of variables, and on a device each would be a trip. So this chooses thousands,
+has the solver take as many rounds as they need on this CPU, and sends the device only their net change.
+Nothing here can make a fit "optimal": the solver then takes up the whole problem, and its gate decides.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fastsmo._checks.settings import Settings
+from fastsmo._checks.typing import Figures, Floats, Indices
+from fastsmo._engine._batch import WORK, solve_batch
+from fastsmo._engine._gram import Gram
+from fastsmo._engine._runtime import Team, clock
+from fastsmo._training.active_sums import ActiveSums
+from fastsmo._training.problems import Problems, whole
+
+# The variables of a subproblem. More make fewer trips, but this CPU's share of the work grows with them.
+LOCAL_PER_ROOT = 20  # of the number of points
+MOST_LOCAL = 12_000
+KEPT_SHARE = 0.5  # at most so many of them are the last subproblem's free variables
+# A violator this far from the level toward the worst is as good as any. The very worst lie close together, so moving a
+# few of them satisfies the rest.
+BAD_ENOUGH = 0.05
+TRIP_GOAL = 0.1  # a subproblem is solved to this share of the violation
+# F is still moving by about the violation, so a point must be clear by this share of it to be shrunk.
+SHRINK_CAUTION = 0.2
+SHRINK_SHARE = 0.4  # a shrinking costs a trip later, so it must remove this share of the active points
+# A trip is idle if it moves nothing, or sets no new low within this many times the noise. The solver then takes over.
+NOISE_BAND = 100
+NEW_LOW = 0.9
+IDLE_TRIPS = 5
+SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+
+
+class TripSearch:
+    """Moves `state` toward its problem's optimum. `gram` is for the subproblems."""
+
+    def __init__(self, state: ActiveSums, gram: Gram, settings: Settings) -> None:
+        self.state = state
+        self.gram = gram
+        self.settings = settings
+        self.size = min(int(LOCAL_PER_ROOT * math.sqrt(len(state.points))), MOST_LOCAL)
+        self.random = np.random.default_rng(0)
+        self.steps = 0
+        self.rounds = 0
+        self.curved_down = False
+        self.work = np.zeros(1, WORK)
+        self.free: Indices = np.empty(0, np.intp)  # the last subproblem's free variables
+        self.levels = np.full(state.problem.totals.shape[1], np.nan)  # and its b
+        self.power = float(np.vdot(state.beta, state.beta))
+        self.violation = math.inf
+        self.moved = 0
+
+    def run(self) -> None:
+        """It leaves no point shrunk."""
+        state, settings = self.state, self.settings
+        lowest, idle_trips = math.inf, 0
+        while self.steps < settings.max_iter and clock() < settings.deadline and idle_trips < IDLE_TRIPS:
+            started = clock()
+            scores = state.scores()
+            tops = scores.max(axis=(1, 2))
+            self.violation = float((tops[::2] + tops[1::2]).max())
+            if not self.violation > self._aim():
+                if not state.generations:
+                    break
+                self._unshrink()
+                lowest = math.inf
+                continue
+            if settings.tick is not None:
+                settings.tick(0, self.violation)
+            floors = self._floors(tops)
+            if settings.shrinking:
+                scores = self._shrink(scores, tops, floors)
+            sides, places = self._choose(scores, tops, floors)
+            self.work["selection"] += clock() - started
+            beta = self._solve(sides, places)
+            started = clock()
+            state.move(sides, places, beta)
+            self.work["updates"] += clock() - started
+            if DEBUG: print(f"viol {self.violation:.4f} active {len(state.points)} q {len(places)} free {len(self.free)} moved {self.moved} remote {state.product.values/1e9:.2f} local {self.work['search_values'][0]/1e9:.3f} steps {self.steps}")
+            is_idle = self.violation > NEW_LOW * lowest and self.violation < NOISE_BAND * self._noise()
+            idle_trips += is_idle or not self.moved
+            lowest = min(lowest, self.violation)
+        self._unshrink()
+
+    def _unshrink(self) -> None:
+        started = clock()
+        self.state.unshrink()
+        self.work["updates"] += clock() - started
+
+    def _noise(self) -> float:
+        """The usual error that float32 leaves in F."""
+        return SINGLE_EPSILON * math.sqrt(max(self.power, 0)) * self.gram.largest**2
+
+    def _aim(self) -> float:
+        """Far enough under tol that float64 should agree, unless float32 cannot go so far."""
+        noise = self._noise()
+        return max(self.settings.tol - min(8 * noise, self.settings.tol / 2), 4 * noise)
+
+    def _floors(self, tops: Floats) -> Floats:
+        """By lane: the score of a variable whose F is its group's level."""
+        m, M = np.nan_to_num([tops[::2], -tops[1::2]], posinf=0, neginf=0)  # in such a group nothing can move
+        levels = np.where((self.levels > M) & (self.levels < m), self.levels, (m + M) / 2)
+        return np.stack([levels, -levels], axis=1).ravel()
+
+    def _shrink(self, scores: Floats, tops: Floats, floors: Floats) -> Floats:
+        widths = np.maximum(tops[::2] + tops[1::2], 0).repeat(2)
+        least = floors - SHRINK_CAUTION * widths
+        stays = (scores >= least[:, None, None]).any(axis=(0, 1))
+        if not self.size <= np.count_nonzero(stays) <= (1 - SHRINK_SHARE) * len(stays):
+            return scores
+        self.state.shrink(stays)
+        return scores.compress(stays, axis=2)
+
+    def _choose(self, scores: Floats, tops: Floats, floors: Floats) -> tuple[Indices, Indices]:
+        state = self.state
+        sides, points = np.divmod(self.free, state.beta.shape[1])
+        places = np.searchsorted(state.points, points).clip(max=len(state.points) - 1)
+        kept = (sides * len(state.points) + places)[state.points[places] == points]
+        kept = self.random.permutation(kept)[: int(KEPT_SHARE * self.size)]
+        chosen = [kept]
+        quota = (self.size - len(kept)) // len(scores)
+        for lane, top, floor in zip(scores.reshape(len(scores), -1), tops, floors, strict=True):
+            chosen.append(lane.argmax(keepdims=True))
+            lane[kept] = -np.inf
+            bad = np.flatnonzero(lane > floor + BAD_ENOUGH * max(top - floor, 0))
+            if len(bad) >= quota:
+                chosen.append(self.random.choice(bad, quota, replace=False))
+            else:
+                movable = np.flatnonzero(lane > -np.inf)
+                cut = max(len(movable) - quota, 0)
+                chosen.append(movable[np.argpartition(lane[movable], cut)[cut:]] if cut else movable)
+        return np.divmod(np.unique(np.concatenate(chosen)), len(state.points))
+
+    def _solve(self, sides: Indices, places: Indices) -> Floats:
+        """These variables' best values while the rest stay. It solves for their change, whose sums start at zero."""
+        state, problem, settings = self.state, self.state.problem, self.settings
+        variables = sides * state.beta.shape[1] + state.points[places]
+        beta, lower, upper = state.beta.reshape(-1)[variables], problem.lower[variables], problem.upper[variables]
+        rows = state.rows[places]
+        change = Problems(
+            whole(rows),
+            rows,
+            problem.target[variables] - state.sums[places],
+            lower - beta,
+            upper - beta,
+            np.zeros_like(problem.totals),
+            None if problem.group is None else problem.group[variables],
+            balance=math.inf,
+        )
+        tol = max(TRIP_GOAL * self.violation, self._aim() / 2)
+        local = replace(settings, tol=tol, max_iter=settings.max_iter - self.steps, last_call=settings.deadline)
+        (step,), ((figures,),), work = solve_batch(self.gram, change, local, Team(settings.threads))
+        for name in ("search_values", "selection", "tiles", "steps"):
+            self.work[name] += work[name].sum()
+        self.steps += int(figures["steps"])
+        self.rounds += int(figures["rounds"])
+        self.curved_down |= bool(figures["curved_down"])
+        self.levels = figures["level"][: len(self.levels)]
+        moved = np.clip(beta + step, lower, upper)
+        moved = np.select([step == 0, step == change.lower, step == change.upper], [beta, lower, upper], moved)
+        self.power += float(moved @ moved - beta @ beta)
+        self.free = variables[(lower < moved) & (moved < upper)]
+        self.moved = np.count_nonzero(step)
+        return moved
+DEBUG = False
