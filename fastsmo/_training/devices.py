@@ -16,6 +16,7 @@ from fastsmo._training.problems import Problems
 from fastsmo._training.trips import TripSearch
 
 LEAST_DISTINCT = 0.75  # of a problem's rows. With fewer, the solver gains more by merging duplicates than trips save.
+SINGLE_RANGE = 1e12  # targets and bounds past this leave float32 no room
 
 
 def solve_anywhere(gram: Gram, problems: Problems, settings: Settings, team: Team) -> tuple[Floats, Figures, Figures]:
@@ -56,7 +57,8 @@ def _suits_trips(gram: RemoteGram, problem: Problems, settings: Settings) -> boo
     """If not, each of the solver's rounds is a trip. A callback is promised one call for each."""
     if settings.callback is not None or problem.foreign or not problem.balanced or not gram.has_single:
         return False
-    if not all(np.isfinite(values).all() for values in (problem.lower, problem.upper, problem.Cs) if values is not None):
+    largest_C = 1.0 if problem.Cs is None else problem.Cs.max()
+    if not max(largest_C * (problem.upper - problem.lower).max(), np.abs(problem.target).max()) < SINGLE_RANGE:
         return False
     distinct = np.count_nonzero(np.bincount(gram.originals(problem.rows)))
     return distinct >= LEAST_DISTINCT * len(problem.rows)

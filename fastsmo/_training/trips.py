@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastsmo._checks.settings import Settings
-from fastsmo._checks.typing import Figures, Floats, Indices
+from fastsmo._checks.typing import Floats, Indices
 from fastsmo._engine._batch import WORK, solve_batch
 from fastsmo._engine._gram import Gram
 from fastsmo._engine._runtime import Team, clock
@@ -29,10 +29,10 @@ TRIP_GOAL = 0.1  # a subproblem is solved to this share of the violation
 # F is still moving by about the violation, so a point must be clear by this share of it to be shrunk.
 SHRINK_CAUTION = 0.2
 SHRINK_SHARE = 0.4  # a shrinking costs a trip later, so it must remove this share of the active points
-# A trip is idle if it moves nothing, or sets no new low within this many times the noise. The solver then takes over.
-NOISE_BAND = 100
+# The solver takes over if the violation sets no new low in this many trips, plus enough to move each point twice.
+IDLE_TRIPS = 10
 NEW_LOW = 0.9
-IDLE_TRIPS = 5
+MOST_UNSHRINKINGS = 8
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -52,53 +52,52 @@ class TripSearch:
         self.free: Indices = np.empty(0, np.intp)  # the last subproblem's free variables
         self.levels = np.full(state.problem.totals.shape[1], np.nan)  # and its b
         self.power = float(np.vdot(state.beta, state.beta))
-        self.violation = math.inf
-        self.moved = 0
 
     def run(self) -> None:
         """It leaves no point shrunk."""
+        for _ in range(MOST_UNSHRINKINGS):
+            is_solved = self._solve_active()
+            was_shrunk = bool(self.state.generations)
+            started = clock()
+            self.state.unshrink()
+            self.work["updates"] += clock() - started
+            if not (is_solved and was_shrunk):
+                return
+
+    def _solve_active(self) -> bool:
+        """Make trips until the active points are as good as float32 can tell. False if it stops short of that."""
         state, settings = self.state, self.settings
-        lowest, idle_trips = math.inf, 0
-        while self.steps < settings.max_iter and clock() < settings.deadline and idle_trips < IDLE_TRIPS:
+        patience = IDLE_TRIPS + 2 * len(state.points) // self.size
+        lowest = math.inf
+        idle_trips = 0
+        while self.steps < settings.max_iter and clock() < settings.deadline and idle_trips < patience:
             started = clock()
             scores = state.scores()
             tops = scores.max(axis=(1, 2))
-            self.violation = float((tops[::2] + tops[1::2]).max())
-            if not self.violation > self._aim():
-                if not state.generations:
-                    break
-                self._unshrink()
-                lowest = math.inf
-                continue
+            violation = float((tops[::2] + tops[1::2]).max())
+            if not violation > self._aim():
+                return True
             if settings.tick is not None:
-                settings.tick(0, self.violation)
+                settings.tick(0, violation)
+            idle_trips += 1
+            if violation < NEW_LOW * lowest:
+                lowest = violation
+                idle_trips = 0
+
             floors = self._floors(tops)
             if settings.shrinking:
                 scores = self._shrink(scores, tops, floors)
             sides, places = self._choose(scores, tops, floors)
             self.work["selection"] += clock() - started
-            beta = self._solve(sides, places)
+            beta = self._solve(sides, places, max(TRIP_GOAL * violation, self._aim() / 2))
             started = clock()
             state.move(sides, places, beta)
             self.work["updates"] += clock() - started
-            if DEBUG: print(f"viol {self.violation:.4f} active {len(state.points)} q {len(places)} free {len(self.free)} moved {self.moved} remote {state.product.values/1e9:.2f} local {self.work['search_values'][0]/1e9:.3f} steps {self.steps}")
-            is_idle = self.violation > NEW_LOW * lowest and self.violation < NOISE_BAND * self._noise()
-            idle_trips += is_idle or not self.moved
-            lowest = min(lowest, self.violation)
-        self._unshrink()
-
-    def _unshrink(self) -> None:
-        started = clock()
-        self.state.unshrink()
-        self.work["updates"] += clock() - started
-
-    def _noise(self) -> float:
-        """The usual error that float32 leaves in F."""
-        return SINGLE_EPSILON * math.sqrt(max(self.power, 0)) * self.gram.largest**2
+        return False
 
     def _aim(self) -> float:
         """Far enough under tol that float64 should agree, unless float32 cannot go so far."""
-        noise = self._noise()
+        noise = SINGLE_EPSILON * math.sqrt(max(self.power, 0)) * self.gram.largest**2  # the usual error of F
         return max(self.settings.tol - min(8 * noise, self.settings.tol / 2), 4 * noise)
 
     def _floors(self, tops: Floats) -> Floats:
@@ -136,7 +135,7 @@ class TripSearch:
                 chosen.append(movable[np.argpartition(lane[movable], cut)[cut:]] if cut else movable)
         return np.divmod(np.unique(np.concatenate(chosen)), len(state.points))
 
-    def _solve(self, sides: Indices, places: Indices) -> Floats:
+    def _solve(self, sides: Indices, places: Indices, tol: float) -> Floats:
         """These variables' best values while the rest stay. It solves for their change, whose sums start at zero."""
         state, problem, settings = self.state, self.state.problem, self.settings
         variables = sides * state.beta.shape[1] + state.points[places]
@@ -152,7 +151,6 @@ class TripSearch:
             None if problem.group is None else problem.group[variables],
             balance=math.inf,
         )
-        tol = max(TRIP_GOAL * self.violation, self._aim() / 2)
         local = replace(settings, tol=tol, max_iter=settings.max_iter - self.steps, last_call=settings.deadline)
         (step,), ((figures,),), work = solve_batch(self.gram, change, local, Team(settings.threads))
         for name in ("search_values", "selection", "tiles", "steps"):
@@ -165,6 +163,4 @@ class TripSearch:
         moved = np.select([step == 0, step == change.lower, step == change.upper], [beta, lower, upper], moved)
         self.power += float(moved @ moved - beta @ beta)
         self.free = variables[(lower < moved) & (moved < upper)]
-        self.moved = np.count_nonzero(step)
         return moved
-DEBUG = False
