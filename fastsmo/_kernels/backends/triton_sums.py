@@ -13,7 +13,8 @@ from fastsmo._kernels.kernels import Kernel
 
 # A tile's shape. Its stages fit the 99 KiB of shared memory that the smallest Ampere and Ada cards have.
 BLOCK_ROWS, BLOCK_COLUMNS, BLOCK_FEATURES = 128, 64, 32
-LAUNCH = {"num_warps": 8, "num_stages": 3}
+# Unless told, the compiler fuses each multiply and add, and so rounds otherwise than the interpreter that tests it.
+LAUNCH = {"num_warps": 8, "num_stages": 3, "enable_fp_fusion": False}
 ENOUGH_PROGRAMS = 1024  # with fewer blocks of rows than this, the columns are shared out too
 
 

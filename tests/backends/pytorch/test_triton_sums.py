@@ -65,6 +65,7 @@ def test_it_compiles(tmp_path, monkeypatch, capability, name, width):
     compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32), options=triton_sums.LAUNCH)
     assert compiled.asm["cubin"] and f".target sm_{capability}" in compiled.asm["ptx"]
     assert ("mma" in compiled.asm["ptx"]) == (kernel.overlap == "product")
+    assert "fma.rn.f32" not in compiled.asm["ptx"]
     assert compiled.metadata.shared <= LEAST_SHARED_MEMORY
 
 
