@@ -35,7 +35,7 @@ class LinearKernelSolver:
     ) -> tuple[Floats, Figures, Figures]:
         if not self.primal.is_needed(problems, settings.tol):
             beta, figures, work = solve_batch(gram, problems, settings, team)
-            self.mend(gram, problems, beta, figures, settings)
+            self.mend(problems, beta, figures, settings)
             return beta, figures, work
         beta = np.empty((problems.n_steps, len(problems.target)))
         figures = np.empty((problems.n_steps, len(problems.totals)), FIGURES)
@@ -43,12 +43,12 @@ class LinearKernelSolver:
             self._keep(plane, beta[step, problems.variables_of(k)], figures[step, k : k + 1])
         return beta, figures, np.zeros(1, WORK)
 
-    def mend(self, gram: Gram, problems: Problems, beta: Floats, figures: Figures, settings: Settings) -> None:
+    def mend(self, problems: Problems, beta: Floats, figures: Figures, settings: Settings) -> None:
         """Replace the answers that stalled, if large columns are to blame."""
-        assert isinstance(gram, LinearGram)
         stalled = figures["status"] == STALLED
         if not (stalled.any() and self.primal.has_large_columns):
             return
+        gram = LinearGram(self.data.rows, self.data.kernel)
         for step, k in zip(*stalled.nonzero(), strict=True):
             single = problems.single(k, step)
             own_beta = beta[step, problems.variables_of(k)]

@@ -68,7 +68,7 @@ def train(
         if hard:
             beta, solved, spent = solve_hard(data, gram, problems, samples.gamma_of(0), own_settings)
             if linear is not None:
-                linear.mend(gram, problems, beta, solved, own_settings)
+                linear.mend(problems, beta, solved, own_settings)
         else:
             beta, solved, spent = solve(gram, problems, own_settings, settings.team())
         if isinstance(formulation, NuSvc) and nus is not None:
