@@ -77,7 +77,7 @@ def test_round_trips_keep_every_prediction(name, kernel, classes, container, sha
 
 
 @pytest.mark.skipif("probability" not in svm.SVC().get_params(), reason="this scikit-learn has no probability option")
-@pytest.mark.parametrize("classes", [4])
+@pytest.mark.parametrize("classes", [2, 4])
 def test_probabilities_are_the_originals_also_from_a_file(classes, tmp_path):
     X, y = blobs(80, classes=classes)
     theirs = svm.SVC(probability=True, random_state=0).fit(X, y)
