@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fastsmo import svmutil as svmutil
     from fastsmo._estimators.classifiers import SVC as SVC
     from fastsmo._estimators.classifiers import NuSVC as NuSVC
+    from fastsmo._estimators.compression import compress as compress
     from fastsmo._estimators.libsvm import load_libsvm as load_libsvm
     from fastsmo._estimators.linear import LinearSVC as LinearSVC
     from fastsmo._estimators.linear import LinearSVR as LinearSVR
@@ -55,6 +56,7 @@ __version__ = "0.1.0"
 # Each name is imported when it is first used. The estimators load scikit-learn, which takes a second.
 _NAMES = {
     "_estimators.classifiers": ("SVC", "NuSVC"),
+    "_estimators.compression": ("compress",),
     "_estimators.libsvm": ("load_libsvm",),
     "_estimators.linear": ("LinearSVC", "LinearSVR", "l1_min_c"),
     "_estimators.one_class": ("OneClassSVM",),

@@ -19,6 +19,7 @@ from fastsmo._checks.inputs import encode_labels, on_host, require_finite
 from fastsmo._checks.state import State, restore_columns
 from fastsmo._checks.stored import Stored
 from fastsmo._checks.typing import Floats, Indices
+from fastsmo._model.model import Compression
 
 COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 PLAIN_TYPES = {type(None), bool, int, float, str, np.float64}
@@ -107,6 +108,14 @@ class Estimator(Stored, BaseEstimator):
             self.n_features_in_ = width
         if names is not None:
             self.feature_names_in_ = names
+
+    @property
+    def compression_(self) -> Compression:
+        """What `compress` did to make this model, and the agreement that it measured. Other models have none."""
+        compression = getattr(vars(self).get("_model"), "compression", None)
+        if compression is None:
+            raise AttributeError("compression_ is only available on a model that compress returned")
+        return compression
 
     def _require_fitted(self) -> None:
         if not self._has_state():

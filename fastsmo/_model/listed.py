@@ -10,7 +10,7 @@ from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.sparse import csr_like, issparse
 from fastsmo._checks.state import State, indices
 from fastsmo._checks.typing import Floats, Indices, Matrix
-from fastsmo._model.model import CoupledModel, Model
+from fastsmo._model.model import Model
 from fastsmo._model.pairs import class_pairs
 from fastsmo._model.predictors import Hardware
 from fastsmo._model.probabilities import probabilities
@@ -23,13 +23,19 @@ class ListedModel(Model):
     listed: Indices  # the classes in the file's order; [0] if there are none
 
     def decision(self, X: Any, hardware: Hardware, finish: Callable[[Floats], Floats] = np.transpose) -> Floats:
-        model, X = _same_width(self._sorted, X)
+        model, X = same_width(self._sorted, X)
         return model.decision(X, hardware, finish)
 
     def winners(self, X: Any, hardware: Hardware) -> Indices:
-        model, X = _same_width(self._as_listed, X)
+        model, X = same_width(self._as_listed, X)
         winners = model.winners(X, hardware)
         return self.listed[winners] if len(self.listed) > 1 else winners
+
+    def vote(self, outputs: Floats) -> Indices:
+        if len(self.listed) == 1:
+            return super().vote(outputs)
+        pairs, signs = _old_pairs(self.listed)
+        return self.listed[super().vote(outputs[pairs] * signs[:, None])]
 
     def probabilities(self, outputs: Floats, sigmoids: Floats) -> Floats:
         """Coupling stops at a tolerance, so it sweeps the classes in the file's order."""
@@ -47,7 +53,7 @@ class ListedModel(Model):
         return reorder_classes(self, self.listed)
 
 
-def _same_width(model: Model, X: Matrix) -> tuple[Model, Matrix]:
+def same_width(model: Model, X: Matrix) -> tuple[Model, Matrix]:
     """A feature that one side lacks is zero there. A missing kernel value is not, and stays an error."""
     if not model.kernel.has_features:
         return replace(model, n_features=max(model.n_features, X.shape[1])), X
@@ -109,16 +115,12 @@ def reorder_sigmoids(sigmoids: Floats, order: Indices) -> Floats:
 
 
 def with_listing(model: Model, listed: Indices) -> ListedModel:
-    return ListedModel(
-        model.kernel, model.support, model.vectors, model.counts, model.coef, model.intercept, model.n_features, listed
-    )
+    return ListedModel(**model.__getstate__() | {"source": model.vectors, "listed": listed})
 
 
 def restore_model(state: State, n_classes: int, n_rows: int, *, bare: bool = False) -> Model:
     """Any kind. The arguments are those of Model.restore."""
     model = Model.restore(state, n_classes, n_rows, bare=bare)
-    if state.get("couples_two") and n_classes == 2:
-        return CoupledModel(**model.__getstate__())
     if state["libsvm_order"] is None:
         return model
     listed = indices(state, "libsvm_order", n_classes, n_classes)

@@ -1,16 +1,17 @@
 """A trained kernel model as plain arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsmo._checks.inputs import MOST_COLUMNS, MOST_ROWS, integer, number
+from fastsmo._checks.inputs import MOST_COLUMNS, MOST_ROWS, flag, integer, number
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.state import State, describe_matrix, floats, indices, restore_matrix
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import pair_outputs
+from fastsmo._engine._votes import vote
 from fastsmo._kernels.kernels import KERNELS, Function, Kernel
 from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 from fastsmo._model.planes import CHUNK_VALUES
@@ -34,6 +35,15 @@ class Share:
     places: Indices
 
 
+class Compression(NamedTuple):
+    """What `compress` did, and what it measured."""
+
+    n_original: int  # vectors
+    n_vectors: int
+    agreement: float
+    n_judged: int  # the rows that it was measured on
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A model in LIBSVM's layout. It has one output for each pair of classes, or else just one.
@@ -48,8 +58,12 @@ class Model:
     coef: Floats  # [max(classes − 1, 1), support vector]
     intercept: Floats  # by output
     n_features: int  # the columns that X must have; for a precomputed kernel, the training rows
+    _: KW_ONLY
     # [output, feature]: a linear kernel's w, where large columns keep float64 from deriving it from `coef`.
-    held_w: Matrix | None = field(default=None, kw_only=True)
+    held_w: Matrix | None = None
+    # scikit-learn couples even two classes' probabilities by iteration, which moves them a little.
+    couples_two: bool = False
+    compression: Compression | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}
@@ -75,7 +89,13 @@ class Model:
 
     def probabilities(self, outputs: Floats, sigmoids: Floats) -> Floats:
         """[row, class], from [output, row] and each pair's A and B."""
+        if self.couples_two:
+            return coupled_probabilities(outputs, sigmoids, np.arange(len(self.counts)))
         return probabilities(outputs, sigmoids, len(self.counts))
+
+    def vote(self, outputs: Floats) -> Indices:
+        """`winners`, from [output, row]."""
+        return vote(outputs, max(len(self.counts), 2))
 
     @property
     def w(self) -> Matrix:
@@ -124,6 +144,8 @@ class Model:
             "coef": self.coef,
             "intercept": self.intercept,
             "libsvm_order": None,
+            "couples_two": self.couples_two,
+            "compression": None if self.compression is None else self.compression._asdict(),
             **({} if self.held_w is None else {"w": describe_matrix(self.held_w)}),
             **({"pool": self.source.pool.state, "places": self.source.places} if shared else {}),
             **({"takes_parts": kernel.takes_parts} if isinstance(kernel, Function) else {}),
@@ -156,17 +178,25 @@ class Model:
             if not kernel.is_linear:
                 raise ValueError("only a model with the linear kernel can hold w.")
             w = restore_matrix(state, "w", len(intercept), n_features, bare=bare)
-        return Model(kernel, support, source, counts, coef, intercept, n_features, held_w=w)
+        return Model(
+            kernel,
+            support,
+            source,
+            counts,
+            coef,
+            intercept,
+            n_features,
+            held_w=w,
+            couples_two=flag("couples_two", state.get("couples_two", False)) and n_classes == 2,
+            compression=_restore_compression(state.get("compression")),
+        )
 
 
-class CoupledModel(Model):
-    """A model from scikit-learn, which couples even two classes. That moves their probabilities by up to 0.5%."""
-
-    def probabilities(self, outputs: Floats, sigmoids: Floats) -> Floats:
-        return coupled_probabilities(outputs, sigmoids, np.arange(len(self.counts)))
-
-    def describe(self, *, sharing: bool = False) -> State:
-        return super().describe(sharing=sharing) | {"couples_two": True}
+def _restore_compression(state: State | None) -> Compression | None:
+    if state is None:
+        return None
+    counts = {name: integer(name, state[name], 0) for name in ("n_original", "n_vectors", "n_judged")}
+    return Compression(agreement=number("agreement", state["agreement"], high=1, inclusive="high"), **counts)
 
 
 def _restore_kernel(state: State) -> Kernel:

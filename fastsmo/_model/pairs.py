@@ -18,6 +18,11 @@ def class_pairs(n_classes: int) -> tuple[Indices, Indices]:
     return first, second
 
 
+def classes_of_pair(n_classes: int) -> Indices:
+    """[pair, first or second]. No classes make one output, of class 0 alone."""
+    return np.column_stack(class_pairs(n_classes)) if n_classes > 1 else np.zeros((1, 2), np.intp)
+
+
 @lru_cache(maxsize=4)
 def pair_of_coefficient(n_classes: int) -> Indices:
     """[class, row of the coefficient table]: the pair that the coefficient belongs to. No classes make one output."""
