@@ -17,7 +17,7 @@ from fastsmo._checks.typing import Matrix
 from fastsmo._checks.warn import warn
 from fastsmo._estimators.base import Estimator
 from fastsmo._estimators.kernel_svm import KernelSVM
-from fastsmo._model.listed import ListedModel, same_width, with_listing
+from fastsmo._model.listed import ListedModel, same_width
 from fastsmo._model.model import Compression, Model
 from fastsmo._model.pairs import class_scores
 from fastsmo._model.predictors import Hardware
@@ -26,7 +26,6 @@ from fastsmo._training.reduction import (
     Progress,
     Search,
     empty_set,
-    planes_as_vectors,
     rows_to_fit,
     split_rows,
     threads_for_blocks,
@@ -120,23 +119,25 @@ def _compress_svm(
     most = n_original // LEAST_GAIN if budget is None else budget
     judge, found = _judge_for(svm, original, held, allowed, hardware), None
     if original.kernel.is_linear and len(original.intercept) <= min(most, n_original - 1):
-        planes = planes_as_vectors(original)
+        planes = original.with_w_as_vectors()
         found = planes, judge.verdict(planes)
     elif 0 < most < n_original:
         with threads_for_blocks(hardware.team.threads) as spread, _progress(n_original, verbose) as progress:
             vectors = empty_set(original, fitted, wanted, not is_regressor(svm), hardware, spread, random)
             search = Search(vectors, judge, random, progress)
             found = search.smallest(most) if budget is None else search.best(budget)
+            if found is not None:
+                progress(len(found[0].support), found[1])
     if found is None and budget is None:
         warn(
             f"compress found no model with at most half of the {n_original:,} vectors that reaches an agreement of "
             f"{1 - allowed:g} on {len(held.places):,} held-out rows, so the result keeps them all. "
             "Try a lower agreement, a budget of n_vectors, or more rows."
         )
-    model, verdict = found or (replace(original, source=original.vectors), Verdict(1.0, 0.0))
-    report = Compression(n_original, len(model.support), verdict.agreement, len(held.places))
-    model = replace(model, couples_two=original.couples_two, compression=report)
-    return _with_model(svm, with_listing(model, original.listed) if isinstance(original, ListedModel) else model)
+    smaller, verdict = found or (original, Verdict(1.0, 0.0))
+    report = Compression(n_original, len(smaller.support), verdict.agreement, len(held.places))
+    arrays = {name: getattr(smaller, name) for name in ("support", "counts", "coef", "held_w")}
+    return _with_model(svm, replace(original, source=smaller.vectors, **arrays, compression=report))
 
 
 def _model_and_rows(svm: KernelSVM, X: Any) -> tuple[Model, Matrix]:

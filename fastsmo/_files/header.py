@@ -49,7 +49,7 @@ def _decode(value: Any, archive: Archive, build: Builder) -> Any:
     def decode(part: Any) -> Any:
         return _decode(part, archive, build)
 
-    def decode_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    def decode_fields(fields: dict[Any, Any]) -> dict[str, Any]:
         return {key: decode(item) for key, item in fields.items()}
 
     if isinstance(value, list):

@@ -98,8 +98,9 @@ def _class_name(value: Any) -> str:
 
 def _encode_model(model: Any, place: str, arrays: dict[str, np.ndarray], step: str | None = None) -> Any:
     """What `save` was given, or the last step of a pipeline."""
-    base = public_base(type(model))
-    if base is type(model) and (step is None or hasattr(model, "get_params")):
+    kind = type(model)
+    base = public_base(kind)
+    if base is kind and (step is None or hasattr(model, "get_params")):
         if not model._has_state():
             model._require_fitted()
         return _encode(model, place, arrays)
@@ -108,9 +109,9 @@ def _encode_model(model: Any, place: str, arrays: dict[str, np.ndarray], step: s
     if base is None and hasattr(model, "best_estimator_"):
         return _encode_model(model.best_estimator_, place, arrays, step)
     if base is None and hasattr(model, "refit"):
-        raise ValueError(f"Cannot save this {type(model).__name__}: it has no best model. Fit it, with refit=True.")
+        raise ValueError(f"Cannot save this {kind.__name__}: it has no best model. Fit it, with refit=True.")
     what = f"not {_class_name(model)}" if step is None else f"but the last step, {step!r}, is {_class_name(model)}"
-    is_their_svm = type(model).__module__.startswith("sklearn.svm.")
+    is_their_svm = kind.__module__.startswith("sklearn.svm.")
     advice = "Convert it first, with from_sklearn." if is_their_svm else "Pickle a subclass, a wrapper or an ensemble."
     raise TypeError(f"save takes fastsmo's own estimators, their pipelines and results of solve, {what}. {advice}")
 

@@ -115,7 +115,7 @@ def reorder_sigmoids(sigmoids: Floats, order: Indices) -> Floats:
 
 
 def with_listing(model: Model, listed: Indices) -> ListedModel:
-    return ListedModel(**model.__getstate__() | {"source": model.vectors, "listed": listed})
+    return ListedModel(**replace(model, source=model.vectors).__getstate__(), listed=listed)
 
 
 def restore_model(state: State, n_classes: int, n_rows: int, *, bare: bool = False) -> Model:

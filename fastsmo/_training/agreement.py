@@ -142,7 +142,7 @@ class LabelJudge(Judge):
             labels, errors = self.label(expected), self.magnification * (found - expected)
             rows += np.bincount(labels, minlength=n_labels)
             changed += np.bincount(labels[self.label(found) != labels], minlength=n_labels)
-            magnified += sum(np.count_nonzero(self.label(expected + sign * errors) != labels) for sign in (1, -1))
+            magnified += sum(int((self.label(expected + sign * errors) != labels).sum()) for sign in (1, -1))
         cautious = (magnified + CAUTION * math.sqrt(magnified) + 1) / (2 * self.magnification)
         overall = max(changed.sum(), cautious) / (self.allowed * self.n_rows)
         # Otherwise a model that never gave a rare label would pass.

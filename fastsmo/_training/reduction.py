@@ -17,7 +17,7 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._planes import project
 from fastsmo._engine._runtime import Team
 from fastsmo._model.model import Model
-from fastsmo._model.pairs import class_pairs, pair_of_coefficient
+from fastsmo._model.pairs import pair_of_coefficient
 from fastsmo._model.predictors import Hardware
 from fastsmo._training.agreement import HeldOut, Judge, Verdict
 from fastsmo._training.reduced_set import Mapper, ReducedSet
@@ -67,16 +67,6 @@ def _lone_matches(keys: Floats, others: Floats) -> Indices:
 def rows_to_fit(model: Model, budget: int | None) -> int:
     wanted = FITTED_FOR_EACH_VECTOR * len(model.support) if budget is None else ROWS_FOR_EACH_IN_A_BUDGET * budget
     return min(max(LEAST_FITTED, int(wanted)), MOST_DRAWN)
-
-
-def planes_as_vectors(model: Model) -> Model:
-    """A linear model, exactly, with each output's w as its one vector."""
-    n_classes, n_outputs = len(model.counts), len(model.intercept)
-    first, second = class_pairs(max(n_classes, 2))
-    coef = np.zeros((len(model.coef), n_outputs))
-    coef[second - 1, np.arange(n_outputs)] = 1
-    counts = np.bincount(first, minlength=n_classes)
-    return Model(model.kernel, np.arange(n_outputs), model.w.copy(), counts, coef, model.intercept, model.n_features)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from fastsmo._training.reduced_set import RIDGE, ReducedSet
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(0, 3, (2, 2000, 3))
 SIGNAL = np.sin(2 * X[:, 0]) + X[:, 1] - 1.5 + 0.6 * RANDOM.normal(size=len(X))
-TWO, FOUR = SIGNAL > 0, np.array(list("dbca"))[np.digitize(SIGNAL, [-0.8, 0, 0.8])]
+TWO, FOUR = SIGNAL > 0, np.array([7, 2, 5, -1])[np.digitize(SIGNAL, [-0.8, 0, 0.8])]
 RECIPES = {
     "two classes": (SVC(probability=True, random_state=0), TWO),
     "four classes": (SVC(probability=True, random_state=0), FOUR),
@@ -157,7 +157,7 @@ def test_the_vectors_stay_dense_or_sparse(trained, given):
 
 
 def test_models_from_other_libraries(tmp_path):
-    fastsmo.save_libsvm(SVC().fit(X, -np.unique(FOUR, return_inverse=True)[1]), tmp_path / "text")
+    fastsmo.save_libsvm(SVC().fit(X, FOUR), tmp_path / "text")
     for model in fastsmo.load_libsvm(tmp_path / "text"), fastsmo.from_sklearn(svm.SVC().fit(X, TWO)):
         assert agreement(model, compress(model, X)) > 0.99
 
@@ -191,6 +191,7 @@ def test_ctrl_c_leaves_the_model_and_no_threads(monkeypatch):
     assert pickle.dumps(model) == before and set(threading.enumerate()) <= threads
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     ("make", "rows", "options", "error", "cause"),
     [

@@ -119,6 +119,19 @@ def test_a_search_is_saved_as_its_best_model(search, tmp_path):
         assert_same(answers(fastsmo.load(tmp_path / "model"), TABLE), expected)
 
 
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+@pytest.mark.parametrize("model", [fastsmo.SVC(kernel="linear"), fastsmo.SVR(kernel="linear")])
+def test_a_linear_model_of_raw_times_keeps_its_weights_everywhere(model, container, tmp_path):
+    rows, y = blobs(200, classes=3)
+    rows = container(np.column_stack([rows, 1.7e9 + 3e7 * np.sin(np.arange(200))]))
+    expected = answers(model.fit(rows, y), rows)
+    assert_same(answers(predictor_of(model, tmp_path), rows), expected)
+    assert_same(answers(fastsmo.load(tmp_path / "model"), rows), expected)
+    for other in fastsmo.compress(model, rows), fastsmo.from_sklearn(model.to_sklearn()):
+        for method, values in answers(other, rows).items():
+            np.testing.assert_allclose(values, expected[method], atol=1e-9)
+
+
 class Mine(StandardScaler):
     pass
 

@@ -29,6 +29,7 @@ X, Y = blobs(60, classes=3)
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
     pytest.mark.filterwarnings("ignore:The `probability` parameter"),
+    pytest.mark.filterwarnings("ignore:The classes overlap"),
 ]
 
 
