@@ -9,6 +9,8 @@ from fastsmo._engine._batch import STATUSES
 OPTIMAL = STATUSES.index("optimal")
 UNBOUNDED = STATUSES.index("unbounded")
 STALLED = STATUSES.index("stalled")
+MAX_TIME = STATUSES.index("max_time")
+STOPPED = STATUSES.index("stopped")
 
 SCALING = "Feature scaling, a smaller C or a larger tol should cure it."
 REASONS = {

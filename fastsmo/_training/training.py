@@ -11,6 +11,7 @@ from fastsmo._engine._batch import FIGURES, solve_batch
 from fastsmo._engine._gram import Gram
 from fastsmo._kernels.data import Data
 from fastsmo._model.pairs import class_pairs, pair_of_coefficient
+from fastsmo._training.deadline import train_in_time
 from fastsmo._training.endings import OPTIMAL, STALLED
 from fastsmo._training.formulations import Formulation, NuSvc, NuSvr, closed_tube
 from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
@@ -40,9 +41,23 @@ def train(
     """
     formulation.check(samples)
     Cs = Cs if isinstance(Cs, np.ndarray) else np.full((len(samples), 1), Cs)
-    hard = Cs[0, 0] == np.inf
-    if hard and formulation.has_classes:
+    if Cs[0, 0] == np.inf and formulation.has_classes:
         refuse_shared_points(data, samples)
+    if settings.deadline < np.inf and len(samples) == 1:
+        solutions = train_in_time(_train, data, formulation, samples, settings, Cs, start)
+    else:
+        solutions = _train(data, formulation, samples, settings, Cs, start)
+    if isinstance(formulation, NuSvc) and solutions.nus is not None:
+        warn_of_changes(solutions.nus, formulation.nu)
+        solutions.nus[np.isnan(solutions.nus)] = formulation.nu
+    return solutions
+
+
+def _train(
+    data: Data, formulation: Formulation, samples: Samples, settings: Settings, Cs: Floats, start: Floats | None
+) -> Solutions:
+    """On all of these samples, and with no warning. A ν-SVC's output that has no margin gets a ν of NaN."""
+    hard = Cs[0, 0] == np.inf
     lone = (samples.rows, samples.counts[0]) if len(samples) == 1 else ()
     gram = data.gram(samples.gamma_of(0), *lone)
 
@@ -87,10 +102,8 @@ def train(
         work.append(spent)
 
     margins = None
-    if isinstance(formulation, NuSvc) and nus is not None:
-        warn_of_changes(nus, formulation.nu)
+    if nus is not None:
         margins = _divide_by_margins(samples, coef, intercept, figures, np.isnan(nus), settings.tol)
-        nus[np.isnan(nus)] = formulation.nu
     planes = [] if linear is None else linear.planes
     return Solutions(
         data, formulation, samples, settings, Cs, coef, intercept, figures, margins, work, tols, nus, planes
