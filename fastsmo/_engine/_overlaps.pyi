@@ -13,7 +13,7 @@ def table_sums(
     norms: Floats,
     kernel: Any,
     vectors: Indices,
-    queries: Indices,
+    places: Indices,
     weights: Floats,
     slots: Indices,
     starts: Indices,

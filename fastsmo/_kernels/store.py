@@ -14,14 +14,17 @@ import numpy as np
 
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.typing import Indices
+from fastsmo._engine._content import NOTE, note_rows
 from fastsmo._engine._rows import Rows
 from fastsmo._kernels.tables import Content, Kind, Table, table_bytes
 
 SLOTS = 1 << 17  # of the notes on rows, which are a hint: a row that takes another's slot only delays a table
-NOTE = np.dtype([("hash", np.uint64), ("work", np.float32), ("seen", np.int32)])
 # Overlaps are computed once this share of their cost has been spent without them. A scope is a promise of more.
 WORTH_KEEPING = 0.15
-GROWTH = 1.25
+# Room for the rows to come, since growing copies a table: those of three folds or more, and then twice as many.
+FIRST_ROOM, LATER_ROOM = 1.51, 2.0
+ROOMY_SHARE = 1 / 4  # of the memory; a larger table takes only this much room:
+LEAST_ROOM = 1.25
 MOST_TABLES = 64
 PROBES = 32  # rows that are enough to tell which table holds most of the others
 ANSWERS_SHARE = 1 / 32  # of the memory
@@ -32,7 +35,7 @@ class History(NamedTuple):
     """What was known of some rows before this call."""
 
     work: float
-    seen: float  # when most of them were last met, on the store's clock; 0 if never
+    seen: float  # when they were last met, on average and on the store's clock; 0 if never
 
 
 class Found(NamedTuple):
@@ -64,22 +67,9 @@ class Store:
 
     def note(self, content: Content, work: float) -> History:
         """Count this much more work on these rows. It may be negative, to correct an estimate."""
-        slots = (content.glances % SLOTS).view(np.int64)
         with self._lock:
             self._clock += 1
-            notes = self._notes.take(slots)
-            known = notes["hash"] == content.glances
-            if known.any():
-                notes[~known] = 0
-                history = History(float(notes["work"].sum()), float(np.median(notes["seen"][known])))
-                notes["work"] = np.maximum(notes["work"] + work / len(slots), 0)
-            else:
-                history = History(0.0, 0.0)
-                notes["work"] = max(work, 0) / len(slots)
-            notes["hash"] = content.glances
-            notes["seen"] = self._clock
-            self._notes.put(slots, notes)
-        return history
+            return History(*note_rows(self._notes, content.glances, work, self._clock))
 
     def table_for(self, content: Content, kind: Kind, rows: Rows, order: Indices, history: History) -> Found | None:
         """A complete table of these rows, if there is one or it is worth making. New rows are added in this order."""
@@ -134,7 +124,7 @@ class Store:
     def _started(self, content: Content, kind: Kind, rows: Rows, history: History) -> Table | None:
         """An empty table. Rows that came back are likely a fold, so it has room for the rest."""
         count = rows.count
-        capacity = self._capacity(count, round(count * GROWTH) if history.seen else count, content.row_bytes, history)
+        capacity = self._capacity(count, count, FIRST_ROOM if history.seen else 1, content.row_bytes, history)
         return self._counted(Table(kind, rows.centre, rows.sparse, capacity), content) if capacity else None
 
     def _extended(
@@ -149,7 +139,7 @@ class Store:
         needed = len(table) + len(new)
         if needed > table.capacity:
             table.last_used = self._clock
-            capacity = self._capacity(needed, max(needed, round(len(table) * GROWTH)), content.row_bytes, history)
+            capacity = self._capacity(needed, len(table), LATER_ROOM, content.row_bytes, history)
             if not capacity:
                 return None
             place = self._tables.index(table)
@@ -157,9 +147,11 @@ class Store:
         places[new] = table.append(content, new)
         return table
 
-    def _capacity(self, needed: int, wanted: int, row_bytes: float, history: History) -> int:
-        """The rows that a new table may have room for; 0 if too few."""
-        for capacity in (wanted, needed):
+    def _capacity(self, needed: int, held: int, room: float, row_bytes: float, history: History) -> int:
+        """The rows that a new table may have: at best, `room` times those held; 0 if fewer than are needed."""
+        if table_bytes(round(held * room), row_bytes) > ROOMY_SHARE * self.size:
+            room = min(room, LEAST_ROOM)
+        for capacity in (max(round(held * room), needed), needed):
             if self._make_room(table_bytes(capacity, row_bytes), history.seen or self._clock):
                 return capacity
         return 0

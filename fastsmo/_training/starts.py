@@ -1,6 +1,7 @@
 """Starts for a lone fit: its estimator's last model, or a scope's answer for the same rows, labels and weights."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +37,14 @@ def train_alone(data: Data, formulation: Formulation, samples: Samples, settings
     if math.inf == C or not (settings.is_unlimited and data.kernel.semidefinite):  # the start would decide the answer
         return train(data, formulation, samples, settings, C)
 
-    keys = _member_keys(data, samples)
-    problem = int(keys.sum()), data.kernel, formulation
-    start, last = None, data.store.answer(problem)
-    if last is not None and LOWEST_RATIO <= C / last.C <= HIGHEST_RATIO:
-        places = _match(last.keys, keys)
-        start = np.zeros((len(last.coef), len(keys)))
+    # gamma="scale" is a sum, whose last bits depend on the order of the rows.
+    kernel, store = data.kernel, data.store
+    family = len(samples.rows), kernel.name, float(f"{kernel.gamma:.9g}"), kernel.degree, kernel.coef0, formulation
+    keys = cache(lambda: _member_keys(data, samples))
+    start, last = None, store.answer(family) and store.answer((family, int(keys().sum())))
+    if last and LOWEST_RATIO <= C / last.C <= HIGHEST_RATIO:
+        places = _match(last.keys, keys())
+        start = np.zeros((len(last.coef), len(samples.rows)))
         start[:, places] = last.coef * (C / last.C if last.is_held else 1)
     solutions = train(data, formulation, samples, settings, C, start)
 
@@ -50,15 +53,16 @@ def train_alone(data: Data, formulation: Formulation, samples: Samples, settings
     if is_hard and not figures["status"].any():
         used = coef.any(axis=0)
         is_held = bool((np.abs(coef) >= C * samples.weights).any()) or not formulation.has_cost
-        answer = Answer(C, keys[used], coef[:, used], is_held)
-        data.store.keep_answer(problem, answer, answer.keys.nbytes + answer.coef.nbytes)
+        answer = Answer(C, keys()[used], coef[:, used], is_held)
+        store.keep_answer((family, int(keys().sum())), answer, answer.keys.nbytes + answer.coef.nbytes)
+        store.keep_answer(family, True, 0)  # until then, no row need be hashed
     return solutions
 
 
 def _member_keys(data: FeatureData, samples: Samples) -> Hashes:
     """Equal for members with the same row, target and weight."""
     members = np.empty((len(samples.rows), 3))
-    members.view(np.uint64)[:, 0] = data.content.glances[samples.rows]
+    members.view(np.uint64)[:, 0] = data.content.hashes[samples.rows]
     members[:, 1] = samples.weights
     members[:, 2] = (
         np.arange(samples.n_classes).repeat(samples.counts[0]) if samples.targets is None else samples.targets

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport Index, Matrix
 
-cdef Index GLANCE_RUNS = 16, GLANCE_BYTES = 512  # a glance at a long dense row reads so many runs, of this length
+cdef Index GLANCE_RUNS = 16, GLANCE_BYTES = 128  # a glance at a long dense row reads so many runs, of this length
 GLANCED_BYTES = GLANCE_RUNS * GLANCE_BYTES
 
 
@@ -122,3 +122,36 @@ def confirm_places(X, known, Index[::1] places, Team team):
     with nogil:
         team.split(compare_rows, &job, places.shape[0], cost, 1)
     team.finish()
+
+
+cdef struct Note:
+    uint64_t hash
+    float work     # spent on the row so far
+    int32_t seen   # when it was last met
+
+
+cdef Note some_note
+NOTE = np.asarray(<Note[:1]>&some_note).dtype
+
+
+def note_rows(Note[::1] notes, const uint64_t[::1] hashes, double work, int32_t now):
+    """Share this work among some rows, each of which takes the note at its hash. There are a power of two of them.
+
+    Returns the work that the rows had before, and the mean time at which those that had a note were last met.
+    """
+    cdef double earlier = 0, times = 0
+    cdef Index row, known = 0, count = hashes.shape[0]
+    cdef Note *note
+    for row in range(count):
+        note = &notes[hashes[row] & (notes.shape[0] - 1)]
+        if note.hash != hashes[row]:
+            note[0] = Note(hashes[row], 0, now)
+        elif note.seen == now:  # it equals an earlier one of these rows
+            continue
+        else:
+            earlier += note.work
+            times += note.seen
+            known += 1
+        note.work = max(note.work + work / count, 0)
+        note.seen = now
+    return earlier, times / known if known else 0.0

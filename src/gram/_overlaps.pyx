@@ -11,7 +11,7 @@ from fastsmo._engine._simd cimport (
 )
 from fastsmo._engine._tiles cimport as_struct, blank_pack, pack_rows, release, stream, value_cost
 
-cdef Index QUERIES_AT_A_TIME = 64
+cdef Index QUERIES_AT_A_TIME = 128
 
 
 def strip_rows(Rows rows):
@@ -73,12 +73,14 @@ cdef void sum_queries(void *context, Index first, Index last) noexcept nogil:
     free(panel)
 
 
-def table_sums(table, const double[::1] norms, kernel, const Index[::1] vectors, const Index[::1] queries,
+def table_sums(table, const double[::1] norms, kernel, const Index[::1] vectors, places,
                const double[::1] weights, const Index[::1] slots, const Index[::1] starts, Team team):
-    """[output, query]: weighted sums of kernel values. Vectors and queries are rows of the table.
+    """[output, query]: weighted sums of kernel values. The vectors, and the queries' places, are rows of the table.
 
     The outputs' terms are a CSR matrix by [output, vector].
     """
+    order = places.argsort()  # neighbours share their cache lines
+    cdef const Index[::1] queries = places[order]
     cdef Summing job
     cdef double[:, ::1] out = np.zeros((starts.shape[0] - 1, queries.shape[0]))
     _views = view_matrix(table, &job.table)
@@ -92,4 +94,4 @@ def table_sums(table, const double[::1] norms, kernel, const Index[::1] vectors,
     with nogil:
         team.split(sum_queries, &job, job.n_queries, 4 * job.n_vectors + weights.shape[0] / 4.0, QUERIES_AT_A_TIME)
     team.finish()
-    return np.asarray(out)
+    return np.take(out, order.argsort(), axis=1)

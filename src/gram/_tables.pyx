@@ -333,6 +333,9 @@ cdef class KeptGram(TableGram):
         if self.reader.link == LINK_IDENTITY and self.reader.coef0 == 0:
             self.stored_in = level().exact if self.table.doubles else level().single
         self.linear = self.worth_caching = self.scattered = self.best_whole = False
+        if self.reader.link != LINK_IDENTITY:
+            # Gathering and linking overlaps is several times slower than reading a cached float32 column.
+            self.worth_caching, self.exact_updates, self.batch = True, False, PACK_PADDING
 
     cdef Gram worker(self, Team team):
         cdef KeptGram copy = TableGram.worker(self, team)

@@ -137,7 +137,7 @@ def test_fits_with_nothing_to_share_keep_nothing_and_give_the_same_bits(computed
 
 
 def test_folds_that_take_turns_do_not_drop_each_others_tables(computed):
-    with sharing(cache_size=2.1 * tables.table_bytes(round(N * store.GROWTH), 1600) / 2**20):
+    with sharing(cache_size=2.1 * tables.table_bytes(round(N * store.LEAST_ROOM), 1600) / 2**20):
         for _ in range(4):
             for k in range(3):
                 SVC().fit(DENSE + k, Y)
