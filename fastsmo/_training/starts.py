@@ -17,8 +17,8 @@ from fastsmo._training.samples import Samples
 from fastsmo._training.solutions import Solutions
 from fastsmo._training.training import train
 
-# A start costs one pass over its support vectors' columns. So does a cold fit of few steps for each of them.
-STEPS_WORTH_KEEPING = 1.5
+# A start costs a pass over its support vectors' columns. That pays only if a fit takes this many steps for each.
+STEPS_WORTH_KEEPING = 3
 LOWEST_RATIO, HIGHEST_RATIO = 1 / 2, 16  # of the new C to the old
 LEAST_ROWS = 500  # a smaller fit is over about as soon as its rows are looked up
 
@@ -27,7 +27,6 @@ class Answer(NamedTuple):
     C: float
     keys: Hashes  # of its support vectors
     coef: Floats
-    is_held: bool  # by its bounds, so that it grows with C
 
 
 def train_alone(data: Data, formulation: Formulation, samples: Samples, settings: Settings, C: float) -> Solutions:
@@ -45,15 +44,14 @@ def train_alone(data: Data, formulation: Formulation, samples: Samples, settings
     if last and LOWEST_RATIO <= C / last.C <= HIGHEST_RATIO:
         places = _match(last.keys, keys())
         start = np.zeros((len(last.coef), len(samples.rows)))
-        start[:, places] = last.coef * (C / last.C if last.is_held else 1)
+        start[:, places] = last.coef * (C / last.C)
     solutions = train(data, formulation, samples, settings, C, start)
 
     coef, figures = solutions.coef[0], solutions.figures
     is_hard = start is not None or figures["steps"].sum() > STEPS_WORTH_KEEPING * np.count_nonzero(coef)
     if is_hard and not figures["status"].any():
         used = coef.any(axis=0)
-        is_held = bool((np.abs(coef) >= C * samples.weights).any()) or not formulation.has_cost
-        answer = Answer(C, keys()[used], coef[:, used], is_held)
+        answer = Answer(C, keys()[used], coef[:, used])
         store.keep_answer((family, int(keys().sum())), answer, answer.keys.nbytes + answer.coef.nbytes)
         store.keep_answer(family, True, 0)  # until then, no row need be hashed
     return solutions

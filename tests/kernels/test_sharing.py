@@ -147,7 +147,7 @@ def test_folds_that_take_turns_do_not_drop_each_others_tables(computed):
         assert sum(computed) == 3 * N
 
 
-@pytest.mark.parametrize("estimator", [SVC(C=30), SVR(C=3), NuSVC(nu=0.6), NuSVR(C=3)], ids=repr)
+@pytest.mark.parametrize("estimator", [SVC(C=30), SVR(C=10), NuSVC(nu=0.6), NuSVR(C=10)], ids=repr)
 def test_the_same_problem_in_another_order_starts_from_its_answer(estimator):
     X, y = reference.blobs(600, gap=1)
     order, other = RANDOM.permutation(600), np.where(np.arange(600) == 5, 1 - y, y)

@@ -50,6 +50,10 @@ class RandomJob:
         if self.kernel == "precomputed":
             self.X = reference.gram(self.X, gamma=0.2)
         elif self.kernel != "function":
+            if self.kernel in (None, "linear") and self.chance(0.3):  # Unix times, on which 1e-9 cannot be proven
+                self.X[:, 0] = 1.7e9 + 1e7 * self.X[:, 0]
+                self.is_tight = False
+                self.svm.set_params(tol=1e-4)
             self.X = self.pick(np.asarray, np.asarray, np.float32, sp.csr_matrix, pd.DataFrame)(self.X)
             if self.chance(0.3):
                 steps = self.pick([("scale", StandardScaler(with_mean=False))], [("select", SelectKBest(k=3))], [])
