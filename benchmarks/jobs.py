@@ -1,5 +1,6 @@
 """Times whole jobs on generated data: fastsmo's tools against scikit-learn's, on its SVMs and on ours.
 
+In the last two jobs, the tools are scikit-learn's in every case, and fastsmo's part is a sharing scope around them.
 scikit-learn's tools get n_jobs=-1, with their workers already started. "Difference" is the mean absolute difference
 between the job's figures and those of the last contender.
 """
@@ -7,6 +8,7 @@ between the job's figures and those of the last contender.
 import argparse
 import statistics
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,6 +16,7 @@ import joblib
 import numpy as np
 from cases import clusters, documents, surface
 from sklearn import model_selection, multiclass, multioutput, svm
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from timing import best_time, in_fresh_process, time_and_peak
@@ -21,7 +24,7 @@ from timing import best_time, in_fresh_process, time_and_peak
 import fastsmo
 
 CS = np.logspace(-1, 2, 4)
-THEIR_TOOLS = SimpleNamespace(**vars(model_selection) | vars(multiclass) | vars(multioutput))
+THEIR_TOOLS = SimpleNamespace(**vars(model_selection) | vars(multiclass) | vars(multioutput), sharing=nullcontext)
 # name: (where the tools come from, where the SVMs come from)
 CONTENDERS = {"fastsmo": (fastsmo, fastsmo), "their tools": (THEIR_TOOLS, fastsmo), "scikit-learn": (THEIR_TOOLS, svm)}
 Job = Callable[[Any, Any, float], Callable[[], Any]]  # (tools, SVMs, size) -> the part to time
@@ -69,6 +72,29 @@ def one_against_rest(tools: Any, svms: Any, size: float) -> Callable[[], Any]:
     return lambda: tools.OneVsRestClassifier(svms.SVC(), n_jobs=-1).fit(X, y).decision_function(X[:200])
 
 
+def calibration(tools: Any, svms: Any, size: float) -> Callable[[], Any]:
+    X, y = clusters(round(3000 * size), 500, 5)
+
+    def run() -> Any:
+        with tools.sharing():
+            return CalibratedClassifierCV(svms.SVC(), ensemble=False, n_jobs=-1).fit(X, y).predict_proba(X[:200])
+
+    return run
+
+
+def own_loop(tools: Any, svms: Any, size: float) -> Callable[[], Any]:
+    """As Optuna and its kin tune: each trial is a call of its own, here to scikit-learn's function."""
+    X, y = clusters(round(1500 * size), 500, 5)
+    draws = 10 ** np.random.default_rng(0).uniform([-1, -4], [2, -2.5], size=(10, 2))
+
+    def run() -> Any:
+        models = (make_pipeline(StandardScaler(), svms.SVC(C=C, gamma=gamma)) for C, gamma in draws)
+        with tools.sharing():
+            return np.array([model_selection.cross_val_score(model, X, y, cv=3, n_jobs=-1) for model in models])
+
+    return run
+
+
 JOBS: dict[str, Job] = {
     job.__name__.replace("_", "-"): job
     for job in (
@@ -80,6 +106,8 @@ JOBS: dict[str, Job] = {
         permutations,
         many_outputs,
         one_against_rest,
+        calibration,
+        own_loop,
     )
 }
 

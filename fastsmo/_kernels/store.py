@@ -77,7 +77,7 @@ class Store:
         with self._lock:
             table = self._nearest(content, kind)
             places = np.full(count, -1) if table is None else table.places_of(content)
-            if table is not None and _cost(len(table), np.count_nonzero(places < 0)) < _cost(0, count):
+            if table is not None and _cost(len(table), int((places < 0).sum())) < _cost(0, count):
                 table = self._extended(table, content, places, order, history)
             elif history.work >= WORTH_KEEPING * _cost(0, count):
                 table = self._started(content, kind, rows, history)

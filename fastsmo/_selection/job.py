@@ -60,7 +60,7 @@ class Job:
         by_rows: dict[Hashable, Task] = {}
         for candidate, earlier in zip(candidates, steps or repeat(None), strict=False):
             is_pairwise = get_tags(candidate).input_tags.pairwise
-            if is_pairwise and (len(shape := getattr(self.X, "shape", ())) != 2 or shape[0] != shape[1]):
+            if is_pairwise and getattr(self.X, "shape", None) != (count_rows(self.X),) * 2:
                 raise ValueError("X should be a square kernel matrix, in an array.")
             by_split = len(splits) == 1 or _needs_own_rows(candidate)
             kind = earlier, is_pairwise

@@ -87,8 +87,10 @@ def scope_for(estimator: Any, X: Any) -> Iterator[None]:
     has_parts = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     parts = estimator, *(estimator.get_params().values() if has_parts else ())
     svms = [part for part in parts if isinstance(part, KernelSVM)]
-    sizes = [svm.cache_size for svm in svms if isinstance(svm.cache_size, Real) and 0 < float(svm.cache_size) < np.inf]
-    is_wide = len(shape := getattr(X, "shape", ())) == 2 and shape[1] >= WIDE
+    sizes: list[Any] = [
+        svm.cache_size for svm in svms if isinstance(svm.cache_size, Real) and 0 < float(svm.cache_size) < np.inf
+    ]
+    is_wide = getattr(X, "ndim", 0) == 2 and X.shape[1] >= WIDE
     with (
         open_store(None if current_store() else max(sizes, default=USUAL_CACHE_SIZE)),
         preferring_threads() if svms and is_wide else nullcontext(),

@@ -71,7 +71,8 @@ class Paths:
         n_rows = count_rows(self.X)
         is_valid = cache(lambda svm: _is_valid(svm, trials[0].split.y, n_rows))
         split_of = cache(lambda split: _checked(split, n_rows))
-        usable, alone = [], []
+        usable: list[Trial] = []
+        alone: list[Trial] = []
         for trial in trials:
             (usable if is_valid(trial.candidate) and split_of(trial.split) else alone).append(trial)
         yield from self.alone(alone)
@@ -243,7 +244,8 @@ class _KernelPaths:
         svm, train, by_class = trial.candidate, trial.split.train, None
         try:
             classes, targets = self._targets(trial.split.y)
-            weights, targets = self.weights[train], None if targets is None else targets[train]
+            weights = self.weights[train]
+            targets = targets if targets is None else targets[train]
             if classes is not None:
                 if not np.count_nonzero(np.bincount(targets)) == len(classes) == n_classes:
                     return None

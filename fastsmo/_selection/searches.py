@@ -1,6 +1,6 @@
 """GridSearchCV and RandomizedSearchCV."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
@@ -57,7 +57,8 @@ class _Search:
         their_fit = super().fit  # type: ignore[misc]
         with all_or_nothing(self):
             if is_unwrapped(their_fit) and self._is_listed(X, y, params):
-                self._fit_listed(*indexable(X, y), params)
+                X, y = indexable(X, y)
+                self._fit_listed(X, y, params)
                 return self
             with scope_for(self.estimator, X):
                 return their_fit(X, y, **params)
@@ -148,7 +149,7 @@ class _Search:
     def _candidate(self, parameters: dict[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(parameters, safe=False))
 
-    def _earlier_steps(self, parameters: dict[str, Any]) -> Hashable:
+    def _earlier_steps(self, parameters: dict[str, Any]) -> tuple[Any, ...] | None:
         if type(self.estimator) is not Pipeline:
             return None
         last = self.estimator.steps[-1][0]

@@ -88,7 +88,8 @@ def cross_val_score(
     given = dict(locals())
     if not (_is_listed(given) and is_usual_scoring(scoring, error_score, several=False)):
         return _in_scope(their_cross_val_score, given)
-    return cross_validate(**given | {"scoring": scoring and {"score": scoring}})["test_score"]
+    given["scoring"] = None if scoring is None else {"score": scoring}
+    return cross_validate(**given)["test_score"]
 
 
 def cross_val_predict(

@@ -130,8 +130,8 @@ def _seeds(data: Data, formulation: Formulation, folds: Folds, settings: Setting
         return None
 
     groups = np.array(list(common))
-    entries, weights = zip(*common.values(), strict=True)
-    starts, entries = end_to_end(list(entries))
+    each_entries, weights = zip(*common.values(), strict=True)
+    starts, entries = end_to_end(list(each_entries))
     targets = None if folds.targets is None else folds.targets[entries]
     gammas = None if folds.gammas is None else folds.gammas[GROUP * groups]
     Cs = folds.Cs[GROUP * groups, :1]
