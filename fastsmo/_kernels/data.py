@@ -34,6 +34,7 @@ TINY_CLASS, FEW_ROWS, VERY_WIDE = 32, 512, 4096
 SMALL_CLASS, SMALL_TEXT_CLASS = 128, 1024
 LEAST_STORED_ROWS = 200  # with fewer, finding a row in a scope's store costs more than its kernel values
 LIKELY_WORK = 0.5  # of the whole matrix: what a fit is taken to cost until it ends
+LINEAR_WORK = 0.1  # and what a linear one is, for good: it works through w, and so counts no values
 
 
 def prepare(X: Any, kernel: Kernel, settings: Settings, *, zero_sum: bool = True) -> "Data":
@@ -152,7 +153,7 @@ class FeatureData(Data):
         """Read the overlaps from the scope's store, if it has them or finds them worth keeping."""
         if self.store is None or self._expected_work or not self._suits_store(kernel):
             return
-        self._expected_work = fits * LIKELY_WORK * self.n_rows**2
+        self._expected_work = fits * (LINEAR_WORK if kernel.is_linear else LIKELY_WORK) * self.n_rows**2
         history = self.store.note(self.content, self._expected_work)
         if fits >= FITS_FOR_TABLE:
             history = history._replace(work=history.work + self._expected_work)
@@ -160,7 +161,9 @@ class FeatureData(Data):
             return
         kind, team = Kind.of(self.X, kernel.overlap, self._centred), self.settings.team()
         every_row = np.append(order, np.setdiff1d(np.arange(self.n_rows), order)) if len(order) < self.n_rows else order
-        found = self.store.table_for(self.content, kind, self.rows, every_row, history)
+        found = self.store.table_for(
+            self.content, kind, self.rows, every_row, history, FeatureGram(self.rows, kernel).cost
+        )
         if found is None:
             return
         rows = self.rows if found.table.has_layout_of(self.rows) else found.table.lay_out(self.X, team)

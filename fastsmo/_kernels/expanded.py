@@ -56,7 +56,7 @@ class Expanded:
             require_finite("X", X)
         return rows
 
-    def _stored_sums(self, X: Matrix, team: Team) -> Callable[[slice], Floats] | None:
+    def _stored_sums(self, X: Matrix, team: Team, exact: bool) -> Callable[[slice], Floats] | None:
         """A way to the sums of some of X's rows, if a scope's store has their overlaps with the vectors."""
         store, kernel = current_store(), self.kernel
         if store is None or X.shape[0] < LEAST_STORED_QUERIES:
@@ -64,7 +64,7 @@ class Expanded:
         kind = Kind.of(X, kernel.overlap, kernel.shift_invariant)
         if kind != Kind.of(self.vectors, kernel.overlap, kernel.shift_invariant):
             return None
-        found = store.table_for_queries(Content(self.vectors, team), Content(X, team), kind)
+        found = store.table_for_queries(Content(self.vectors, team), Content(X, team), kind, exact)
         if found is None:
             return None
         (table, vectors), queries = found
@@ -76,7 +76,7 @@ class Expanded:
 
     def sums(self, X: Matrix, team: Team) -> Floats:
         """[output, row], in float64."""
-        if (stored := self._stored_sums(X, team)) is not None:
+        if (stored := self._stored_sums(X, team, True)) is not None:
             return stored(slice(None))
         return self.packed(True, team).sums(self.queries(X, team), team)
 
@@ -86,7 +86,7 @@ class Expanded:
         It votes in float32, and again in float64 wherever the error bound leaves the winner in doubt.
         """
 
-        if (stored := self._stored_sums(X, team)) is not None:
+        if (stored := self._stored_sums(X, team, False)) is not None:
             step = OUTPUTS_AT_A_TIME // len(intercept) + 16
             parts = (stored(slice(first, first + step)) + intercept[:, None] for first in range(0, X.shape[0], step))
             votes = [np.where(np.isfinite(part).all(axis=0), tally(part, n_classes), -1) for part in parts]

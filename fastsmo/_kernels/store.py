@@ -19,8 +19,9 @@ from fastsmo._engine._rows import Rows
 from fastsmo._kernels.tables import Content, Kind, Table, table_bytes
 
 SLOTS = 1 << 17  # of the notes on rows, which are a hint: a row that takes another's slot only delays a table
-# Overlaps are computed once this share of their cost has been spent without them. A scope is a promise of more.
-WORTH_KEEPING = 0.15
+# Overlaps are computed once they would have saved this share of their cost. A scope is a promise of more.
+WORTH_KEEPING = 0.2
+READING_CYCLES, WRITING_CYCLES = 6, 8  # for each value, beside the kernel's own: a table does not fit the CPU's cache
 # Room for the rows to come, since growing copies a table: those of three folds or more, and then twice as many.
 FIRST_ROOM, LATER_ROOM = 1.51, 2.0
 ROOMY_SHARE = 1 / 4  # of the memory; a larger table takes only this much room:
@@ -71,16 +72,21 @@ class Store:
             self._clock += 1
             return History(*note_rows(self._notes, content.glances, work, self._clock))
 
-    def table_for(self, content: Content, kind: Kind, rows: Rows, order: Indices, history: History) -> Found | None:
-        """A complete table of these rows, if there is one or it is worth making. New rows are added in this order."""
+    def table_for(
+        self, content: Content, kind: Kind, rows: Rows, order: Indices, history: History, cycles: float
+    ) -> Found | None:
+        """A complete table of these rows, if there is one or it is worth making.
+
+        New rows are added in this order. A kernel value takes so many cycles without a table.
+        """
         count = len(order)
         with self._lock:
             table = self._nearest(content, kind)
             places = np.full(count, -1) if table is None else table.places_of(content)
             if table is not None and _cost(len(table), int((places < 0).sum())) < _cost(0, count):
                 table = self._extended(table, content, places, order, history)
-            elif history.work >= WORTH_KEEPING * _cost(0, count):
-                table = self._started(content, kind, rows, history)
+            elif _repays(history, _cost(0, count), cycles):
+                table = self._started(content, kind, rows, history, cycles)
                 if table is not None:
                     places[order] = table.append(content, order)
                     self._tables.append(table)
@@ -92,12 +98,14 @@ class Store:
         table.complete(places, content.team)
         return Found(table, places)
 
-    def table_for_queries(self, vectors: Content, queries: Content, kind: Kind) -> tuple[Found, Indices] | None:
+    def table_for_queries(
+        self, vectors: Content, queries: Content, kind: Kind, exact: bool
+    ) -> tuple[Found, Indices] | None:
         """A complete table that holds a model's vectors, and the places of the queries in it."""
         n_queries = queries.X.shape[0]
         if 8 * n_queries**2 > self.size or not any(table.kind == kind for table in self._tables):
             return None
-        history = self.note(queries, 2 * n_queries * vectors.X.shape[0])
+        history = self.note(queries, (1 + exact) * n_queries * vectors.X.shape[0])
         if not history.seen:
             return None
         with self._lock:
@@ -121,11 +129,11 @@ class Store:
         counts = [np.count_nonzero(table.likely_places(probes) >= 0) for table in tables]
         return tables[int(np.argmax(counts))] if any(counts) else None
 
-    def _started(self, content: Content, kind: Kind, rows: Rows, history: History) -> Table | None:
+    def _started(self, content: Content, kind: Kind, rows: Rows, history: History, cycles: float) -> Table | None:
         """An empty table. Rows that came back are likely a fold, so it has room for the rest."""
         count = rows.count
         capacity = self._capacity(count, count, FIRST_ROOM if history.seen else 1, content.row_bytes, history)
-        return self._counted(Table(kind, rows.centre, rows.sparse, capacity), content) if capacity else None
+        return self._counted(Table(kind, rows.centre, rows.sparse, cycles, capacity), content) if capacity else None
 
     def _extended(
         self, table: Table, content: Content, places: Indices, order: Indices, history: History
@@ -134,7 +142,7 @@ class Store:
         new = order[places[order] < 0]
         if not len(new):
             return table
-        if history.work < WORTH_KEEPING * _cost(len(table), len(new)):
+        if not _repays(history, _cost(len(table), len(new)), table.cycles):
             return None
         needed = len(table) + len(new)
         if needed > table.capacity:
@@ -190,6 +198,10 @@ class Store:
     def _trim_answers(self) -> None:
         while self._answers and (self._answer_bytes > ANSWERS_SHARE * self.size or len(self._answers) > MOST_ANSWERS):
             self._answer_bytes -= self._answers.popitem(last=False)[1][1]
+
+
+def _repays(history: History, values: int, cycles: float) -> bool:
+    return history.work * (cycles - READING_CYCLES) >= WORTH_KEEPING * values * (cycles + WRITING_CYCLES)
 
 
 def _cost(held: int, new: int) -> int:

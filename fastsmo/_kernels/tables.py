@@ -86,10 +86,11 @@ class Table:
     Rows are only ever appended, under the store's lock, so a fit may go on reading those that it was given.
     """
 
-    def __init__(self, kind: Kind, centre: Floats | None, sparse_layout: bool, capacity: int) -> None:
+    def __init__(self, kind: Kind, centre: Floats | None, sparse_layout: bool, cycles: float, capacity: int) -> None:
         self.kind = kind
         self.centre = centre
         self.sparse_layout = sparse_layout
+        self.cycles = cycles  # that a float32 value takes to compute
         self.values = np.empty((capacity, stride_for(capacity)))
         self.norms = np.empty(0)
         self.last_used = 0
@@ -145,7 +146,7 @@ class Table:
 
     def grown(self, capacity: int) -> "Table":
         """A copy with more room."""
-        table, count = Table(self.kind, self.centre, self.sparse_layout, capacity), len(self)
+        table, count = Table(self.kind, self.centre, self.sparse_layout, self.cycles, capacity), len(self)
         table._strips = [Strip(strip.first, strip.last, rows) for strip in self._strips if (rows := strip.rows)]
         table.values[:count, :count] = self.values[:count, :count]
         if self.kind.sparse:

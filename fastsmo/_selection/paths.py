@@ -246,7 +246,7 @@ class _KernelPaths:
             classes, targets = self._targets(trial.split.y)
             weights = self.weights[train]
             targets = targets if targets is None else targets[train]
-            if classes is not None:
+            if classes is not None and targets is not None:
                 if not np.count_nonzero(np.bincount(targets)) == len(classes) == n_classes:
                     return None
                 by_class = class_weights(svm.class_weight, classes, targets)

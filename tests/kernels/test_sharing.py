@@ -35,6 +35,15 @@ LAYOUTS = {
 }
 
 
+REPAYS = store._repays
+
+
+@pytest.fixture(autouse=True)
+def eager(monkeypatch):
+    """These rows are too few and narrow to repay a table soon, so keep any that come back."""
+    monkeypatch.setattr(store, "_repays", lambda history, values, cycles: history.work > 0)
+
+
 @pytest.fixture
 def computed(monkeypatch):
     """The number of rows of each strip that a table computes."""
@@ -134,6 +143,15 @@ def test_fits_with_nothing_to_share_keep_nothing_and_give_the_same_bits(computed
         inside = [SVC().fit(DENSE + k, Y) for k in range(3)]
     assert not computed
     assert np.array_equal(inside[2].dual_coef_, SVC().fit(DENSE + 2, Y).dual_coef_)
+
+
+@pytest.mark.parametrize(("gap", "width", "keeps"), [(0, 600, True), (30, 130, False)])
+def test_a_table_is_made_only_where_it_repays_its_cost(gap, width, keeps, computed, monkeypatch):
+    monkeypatch.setattr(store, "_repays", REPAYS)
+    X, y = reference.blobs(1000, width, gap=gap)
+    with sharing():
+        fit_twice(X, y)
+    assert sum(computed) == 1000 * keeps
 
 
 def test_folds_that_take_turns_do_not_drop_each_others_tables(computed):
