@@ -129,7 +129,11 @@ class FeatureData(Data):
         # The linear kernel's products are one pass over X, which no device would repay.
         if self.settings.device == "cpu" or self.kernel.is_linear:
             return False
-        return repays_training(self.settings.device, self.n_rows**2 * FeatureGram(self.rows, self.kernel).cost)
+        return self._repays_device(self.n_rows)
+
+    def _repays_device(self, n_rows: int) -> bool:
+        """For a problem of so many rows. With many classes, the largest is that of the two largest classes."""
+        return repays_training(self.settings.device, n_rows**2 * FeatureGram(self.rows, self.kernel).cost)
 
     @cached_property
     def _is_costly(self) -> bool:
@@ -190,7 +194,7 @@ class FeatureData(Data):
 
     def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
         kernel, team = self._with(gamma), self.settings.team()
-        if self._is_remote:
+        if self._is_remote and (counts is None or self._repays_device(int(np.sort(counts)[-2:].sum()))):
             if self._products is None:
                 self._products = backend_for(self.settings.device).open(self.X, self.rows)
             self.rows.keep_rounded(team)

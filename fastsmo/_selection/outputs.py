@@ -17,6 +17,7 @@ from fastsmo._engine._outputs import sparse_outputs
 from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import all_or_nothing
 from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._estimators.tensors import ScoresTensors, takes_tensors
 from fastsmo._model.model import Model, Pool, Share
 from fastsmo._model.predictors import Predictor, make_predictor
 from fastsmo._model.probabilities import probabilities
@@ -34,11 +35,12 @@ def _estimators_have(method: str) -> Any:
     return available_if(lambda self: bool(getattr(getattr(self, "estimators_", [self.estimator])[0], method)))
 
 
-class OneVsRestClassifier(multiclass.OneVsRestClassifier):
+class OneVsRestClassifier(ScoresTensors, multiclass.OneVsRestClassifier):
     """scikit-learn's OneVsRestClassifier. With a fastsmo kernel model, the classes share their work and memory."""
 
     __module__ = "fastsmo"  # where pickles find it
 
+    @takes_tensors
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """As in scikit-learn. If it fails or is interrupted, the estimator stays as it was."""
         with all_or_nothing(self):
@@ -87,11 +89,12 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
         return answering
 
 
-class MultiOutputRegressor(multioutput.MultiOutputRegressor):
+class MultiOutputRegressor(ScoresTensors, multioutput.MultiOutputRegressor):
     """scikit-learn's MultiOutputRegressor. With a fastsmo kernel model, the outputs share their work and memory."""
 
     __module__ = "fastsmo"
 
+    @takes_tensors
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """As in scikit-learn. If it fails or is interrupted, the estimator stays as it was."""
         with all_or_nothing(self):

@@ -15,6 +15,7 @@ from sklearn.utils import indexable
 
 from fastsmo._checks.warn import warn
 from fastsmo._estimators.base import all_or_nothing
+from fastsmo._estimators.tensors import takes_tensors
 from fastsmo._selection.grid import results_table
 from fastsmo._selection.job import Job, score_tables
 from fastsmo._selection.listed import (
@@ -52,6 +53,7 @@ class _Search:
     def _parameters(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
 
+    @takes_tensors
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """As in scikit-learn. If it fails or is interrupted, the search stays as it was."""
         their_fit = super().fit  # type: ignore[misc]
@@ -62,6 +64,11 @@ class _Search:
                 return self
             with scope_for(self.estimator, X):
                 return their_fit(X, y, **params)
+
+    @takes_tensors
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """As in scikit-learn."""
+        return super().score(X, y, **params)  # type: ignore[misc]
 
     def _is_listed(self, X: Any, y: Any, params: dict[str, Any]) -> bool:
         """It draws no random number and reads no split, so that scikit-learn's search would still meet them all."""

@@ -18,6 +18,7 @@ from fastsmo._checks.typing import Floats
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing
 from fastsmo._estimators.classifiers import SVC
+from fastsmo._estimators.tensors import takes_tensors
 from fastsmo._kernels.kernels import Function, resolve_kernel
 from fastsmo._selection.grid import candidates, results_table
 from fastsmo._selection.job import Job, score_tables
@@ -100,6 +101,7 @@ class SVCCV(ClassifierMixin, Estimator):
         self.verbose, self.max_iter, self.max_time, self.n_jobs = verbose, max_iter, max_time, n_jobs
         self.device = device
 
+    @takes_tensors
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and then refit. If that fails or is interrupted, the estimator stays as it was.
 
@@ -234,6 +236,7 @@ class SVCCV(ClassifierMixin, Estimator):
         return self._best().predict_log_proba(X)
 
     @available_if(_best_has("score"))
+    @takes_tensors
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The best model's score, by the metric that chose it."""
         best, y = self._best(), column_or_1d(y)

@@ -16,6 +16,7 @@ from sklearn.utils import _safe_indexing, check_random_state, indexable
 
 from fastsmo._checks.inputs import count_rows
 from fastsmo._checks.typing import Floats, Indices
+from fastsmo._estimators.tensors import takes_tensors
 from fastsmo._selection.job import Job, score_tables
 from fastsmo._selection.listed import is_count, is_listed, is_usual_scoring, scope_for
 from fastsmo._selection.metrics import Predictions, Scores
@@ -26,6 +27,7 @@ LEAST_SPLITS = 32
 METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
+@takes_tensors
 def cross_validate(
     estimator: Any,
     X: Any,
@@ -70,6 +72,7 @@ def cross_validate(
     return results
 
 
+@takes_tensors
 def cross_val_score(
     estimator: Any,
     X: Any,
@@ -92,6 +95,7 @@ def cross_val_score(
     return cross_validate(**given)["test_score"]
 
 
+@takes_tensors
 def cross_val_predict(
     estimator: Any,
     X: Any,
@@ -127,6 +131,7 @@ def cross_val_predict(
     return np.concatenate([outcome.answers[0] for outcome in outcomes])[held_out.argsort()]
 
 
+@takes_tensors
 def permutation_test_score(
     estimator: Any,
     X: Any,

@@ -2,6 +2,9 @@
 
 import _thread
 import pickle
+import signal
+import threading
+import time
 import tracemalloc
 
 import joblib
@@ -386,3 +389,24 @@ def test_ctrl_c_leaves_the_search_as_it_was():
 def test_verbose_shows_a_bar(capsys):
     GridSearchCV(SVC(), GRID, cv=3, verbose=1).fit(*blobs(60))
     assert "18/18" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs a signal that wakes a waiting thread")
+def test_an_abandoned_search_stops_its_linear_fits(monkeypatch):
+    ended = []
+
+    def endless(data, objective, Cs, settings):
+        if not ended:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ended.append(False)
+        try:
+            while True:
+                settings.tick(0, 1.0)
+                time.sleep(0.001)
+        finally:
+            ended.append(True)
+
+    monkeypatch.setattr(LinearSVC, "_trainer", lambda self: endless)
+    with pytest.raises(KeyboardInterrupt):
+        GridSearchCV(LinearSVC(), {"C": [1, 2]}, n_jobs=2).fit(*blobs(60))
+    assert ended.count(True) == ended.count(False) > 0
