@@ -7,11 +7,12 @@ import numpy as np
 
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats
-from fastsmo._engine._batch import FIGURES, solve_batch
+from fastsmo._engine._batch import FIGURES
 from fastsmo._engine._gram import Gram
 from fastsmo._kernels.data import Data
 from fastsmo._model.pairs import class_pairs, pair_of_coefficient
 from fastsmo._training.deadline import train_in_time
+from fastsmo._training.devices import solve_anywhere
 from fastsmo._training.endings import OPTIMAL, STALLED
 from fastsmo._training.formulations import Formulation, NuSvc, NuSvr, closed_tube
 from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
@@ -69,7 +70,7 @@ def _train(
         intercept[:] = present[:, first] - present[:, second]
 
     linear = LinearKernelSolver.for_data(data, formulation)
-    solve = solve_batch if linear is None else linear.solve_batch
+    solve = solve_anywhere if linear is None else linear.solve_batch
     tols = formulation.tols(settings.tol, data, samples)
     nus = np.full(shape, formulation.nu) if isinstance(formulation, NuSvc) else None
     for batch, own_settings in _batches(samples, tols, settings):

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from reference import blobs, extremes, gram, qp
 
 from fastsmo import check_kkt, solve
-from fastsmo._training import training as _training
+from fastsmo._training import devices as _training
 
 C = 2.0
 CONDITIONS = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
