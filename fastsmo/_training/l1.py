@@ -15,6 +15,7 @@ from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Matrix
 from fastsmo._engine._batch import FIGURES
 from fastsmo._engine._l1 import minimise_l1
+from fastsmo._engine._runtime import clock
 from fastsmo._kernels.data import FeatureData
 from fastsmo._kernels.layout import keep_columns
 from fastsmo._training.claims import UNIT, exact_products, judge_conditions, model_weights, set_objectives, used_columns
@@ -23,7 +24,9 @@ from fastsmo._training.linear import Objective, Planes
 from fastsmo._training.problems import Problems, whole
 
 VALUES_AT_A_TIME = 1 << 22  # rows × outputs: bounds the memory of a fit with many classes
-CORRECTIONS = 3  # of a witness, each from the exact residual of the one before
+LAST_STEPS = 20  # from exact sums, where the search's rounding hid what was left to gain
+MOST_FACTORING = 1e10  # operations; past that, the witness is corrected by iterations, and w is not
+CORRECTIONS = 4  # of a witness, each from the exact residual of the one before
 
 
 def train_l1(
@@ -47,11 +50,11 @@ def train_l1(
             some = w[first : first + size]
             reach = C * np.array([np.multiply(*objective.terms(first + k)) for k in range(len(some))])
             for own_w, own_reach in zip(some, reach, strict=True):
-                if own_w.any() and not design.beats_zeros(own_w, own_reach):
+                if own_w.any() and not design.objective(own_w, own_reach, settings) < np.abs(own_reach).sum():
                     own_w[:] = 0
             endings = minimise_l1(design.columns, design.lengths, reach, some, settings, settings.team())
             for k, (status, rounds) in enumerate(endings.tolist()):
-                judged, beta = design.certify(some[k], reach[k], settings, status == STALLED)
+                judged, beta = design.finish(some[k], reach[k], settings, status == STALLED)
                 judged["rounds"] = rounds
                 judged["status"] = OPTIMAL if judged["status"][0] == OPTIMAL else status
                 figures[first + k] = judged[0]
@@ -95,27 +98,53 @@ class Design:
             squares = np.einsum("ji,ji->j", columns, columns)
         return Design(columns, np.sqrt(squares))
 
-    def beats_zeros(self, w: Floats, reach: Floats) -> bool:
-        hinges = np.maximum(1 - np.sign(reach) * (w @ self.columns), 0)
-        return bool(np.abs(w).sum() + np.abs(reach) @ hinges**2 < np.abs(reach).sum())
-
-    def certify(self, w: Floats, reach: Floats, settings: Settings, finished: bool) -> tuple[Figures, Floats]:
-        """The plane's figures and its witness. That of a `finished` search is corrected, if it must be."""
+    def outputs(self, w: Floats, settings: Settings) -> tuple[Floats, Floats]:
+        """And their error bounds."""
         support = np.flatnonzero(w)
         outputs, errors = exact_products(self.columns, support, w[support], None, settings)
-        errors += UNIT * abs(w[-1]) * self.lengths[-1] / math.sqrt(len(reach))  # the model holds b, rounded
-        hinges = np.maximum(1 - np.sign(reach) * outputs, 0)
-        high, low = 2 * reach * hinges, np.zeros(len(reach))
-        for attempt in range(CORRECTIONS + 1):
-            slopes, slope_errors = self._slopes(high, low, settings)
-            by_column = _judge_columns(w, slopes, slope_errors, settings.tol)
-            if by_column["status"][0] == OPTIMAL or not finished or attempt == CORRECTIONS:
-                break
-            low += self._correction(w, slopes, reach, high)
+        return outputs, errors + UNIT * abs(w[-1]) * self.lengths[-1] / math.sqrt(len(outputs))  # b is held rounded
+
+    def objective(self, w: Floats, reach: Floats, settings: Settings) -> float:
+        hinges = np.maximum(1 - np.sign(reach) * self.outputs(w, settings)[0], 0)
+        return float(np.abs(w).sum() + np.abs(reach) @ hinges**2)
+
+    def finish(self, w: Floats, reach: Floats, settings: Settings, searched: bool) -> tuple[Figures, Floats]:
+        """The plane's figures and its witness. If the search ran to its end, w may get a few more steps, in place.
+
+        A column near 1e9 magnifies the rounding of w's last digit past tol, so β cannot simply be derived from w.
+        Newton's step from exact sums goes into the witness alone, and into w too if it is large enough to matter.
+        """
+        for _ in range(LAST_STEPS):
+            outputs, errors = self.outputs(w, settings)
+            high = 2 * reach * np.maximum(1 - np.sign(reach) * outputs, 0)
+            plain = self._judge(w, reach, outputs, errors, high, np.zeros(len(high)), settings)
+            if plain[0]["status"][0] == OPTIMAL or not searched or clock() >= settings.last_call:
+                return plain
+            low, step = self._newton_step(w, reach, high, settings)
             lost = (high + low) * reach < 0
             high[lost] = low[lost] = 0
+            corrected = self._judge(w, reach, outputs, errors, high, low, settings)
+            best = min(corrected, plain, key=lambda answer: (answer[0]["status"][0], answer[0]["violation"][0]))
+            if best[0]["status"][0] == OPTIMAL or not self._take(w, step, reach, plain[0]["primal"][0], settings):
+                return best
+        return self.finish(w, reach, settings, searched=False)
 
-        beta = high + low
+    def _take(self, w: Floats, step: Floats, reach: Floats, objective: float, settings: Settings) -> bool:
+        """Move w along the step, no further than a weight's zero, if that lowers the objective."""
+        crossings = np.divide(-w, step, out=np.full(len(w), np.inf), where=w * step < 0)
+        for length in min(crossings.min(), 1) * 0.5 ** np.arange(8):
+            moved = np.where(crossings <= length, 0, w + length * step)
+            if self.objective(moved, reach, settings) < objective:
+                w[:] = moved
+                return True
+        return False
+
+    def _judge(
+        self, w: Floats, reach: Floats, outputs: Floats, errors: Floats, high: Floats, low: Floats, settings: Settings
+    ) -> tuple[Figures, Floats]:
+        slopes, slope_errors = self._slopes(high, low, settings)
+        by_column = _judge_columns(w, slopes, slope_errors, settings.tol)
+        beta, hinges = high + low, np.maximum(1 - np.sign(reach) * outputs, 0)
         figures = _judge_rows(beta, reach, outputs, errors, settings.tol)
         figures["status"] = figures["status"] if by_column["status"][0] == OPTIMAL else STALLED
         figures["violation"] = np.maximum(figures["violation"], by_column["violation"])
@@ -140,21 +169,29 @@ class Design:
             slopes[doubtful], errors[doubtful] = exact_products(some, np.arange(len(high)), high, low, settings)
         return slopes, errors
 
-    def _correction(self, w: Floats, slopes: Floats, reach: Floats, beta: Floats) -> Floats:
-        """The least change in β that puts X'β right.
-
-        A column near 1e9 magnifies the rounding of w's last digit past tol, so β cannot simply be derived from w.
-        """
-        (tight,) = np.nonzero((w != 0) | (np.abs(slopes) > 1))
-        missing = np.where(w[tight] != 0, np.sign(w[tight]), np.sign(slopes[tight])) - slopes[tight]
-        scales = np.sqrt(np.abs(reach) / np.abs(reach).max()) * (beta != 0)
-        system = sp.diags(1 / self.lengths[tight]) @ self.columns[tight] @ sp.diags(scales)
-        size = np.abs(missing / self.lengths[tight]).max(initial=0)
-        if not 0 < size < math.inf:
-            return np.zeros(len(beta))
-        steps = min(10 * len(tight) + 20, 2000)
-        found = lsmr(system, missing / self.lengths[tight] / size, atol=1e-15, btol=1e-15, conlim=0, maxiter=steps)[0]
-        return size * scales * found
+    def _newton_step(self, w: Floats, reach: Floats, beta: Floats, settings: Settings) -> tuple[Floats, Floats]:
+        """The least change in β that puts X'β right, and the change in w that it stands for, if that is known."""
+        low, step, signs = np.zeros(len(beta)), np.zeros(len(w)), np.sign(w)
+        (rows,) = np.nonzero(beta)
+        scales = np.sqrt(2 * np.abs(reach[rows]))
+        for attempt in range(CORRECTIONS):
+            slopes = self._slopes(beta, low, settings)[0]
+            if attempt:  # at first, rounding would make a zero weight's slope seem too steep
+                signs = np.where((signs == 0) & (np.abs(slopes) > 1 + settings.tol / 4), np.sign(slopes), signs)
+            (tight,) = np.nonzero(signs)
+            missing = (signs - slopes)[tight] / self.lengths[tight]
+            size = np.abs(missing).max(initial=0)
+            if not (0 < size < math.inf and len(rows)):
+                continue
+            system = sp.diags(1 / self.lengths[tight]) @ self.columns[tight][:, rows] @ sp.diags(scales)
+            if len(rows) * len(tight) ** 2 > MOST_FACTORING:
+                low[rows] += size * scales * lsmr(system, missing / size, atol=0, btol=0, conlim=0, maxiter=1000)[0]
+                continue
+            left, values, right = np.linalg.svd(system.toarray() if sp.issparse(system) else system, False)
+            inverses = np.divide(1, values, out=np.zeros(len(values)), where=values > 1e-14 * values[0])
+            low[rows] += scales * (missing @ left * inverses @ right)
+            step[tight] -= left @ (missing @ left * inverses**2) / self.lengths[tight]
+        return low, step
 
 
 def _judge_columns(w: Floats, slopes: Floats, errors: Floats, tol: float) -> Figures:

@@ -21,14 +21,14 @@ from fastsmo._engine._simplex import project_rows
 from fastsmo._training.endings import STALLED
 from fastsmo._training.joint import JointAnswer, JointProblem
 
-GROWTH = 4  # of σ, from one minimum to the next
+GROWTH = 4  # of σ, from one minimum to the next; twice over while σ is small and one step is enough
 LARGEST_SIGMA = 1e3  # times 1/tol: past that, σ would only magnify the rounding of F
 ROUGHLY = 0.05  # a minimum is good enough once a step promises this share of what the duals' move is worth
 GOAL = 0.25  # of tol
 MOST_STEPS = 60  # toward one minimum
 IDLE_MINIMA = 6  # at the largest σ, that do not halve the violation
 FACTORED = 1200  # a Hessian of up to this many weights is factored; a larger one has its diagonal as a preconditioner
-MOST_CG_STEPS = 500
+MOST_CG_STEPS, MOST_CG_STEPS_IF_FACTORED = 500, 30
 CORRECTIONS = 3  # of a witness, each from the exact residual of the one before
 MAX_ITER, MAX_TIME = STATUSES.index("max_iter"), STATUSES.index("max_time")
 
@@ -40,6 +40,7 @@ def solve_by_multipliers(problem: JointProblem, start: JointAnswer, settings: Se
     search = Search(problem, best, settings)
     status, idle, lowest = STALLED, 0, math.inf
     while idle < IDLE_MINIMA and not best.is_optimal:
+        rounds = search.rounds
         status = search.minimise()
         violation = search.violation()
         if violation <= 2 * GOAL * settings.tol and status == STALLED:
@@ -52,7 +53,7 @@ def solve_by_multipliers(problem: JointProblem, start: JointAnswer, settings: Se
         if violation <= GOAL * settings.tol or search.sigma * settings.tol >= LARGEST_SIGMA:
             idle = 0 if violation < lowest / 2 and violation > GOAL * settings.tol else idle + 1
         else:
-            search.sigma *= GROWTH
+            search.sigma *= GROWTH**2 if search.rounds <= rounds + 1 and search.sigma < 1 else GROWTH
         lowest = min(lowest, violation)
         search.anchor = search.beta
     figures = best.figures.copy()
@@ -74,9 +75,8 @@ class Search:
         self.w = np.ascontiguousarray(start.w.T)
         self.anchor = self.beta = start.beta
         self.F = self.targets - self.X @ self.w
-        # At first, a unit of violation moves the duals by no more than their cost, or than would undo it.
-        squares = np.ravel(_squared(self.X).mean(axis=0))
-        self.sigma = min(1, 10 / (problem.costs.mean() * squares[squares > 0].min(initial=math.inf) + 1e-300))
+        # At first, a unit of violation moves the duals by no more than their cost, or than would soon undo it.
+        self.sigma = min(1, 10 / (problem.costs.mean() * _squared(self.X).sum() / len(self.F) + 1e-300))
 
     @property
     def steps(self) -> Floats:
@@ -171,7 +171,9 @@ class Hessian:
         (self.rows,) = np.nonzero(counts > 1)
         self.X, self.free, self.counts = search.X[self.rows], free[self.rows], counts[self.rows]
         self.steps, self.settings = search.steps[self.rows], search.settings
-        self.precondition = self._factored() if search.w.size <= FACTORED else self._diagonal()
+        factored = self._factored() if search.w.size <= FACTORED else None
+        self.precondition = factored or self._diagonal()
+        self.most_steps = MOST_CG_STEPS_IF_FACTORED if factored else MOST_CG_STEPS
 
     def response(self, direction: Floats) -> Floats:
         """How far these rows' duals fall as W moves this way."""
@@ -183,7 +185,7 @@ class Hessian:
         diagonal = 1 + _squared(self.X).T @ (self.free * (self.steps * (1 - 1 / self.counts))[:, None])
         return lambda residual: _centred(residual / diagonal)
 
-    def _factored(self) -> Callable[[Floats], Floats]:
+    def _factored(self) -> Callable[[Floats], Floats] | None:
         """J is a sum over the pairs of a row's free classes."""
         n_classes, width = self.free.shape[1], self.X.shape[1]
         blocks = np.zeros((n_classes, width, n_classes, width))
@@ -191,8 +193,7 @@ class Hessian:
         for first, second in itertools.combinations(range(n_classes), 2):
             (both,) = np.nonzero(self.free[:, first] & self.free[:, second])
             if len(both):
-                some = self.X[both]
-                some = (some.toarray() if sp.issparse(some) else some) * scales[both, None]
+                some = (self.X[both].toarray() if sp.issparse(self.X) else self.X[both]) * scales[both, None]
                 block = some.T @ some
                 blocks[first, :, first] += block
                 blocks[second, :, second] += block
@@ -203,7 +204,7 @@ class Hessian:
         try:
             factor = cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
         except LinAlgError:
-            return self._diagonal()
+            return None
         return lambda residual: _centred(
             cho_solve(factor, residual.T.ravel(), check_finite=False).reshape(n_classes, -1).T
         )
@@ -213,7 +214,7 @@ class Hessian:
         found, residual = np.zeros(gradient.shape), _centred(gradient)
         direction = self.precondition(residual)
         size = first_size = np.vdot(residual, direction)
-        for _ in range(MOST_CG_STEPS):
+        for _ in range(self.most_steps):
             if not size > share**2 * first_size or clock() >= self.settings.last_call:
                 break
             product = direction + self.X.T @ self.response(direction)

@@ -35,10 +35,11 @@ def one_class_tol(tol: float, data: Data, gamma: float | None, rows: Indices, ma
     step = len(sample) // STAND_INS + 1
     stand_ins = np.ascontiguousarray(sample[::step])  # for the support vectors
     shares = np.full(len(stand_ins), mass / len(stand_ins))
-    outputs = multiply(data.gram(gamma), sample, stand_ins, shares, data.settings.team())[0]
+    outputs, errors = multiply(data.gram(gamma), sample, stand_ins, shares, data.settings.team())
     # Measured from the stand-ins' own outputs, as under a narrow kernel all the others are nearly 0.
     centre = _quantile(outputs[::step], None, 0.5)
-    return scaled_tol(tol, _spread(outputs, None, centre), abs(centre))
+    spread, rounding = _spread(outputs, None, centre), 8 * float(errors.max())
+    return scaled_tol(tol, spread, rounding / PROVABLE) if spread > rounding else tol
 
 
 def squared_width(data: Data, gram: Gram, gamma: float | None, rows: Indices) -> float:

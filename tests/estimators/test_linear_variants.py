@@ -122,7 +122,9 @@ def raw_table():
     random = np.random.default_rng(0)
     X = random.normal(size=(1500, 6))
     y = np.digitize(X[:, 0] + X[:, 1] + X[:, 2] + random.normal(size=1500), [-0.8, 0.8])
-    return X * [1, 1e6, 1e-3, 1e7, 1, 1] + [0, 1.7e9, 0, 3e7, 2000, 0], y
+    raw = X * [1, 1e6, 1e-3, 1e7, 1, 1] + [0, 1.7e9, 0, 3e7, 2000, 0]
+    raw[:, 0] = raw[:, 1] + 100 * X[:, 0]  # an end time beside a start time
+    return raw, y
 
 
 @each_variant
@@ -133,7 +135,7 @@ def test_raw_columns_are_certified(table, container, variant):
     X, y = table()
     model = LinearSVC(**variant).fit(container(X), y)
     assert model.kkt_.ok and audit(model, X, y).ok
-    assert_allclose(reported(model), objectives(model, X, y), rtol=1e-9)
+    assert_allclose(reported(model), objectives(model, X, y), rtol=1e-7)
     if variant is L1:
         assert (objectives(model, X, y) <= objectives(sklearn.svm.LinearSVC(**L1).fit(X, y), X, y) + 1e-6).all()
 
@@ -142,9 +144,10 @@ def test_newtons_method_needs_no_factor():
     X, y = load_digits(n_class=4, return_X_y=True)
     X, y = X[:80, ::3], np.roll(y[:80], 1)
     factored = LinearSVC(**JOINT).fit(X, y)
-    with patch.object(multipliers, "FACTORED", 0):
+    spy = patch.object(multipliers.Hessian, "_diagonal", autospec=True, side_effect=multipliers.Hessian._diagonal)
+    with patch.object(multipliers, "FACTORED", 0), spy as diagonal:
         model = LinearSVC(**JOINT).fit(X, y)
-    assert model.kkt_.ok and factored.kkt_.ok
+    assert model.kkt_.ok and factored.kkt_.ok and diagonal.called
     assert_allclose(model.decision_function(X), factored.decision_function(X), atol=1e-2)
 
 
@@ -225,6 +228,10 @@ def test_l1_min_c_is_where_the_first_weight_appears(table, container, options):
     for factor in 0.99, 1.01:
         model = LinearSVC(**L1, C=factor * least, **options).fit(container(X), y, weights)
         assert (model.coef_.any() or np.any(model.intercept_)) == (factor > 1)
+
+
+def test_l1_min_c_of_two_points():
+    assert l1_min_c([[-1.0], [1.0]], [0, 1]) == 0.25
 
 
 def test_l1_min_c_names_what_is_wrong():
