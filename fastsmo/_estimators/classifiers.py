@@ -16,6 +16,7 @@ from fastsmo._checks.state import State, floats, restore_classes
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._estimators.base import class_weights
 from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._estimators.tensors import ScoresTensors
 from fastsmo._kernels.data import Data
 from fastsmo._model.pairs import class_scores
 from fastsmo._model.record import Record
@@ -36,7 +37,7 @@ def _offers_probabilities(estimator: Any) -> bool:
     return True
 
 
-class BaseSVC(ClassifierMixin, KernelSVM):
+class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
     probability: Any
     class_weight: Any
     decision_function_shape: Any

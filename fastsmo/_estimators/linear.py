@@ -19,6 +19,7 @@ from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._engine._runtime import Team
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothing, as_csr, class_weights
+from fastsmo._estimators.tensors import ScoresTensors
 from fastsmo._kernels.data import FeatureData
 from fastsmo._kernels.layout import drop_empty_columns
 from fastsmo._model.planes import as_planes, in_product_order, linear_outputs
@@ -177,7 +178,7 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
 
 
 # Libraries ask isinstance, and scikit-learn's class takes no virtual subclasses.
-class LinearSVC(LinearSVM, svm.LinearSVC):
+class LinearSVC(ScoresTensors, LinearSVM, svm.LinearSVC):
     """Linear classification: a drop-in for sklearn.svm.LinearSVC.
 
     It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
@@ -277,7 +278,7 @@ class LinearSVC(LinearSVM, svm.LinearSVC):
         super()._restore(state)
 
 
-class LinearSVR(RegressorMixin, LinearSVM):
+class LinearSVR(ScoresTensors, RegressorMixin, LinearSVM):
     """Linear regression with an ε-insensitive loss: a drop-in for sklearn.svm.LinearSVR.
 
     It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`

@@ -8,10 +8,11 @@ from sklearn.base import RegressorMixin
 from fastsmo._checks.inputs import as_vector, number
 from fastsmo._checks.typing import Floats
 from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._estimators.tensors import ScoresTensors
 from fastsmo._training.formulations import EpsilonSvr, NuSvr
 
 
-class BaseSVR(RegressorMixin, KernelSVM):
+class BaseSVR(ScoresTensors, RegressorMixin, KernelSVM):
     C: Any
 
     def _read_targets(self, y: Any, n_rows: int) -> Floats:
