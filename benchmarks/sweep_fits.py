@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,9 +30,8 @@ def fits_of(problem):
         return fit_program(problem, gram)
     if problem.model.startswith("Linear"):
         return fit_plane(problem)
-    return {"alpha0": fit_from_alpha, "many": fit_many, "path": fit_path}.get(problem.route, fit_estimator)(
-        problem, gram
-    )
+    routes = {"alpha0": fit_from_alpha, "many": fit_many, "path": fit_path, "shared": fit_shared}
+    return routes.get(problem.route, fit_estimator)(problem, gram)
 
 
 def costs_of(C, weights):
@@ -151,6 +151,23 @@ def fit_estimator(problem, gram):
         optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
         nus = getattr(model, "nu_", None)
         yield kernel_answer(problem, gram, optimal, model.kkt_, model._model, coef, intercept, C, weights, nus)
+
+
+def fit_shared(problem, gram):
+    """In a scope, from a table that was begun on other rows, and so has their centre. Any rows are worth keeping."""
+    from fastsmo._kernels import data
+
+    with (
+        patch.object(data, "LEAST_STORED_ROWS", 1),
+        patch.object(data.FeatureData, "_is_costly", True),
+        patch("fastsmo._kernels.store._repays", return_value=True),
+        fastsmo.sharing(),
+    ):
+        if problem.kernel["kernel"] != "precomputed":
+            for _ in range(2):
+                rows = problem.stored()[np.arange(len(problem.X))[::-1][: 2 * len(problem.X) // 3 + 1]]
+                fastsmo.SVR(**problem.kernel, epsilon=1, n_jobs=1).fit(rows, np.zeros(rows.shape[0]))
+        return list(fit_estimator(problem, gram))
 
 
 def wild_start(problem):

@@ -36,7 +36,7 @@ HAS_TORCH = find_spec("torch") is not None
 @dataclass
 class Problem:
     model: str
-    route: str  # "cold", "warm", "alpha0", "many" or "path"
+    route: str  # "cold", "warm", "alpha0", "many", "path" or "shared"
     layout: str
     X: np.ndarray  # the values that the fit sees, in float64; the matrix itself if it is precomputed
     y: np.ndarray  # indices of classes, or a regression's targets
@@ -198,5 +198,7 @@ def draw(seed):
     route = pick(random, routes.get(model, {"warm": 0.2, "path": 0 if linear else 0.1}) | {"cold": 0})
     if n > 600 and route in ("many", "path") or (np.inf == C and route == "path"):
         route = "cold"
+    if route == "cold" and not linear and model != "solve_qp" and n % 5 == 0:
+        route = "shared"
     y = y.clip(0, 1) if route in ("alpha0", "many") else y
     return Problem(model, route, layout, X, y, weights, C, draw_kernel(random, name, X), loss, solver, random)
