@@ -43,7 +43,7 @@ class TripSearch:
         self.state = state
         self.gram = gram
         self.settings = settings
-        self.size = min(int(LOCAL_PER_ROOT * math.sqrt(len(state.points))), MOST_LOCAL)
+        self.size = self.size_for(len(state.points))
         self.random = np.random.default_rng(0)
         self.steps = 0
         self.rounds = 0
@@ -52,6 +52,10 @@ class TripSearch:
         self.free: Indices = np.empty(0, np.intp)  # the last subproblem's free variables
         self.levels = np.full(state.problem.totals.shape[1], np.nan)  # and its b
         self.power = float(np.vdot(state.beta, state.beta))
+
+    @staticmethod
+    def size_for(n_points: int) -> int:
+        return min(int(LOCAL_PER_ROOT * math.sqrt(n_points)), MOST_LOCAL)
 
     def run(self) -> None:
         """It leaves no point shrunk."""

@@ -17,7 +17,7 @@ from fastsmo._kernels import backends
 
 distributed = pytest.importorskip("distributed")
 cluster = pytest.importorskip("fastsmo._kernels.backends.cluster")
-cluster_crew = pytest.importorskip("fastsmo._kernels.backends.cluster_crew")
+cluster_tasks = pytest.importorskip("fastsmo._kernels.backends.cluster_tasks")
 
 HANG_SECONDS = 120
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
@@ -52,15 +52,15 @@ def client(connection):
 def rounds(monkeypatch):
     """Sends every product to the workers, however small, and lists the workers that each round used."""
     monkeypatch.setitem(backends.DEVICES, "dask", ("cluster", 0.0))
-    used, ask = Rounds(), cluster_crew.Crew.ask
+    used, ask = Rounds(), cluster_tasks.RemoteBlocks.ask
 
-    def listed(crew, *arguments):
+    def listed(blocks, *arguments):
         used.before.get(len(used), lambda: None)()
-        answers = ask(crew, *arguments)
-        used.append({crew.homes[number] for number in answers})
+        answers = ask(blocks, *arguments)
+        used.append({blocks.homes[number] for number in answers})
         return answers
 
-    monkeypatch.setattr(cluster_crew.Crew, "ask", listed)
+    monkeypatch.setattr(cluster_tasks.RemoteBlocks, "ask", listed)
     return used
 
 
@@ -134,7 +134,7 @@ def test_workers_that_only_the_scheduler_can_reach(client, rounds, monkeypatch):
 
 
 def test_a_small_problem_is_a_local_fit(client, monkeypatch):
-    monkeypatch.setattr(cluster, "Crew", None)
+    monkeypatch.setattr(cluster, "RemoteBlocks", None)
     X, y = reference.blobs(1500, d=400)
     model, local = fastsmo.SVC(device="dask").fit(X, y), fastsmo.SVC().fit(X, y)
     assert_array_equal(model.decision_function(X), local.decision_function(X))
@@ -169,8 +169,8 @@ def test_a_killed_worker_costs_only_time(client, rounds):
     (victim, process), *_ = client.run(os.getpid).items()
 
     def wait_for_its_successor():
-        wait_until(lambda: len(cluster_crew.running_workers(client).keys() - {victim}) == 2)
-        time.sleep(cluster_crew.LOOK_SECONDS)
+        wait_until(lambda: len(cluster_tasks.running_workers(client).keys() - {victim}) == 2)
+        time.sleep(cluster_tasks.LOOK_SECONDS)
 
     rounds.clear()
     rounds.before = {1: lambda: os.kill(process, getattr(signal, "SIGKILL", signal.SIGTERM)), 2: wait_for_its_successor}
@@ -180,7 +180,7 @@ def test_a_killed_worker_costs_only_time(client, rounds):
 
 @pytest.mark.parametrize("loss", ["workers", "client"])
 def test_losing_everything_is_an_error(rounds, monkeypatch, loss):
-    monkeypatch.setattr(cluster_crew, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(cluster_tasks, "GRACE_SECONDS", 0.1)
     with (
         distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp://", **LOOPBACK) as workers,
         distributed.Client(workers) as client,

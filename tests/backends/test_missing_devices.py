@@ -22,7 +22,7 @@ def test_a_bad_name(name):
 def test_a_missing_library(monkeypatch, device, library, extra):
     model = fastsmo.SVC().fit(X, y)
     expected = model.decision_function(X)
-    for module in ("pytorch", "cluster", "cluster_crew"):
+    for module in ("pytorch", "cluster", "cluster_tasks"):
         monkeypatch.delitem(sys.modules, f"{backends.__name__}.{module}", raising=False)
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.setattr(backends, "SETUP_TO_PREDICT", 0)

@@ -1,7 +1,7 @@
 """Kernel products on the workers of the current Dask client. Each holds a block of the rows."""
 
 import math
-import pickle
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from fastsmo._engine._runtime import Team
 from fastsmo._engine._simd import in_use
 from fastsmo._engine._tiles import OVERLAPS
 from fastsmo._kernels.backends.base import Backend, Products
-from fastsmo._kernels.backends.cluster_crew import Crew, current_client, is_in_task, running_workers
-from fastsmo._kernels.backends.cluster_worker import Layout, ModelCopy, TrainingBlock
+from fastsmo._kernels.backends.cluster_tasks import Bulk, RemoteBlocks, current_client, is_in_task, running_workers
+from fastsmo._kernels.backends.cluster_worker import Layout, ModelCopy, Request, TrainingBlock
 from fastsmo._kernels.expanded import Expanded
 
 # Rows are dealt in stripes, so that each block gets its share of any class, fold or active set.
@@ -51,72 +51,63 @@ class ClusterBackend(Backend):
 
     def _predict(self, expanded: Expanded, X: Matrix, ballot: tuple[Floats, int] | None) -> Any:
         row_cycles = expanded.rows.count * (1 + expanded.rows.mean_entries / 16)
-        pieces: dict[int, slice] = {}
         results = []
-
-        def arguments(number: int, is_new: bool) -> tuple[Any, ...]:
-            return expanded if is_new else None, X[pieces[number]], ballot
-
-        with Crew(self.client, ModelCopy) as crew:
-            shares = np.cumsum([0, *crew.threads])
+        with RemoteBlocks(self.client, lambda _, threads: ModelCopy(expanded, threads)) as copies:
+            shares = np.cumsum([0, *copies.threads])
             step = int(shares[-1] * max(PIECE_CYCLES / row_cycles, 64))
             for first in range(0, X.shape[0], step):
                 ends = first + shares * min(step, X.shape[0] - first) // shares[-1]
-                pieces = {k: slice(ends[k], ends[k + 1]) for k in np.flatnonzero(np.diff(ends)).tolist()}
-                answers = crew.ask(pieces, arguments)
-                results += [answers[number] for number in pieces]
+                numbers = np.flatnonzero(np.diff(ends)).tolist()
+                answers = copies.ask({k: (Bulk(X[ends[k] : ends[k + 1]]), ballot) for k in numbers})
+                results += [answers[number] for number in numbers]
         return np.concatenate(results, axis=-1)
 
 
 class ClusterProducts(Products):
-    """A round sends every worker the rows that moved, and each sends back the sums of its own active rows."""
+    """A trip sends every worker the rows that moved, and each sends back the sums of its own active rows."""
 
     error_factors = SAME_VECTORS
 
     def __init__(self, client: Any, X: Matrix, rows: Rows, least_cycles: float) -> None:
         super().__init__(least_cycles)
         self.client, self.X, self.rows = client, X, rows
-        self.crew: Crew | None = None
+        self.blocks: RemoteBlocks | None = None
 
-    def _deal(self, crew: Crew) -> None:
-        """Give each row a block, with a stripe for each thread in turn, and a position within that block."""
-        turns = np.repeat(np.arange(len(crew.threads), dtype=np.int16), crew.threads)
-        self.block_of = turns[np.arange(self.rows.count) // STRIPE_ROWS % len(turns)]
-        self.blocks, self.position = _grouped(self.block_of), np.empty(self.rows.count, np.int32)
-        for block in self.blocks.values():
-            self.position[block] = np.arange(len(block))
+    def _deal(self, threads: list[int]) -> None:
+        """Give each row a block, with a stripe for each thread in turn."""
+        turns = np.repeat(np.arange(len(threads), dtype=np.int16), threads)
+        block_of = turns[np.arange(self.rows.count) // STRIPE_ROWS % len(turns)]
+        self.order = block_of.argsort(kind="stable")  # the blocks' rows, laid end to end
+        ends = np.bincount(block_of).cumsum().tolist()
+        self.spans = [slice(first, last) for first, last in pairwise([0, *ends])]
+        self.position = np.empty_like(self.order)
+        self.position[self.order] = np.arange(len(self.order))
+
+    def _block(self, number: int, threads: int) -> TrainingBlock:
+        layout = Layout(self.rows.centre, OVERLAPS[self.kernel.overlap], self.rows.sparse)
+        return TrainingBlock(self.X[self.order[self.spans[number]]], layout, threads)
 
     def set_rows(self, rows: Indices) -> None:
-        if self.crew is None:
-            crew = Crew(self.client, TrainingBlock)
-            self._deal(crew)
-            self.crew = crew
-        self.active, self.places, self.is_sent = rows, _grouped(self.block_of[rows]), False
-        self.unsorting = np.empty(len(rows), np.intp)  # from the blocks' sums, laid end to end
-        self.unsorting[np.concatenate(list(self.places.values()))] = np.arange(len(rows))
+        if self.blocks is None:
+            blocks = RemoteBlocks(self.client, self._block)
+            self._deal(blocks.threads)
+            self.blocks = blocks
+        positions = self.position[rows]
+        is_active = np.zeros(self.rows.count, bool)
+        is_active[positions] = True
+        parts = (is_active[span] for span in self.spans)
+        self.active = {number: np.packbits(part).tobytes() for number, part in enumerate(parts) if part.any()}
+        self.unsorting = is_active.cumsum()[positions] - 1  # from the blocks' sums, laid end to end
 
     def apply(self, ids: Indices, weights: Floats, exact: bool) -> Floats:
-        assert self.crew is not None
-        request = pickle.dumps((self.kernel, self.X[ids], weights, exact), pickle.HIGHEST_PROTOCOL)
-        layout = Layout(self.rows.centre, OVERLAPS[self.kernel.overlap], self.rows.sparse)
-
-        def arguments(number: int, is_new: bool) -> tuple[Any, ...]:
-            upload = (self.X[self.blocks[number]], layout) if is_new else None
-            active = self.position[self.active[self.places[number]]] if is_new or not self.is_sent else None
-            return upload, active, request
-
-        answers = self.crew.ask(self.places, arguments)
-        self.is_sent = True
+        assert self.blocks is not None
+        request = Bulk(Request(self.kernel, self.X[ids], weights, exact))
+        answers = self.blocks.ask({number: (active, request) for number, active in self.active.items()})
         if any(level != in_use() for _, level in answers.values()):
             self.error_factors = OTHER_VECTORS
-        return np.concatenate([answers[number][0] for number in self.places]).take(self.unsorting)
+        return np.concatenate([answers[number][0] for number in self.active]).take(self.unsorting)
 
     def release(self) -> None:
-        if self.crew is not None:
-            self.crew.release()
-
-
-def _grouped(keys: np.ndarray) -> dict[int, Indices]:
-    """The places that hold each key."""
-    groups = np.split(keys.argsort(kind="stable"), np.bincount(keys).cumsum()[:-1])
-    return {key: places for key, places in enumerate(groups) if len(places)}
+        if self.blocks is not None:
+            self.blocks.release()
+            self.blocks = None  # it refers to this object, and the cycle would keep X

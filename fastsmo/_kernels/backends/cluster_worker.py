@@ -1,17 +1,19 @@
 """What a Dask worker holds and computes. It is the CPU's own code, so the CPU's error bound covers it."""
 
-import pickle
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from fastsmo._checks.typing import Floats, Indices, Matrix
+from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._expansion import Expansion
 from fastsmo._engine._outputs import sparse_outputs
 from fastsmo._engine._rows import Rows
 from fastsmo._engine._runtime import Team
 from fastsmo._engine._simd import in_use
 from fastsmo._kernels.expanded import Expanded
+from fastsmo._kernels.kernels import Kernel
 
 
 class Layout(NamedTuple):
@@ -25,37 +27,71 @@ class Layout(NamedTuple):
         return Rows(X, self.centre, self.overlap, team, sparse=self.sparse)
 
 
+def serve(number: int, block: Any, *arguments: Any) -> tuple[int, Any]:
+    """The one kind of task."""
+    return number, block.serve(*arguments)
+
+
+def _size(X: Matrix) -> int:
+    return X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes
+
+
+@dataclass
+class Request:
+    """What a product asks of every block."""
+
+    kernel: Kernel
+    vectors: Matrix
+    weights: Floats
+    exact: bool
+
+    def __sizeof__(self) -> int:
+        return _size(self.vectors) + self.weights.nbytes
+
+
 class TrainingBlock:
-    """Some training rows. All that it holds came from the client, so another worker can take its place."""
+    """Some training rows. Dask may copy it to another worker, or to disk."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, X: Matrix, layout: Layout, threads: int) -> None:
+        self.X = X
+        self.layout = layout
         self.threads = threads
+        self.arranged: dict[bytes, Rows] = {}  # the rows of the latest request
 
-    def serve(self, upload: tuple[Matrix, Layout] | None, active: Indices | None, request: bytes) -> tuple[Floats, str]:
-        """K[active, vectors] @ weights, and the instruction set that made it. None means as before."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrainingBlock, (self.X, self.layout, self.threads)
+
+    def __sizeof__(self) -> int:
+        return _size(self.X)
+
+    def serve(self, active: bytes, request: Request) -> tuple[Floats, str]:
+        """K[active, vectors] @ weights, and the instruction set that made it. `active` has a bit for each row."""
         team = Team(self.threads)
-        if upload is not None:
-            self.X, self.layout = upload
-        if active is not None:
-            is_whole = np.array_equal(active, np.arange(self.X.shape[0]))
-            self.rows = self.layout.arrange(self.X if is_whole else self.X[active], team)
-        kernel, vectors, weights, exact = pickle.loads(request)
-        if not exact:
-            self.rows.keep_rounded(team)
-        outputs = sparse_outputs(weights, np.arange(len(weights)), [0, len(weights)])
-        sums = Expansion(self.layout.arrange(vectors, team), kernel, outputs, exact, team).sums(self.rows, team)[0]
-        return sums if exact else sums.astype(np.float32), in_use()
+        if (rows := self.arranged.get(active)) is None:
+            self.arranged = {}
+            is_active = np.unpackbits(np.frombuffer(active, np.uint8), count=self.X.shape[0]).view(bool)
+            rows = self.layout.arrange(self.X if is_active.all() else self.X[np.flatnonzero(is_active)], team)
+            self.arranged = {active: rows}
+        if not request.exact:
+            rows.keep_rounded(team)
+        count = len(request.weights)
+        outputs = sparse_outputs(request.weights, np.arange(count), [0, count])
+        vectors = self.layout.arrange(request.vectors, team)
+        sums = Expansion(vectors, request.kernel, outputs, request.exact, team).sums(rows, team)[0]
+        return sums if request.exact else sums.astype(np.float32), in_use()
 
 
+@dataclass
 class ModelCopy:
     """A model's support vectors, packed once for all the rows that it is sent."""
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    expanded: Expanded
+    threads: int
 
-    def serve(self, upload: Expanded | None, X: Matrix, ballot: tuple[Floats, int] | None) -> Any:
+    def __sizeof__(self) -> int:
+        return _size(self.expanded.vectors)
+
+    def serve(self, X: Matrix, ballot: tuple[Floats, int] | None) -> Any:
         """The winners, given the intercepts and the number of classes; or else the sums."""
-        if upload is not None:
-            self.expanded = upload
         team = Team(self.threads)
         return self.expanded.sums(X, team) if ballot is None else self.expanded.winners(X, *ballot, team)
