@@ -4,6 +4,7 @@ import math
 import os
 import sys
 import threading
+from collections.abc import Mapping
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -85,8 +86,20 @@ def _openmp_places() -> set[int]:
 
 
 def _exported_limit() -> int | None:
-    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    first = _users_environment().get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(first) if first.isdecimal() else None
+
+
+def _users_environment() -> Mapping[str, str]:
+    """A LocalCluster exports its workers' limits in the process that starts them. Then it is as that process began."""
+    if "distributed" not in sys.modules:
+        return os.environ
+    exported = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ", {})
+    if not all(name in os.environ for name, value in exported.items() if value is not None):
+        return os.environ
+    import psutil  # Dask needs it too
+
+    return psutil.Process().environ()
 
 
 class _Limit(threading.local):
