@@ -23,7 +23,10 @@ from fastsmo._training.subsets import Subset, Subsets, judge, judging_cycles, na
 
 # ---- Pilots: small fits that are made for their times ----
 
-QUICK_CYCLES = 3e7  # for the whole matrix. Even one pilot would be a noticeable part of so small a fit.
+CYCLES_PER_SECOND = 2e9  # on one thread, for guesses that are made with no clock
+# None is made if a guess at the whole fit is under this many seconds, or this share of the time left.
+QUICK_SECONDS, QUICK_SHARE = 0.05, 1 / 30
+EASY_BOUND = 10  # past this C × max K, the guess grows with C
 FIRST_SHARE = 1 / 64  # of the rows, within these limits:
 FIRST_ROWS = 64, 256
 PILOT_OF_WHOLE = 0.06  # the last pilot takes at most this share of the whole fit's time,
@@ -44,7 +47,6 @@ WORTH_ANOTHER = 1.15  # times the rows
 LATE_SHARE, RETRY_SHARE = 0.25, 0.75
 # Of target'β. With a duality gap under this, a search that was cut short predicts as well as a fit on half the rows.
 SMALL_GAP = 0.1
-CYCLES_PER_SECOND = 2e9  # to guess whether a subset's model can be judged on every row in time
 
 Trainer = Callable[[Data, Formulation, Samples, Settings, Floats, Floats | None], Solutions]
 
@@ -64,7 +66,7 @@ def train_in_time(
         return train(data, formulation, samples, settings, Cs, start)
 
     fits = SubsetFits(train, data, formulation, samples, settings, Cs)
-    if start is None and not _is_quick(data, samples) and not fits.grow():
+    if start is None and not _is_quick(data, samples, settings, Cs) and not fits.grow():
         return fits.answer()
 
     began = clock()
@@ -84,8 +86,11 @@ def _first_rows(samples: Samples) -> float:
     return max(min(FIRST_SHARE * len(samples.rows), most), least, samples.n_classes)
 
 
-def _is_quick(data: Data, samples: Samples) -> bool:
-    return len(samples.rows) ** 2 * max(data.gram(samples.gamma_of(0)).cost, 1) <= QUICK_CYCLES
+def _is_quick(data: Data, samples: Samples, settings: Settings, Cs: Floats) -> bool:
+    gram = data.gram(samples.gamma_of(0))
+    hardness = max(float(Cs.max() * samples.weights.mean()) * gram.largest**2 / EASY_BOUND, 1)
+    seconds = hardness * len(samples.rows) ** 2 * max(gram.cost, 1) / CYCLES_PER_SECOND
+    return seconds <= max(QUICK_SECONDS, QUICK_SHARE * (settings.deadline - clock()))
 
 
 def _is_usable(found: Solutions) -> bool:

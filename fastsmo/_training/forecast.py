@@ -8,7 +8,7 @@ USUAL_POWER = 2.0  # rows × support vectors
 LEAST_POWER, GREATEST_POWER = 1.0, 2.6  # for few support vectors, and for a large C
 # Costs that grow more slowly weigh on small fits, so the power tends to rise by this much from one size to the next.
 RISE = 0.35
-BASELINE = 2.5  # times the rows: between closer sizes, the clock's noise would swamp the power
+BASELINE = 2.5  # times the rows: a size this far back is used if there is one, so that the clock's noise matters less
 LIKELY_NEED = 1.5  # times what a fit had when it was cut short
 LEAST_SECONDS = 1e-6
 
@@ -41,8 +41,9 @@ class Forecast:
 
     def _power(self, rise: float) -> float:
         latest, power = self.timings[-1], USUAL_POWER
-        if smaller := [timing for timing in self.timings if BASELINE * timing.rows <= latest.rows]:
-            seen = _power_between(smaller[-1], latest)
+        if len(self.timings) > 1:
+            far = [timing for timing in self.timings if BASELINE * timing.rows <= latest.rows]
+            seen = _power_between(far[-1] if far else self.timings[0], latest)
             power = min(max(seen, min(seen + rise, USUAL_POWER), LEAST_POWER), GREATEST_POWER)
         if self.too_large is not None and self.too_large.rows > latest.rows:
             power = max(power, min(_power_between(latest, self.too_large), 2 * GREATEST_POWER))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsmo._checks.inputs import take_rows
+from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._engine._batch import solve_batch
@@ -42,22 +43,29 @@ class Subsets:
     def __init__(self, samples: Samples, formulation: Formulation) -> None:
         self.whole = samples
         self.exact_balance = not formulation.has_cost  # whether ν is feasible depends on it
-        counts = samples.counts[0]
-        present = counts[counts > 0]
-        rarity = np.maximum(RARE * present.mean() / present, 1).repeat(present)
-        self.importance = np.maximum(samples.weights / (HEAVY * samples.weights.mean()), rarity)
-        random = np.random.default_rng(0)
-        self.keys = np.concatenate([random.permutation(count) / count for count in present.tolist()]) / self.importance
+        counts = samples.counts[0][samples.counts[0] > 0]
+        # float32 and few passes, since on easy data a whole fit takes little more than this.
+        self.importance = np.maximum(RARE * counts.mean() / counts, 1).astype(np.float32).repeat(counts)
+        heavy = HEAVY * samples.weights.mean()
+        if samples.weights.max() > heavy:
+            np.maximum(self.importance, samples.weights / heavy, out=self.importance)
         self.total_importance = float(self.importance.sum())
+        self.keys = np.random.default_rng(0).random(len(samples.rows), np.float32)
+        self.keys /= self.importance
+        self.keys[counts.cumsum() - 1] = 0
+
+    @cached_property
+    def class_weights(self) -> Floats:
+        return self.whole.class_weights()[0]
 
     def draw(self, rows: float) -> Subset:
         """Of about this many rows."""
         whole, share = self.whole, rows / self.total_importance
         members = np.flatnonzero(self.keys < share)
         labels = whole.counts[0].cumsum().searchsorted(members, side="right")
-        weights = whole.weights[members] / np.minimum(self.importance[members], 1 / share)
+        weights = whole.weights[members] / self.importance[members].astype(np.float64).clip(max=max(1 / share, 1))
         if self.exact_balance:
-            weights *= share * whole.class_weights()[0, labels] / np.bincount(labels, weights)[labels]
+            weights *= share * self.class_weights[labels] / np.bincount(labels, weights)[labels]
         samples = replace(
             whole,
             starts=np.array([0, len(members)]),
@@ -132,6 +140,8 @@ def judging_cycles(found: Solutions) -> float:
     """Roughly what `judge` would take. Infinite for a model that is not a feasible β for the whole problem."""
     formulation, samples = found.formulation, found.samples
     if not formulation.has_cost or isinstance(formulation, NuSvr) or found.planes or len(found.coef) > 1:
+        return math.inf
+    if isinstance(found.data, GivenData) and found.data.matrix is None:  # a function's cost is unknown
         return math.inf
     values = np.count_nonzero(found.coef) * len(samples.rows) * min(2 / samples.n_classes, 1)
     return FLOAT64_COST * values * max(found.data.gram(samples.gamma_of(0)).cost, 1)

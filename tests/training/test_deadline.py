@@ -20,6 +20,7 @@ from fastsmo import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsmo._checks import settings as settings_module
 from fastsmo._engine._batch import STATUSES
 from fastsmo._training import deadline, training
+from fastsmo._training.deadline import _is_quick
 from fastsmo._training.formulations import CSvc
 from fastsmo._training.samples import Samples
 from fastsmo._training.subsets import Subsets
@@ -62,7 +63,7 @@ class Simulation:
         monkeypatch.setattr(deadline, "clock", lambda: self.now)
         monkeypatch.setattr(settings_module, "clock", lambda: self.now)
         monkeypatch.setattr(deadline, "judge", lambda found, _, real=deadline.judge: real(found, math.inf))
-        monkeypatch.setattr(deadline, "QUICK_CYCLES", 0)
+        monkeypatch.setattr(deadline, "_is_quick", lambda *_: False)
 
     def train(self, data, formulation, samples, settings, Cs, start):
         needed = self.seconds_for(len(samples.rows))
@@ -144,6 +145,14 @@ def test_a_fit_that_has_time_is_the_fit_with_no_deadline(model, time):
     assert len(time.fits) == 1
     assert_array_equal(found.dual_coef_, plain.dual_coef_)
     assert_array_equal(found.intercept_, plain.intercept_)
+
+
+def test_a_small_fit_has_no_pilots_and_still_gets_a_subset_if_it_proves_slow(time, monkeypatch):
+    monkeypatch.setattr(deadline, "_is_quick", _is_quick)
+    assert time.fit(NuSVC(), 2 * WHOLE, X, T > 0).kkt_.ok and len(time.fits) == 1
+    time.fit(NuSVC(), WHOLE / 10, X, T > 0)
+    assert len(time.fits[0][0].rows) == ROWS and time.elapsed <= 2 * WHOLE / 10
+    assert time.seconds_for(len(time.largest.rows)) >= WHOLE / 40
 
 
 COSTS = {
@@ -266,7 +275,7 @@ def test_a_kernel_function_is_called_on_the_subset_alone(time):
     assert sum(values) < len(time.largest.rows) * ROWS / 2
 
 
-@pytest.mark.parametrize("model", [SVC(), NuSVC(kernel="linear"), SVC(kernel="linear")], ids=str)
+@pytest.mark.parametrize("model", [SVC(), NuSVC(kernel="linear", nu=0.6), SVC(kernel="linear")], ids=str)
 def test_a_search_scores_the_models_that_fit_would_give(model, time):
     rows, y = X + 50, np.digitize(X[:, 0] + T / 2, [-0.5, 0.5])
     model = clone(model).set_params(max_time=WHOLE / 50, gamma=0.2)
