@@ -95,7 +95,8 @@ def _users_environment() -> Mapping[str, str]:
     if "distributed" not in sys.modules:
         return os.environ
     exported = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ", {})
-    if not all(name in os.environ for name, value in exported.items() if value is not None):
+    is_exported = all(name in os.environ for name, value in exported.items() if value is not None)
+    if not is_exported or os.environ.get("OMP_NUM_THREADS") != str(exported.get("OMP_NUM_THREADS")):
         return os.environ
     import psutil  # Dask needs it too
 

@@ -101,7 +101,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             ):
                 trained = self._train(data, formulation, samples, shown).trained()
             self._adopt_trained(trained, getattr(X, "shape", (n_rows,)))
-            self._warn_if_short(trained.figures, trained.tol)
+            self._warn_if_short(trained.figures, trained.tol, trained.subset_size)
         return self
 
     def to_sklearn(self) -> Any:
@@ -111,11 +111,11 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         self._require_fitted()
         return export_kernel_svm(self)
 
-    def _warn_if_short(self, figures: Figures, tol: float) -> None:
+    def _warn_if_short(self, figures: Figures, tol: float, subset_size: int | None = None) -> None:
         if not self.fit_status_:
             return
         if status_of(figures) != "max_iter":
-            warn_if_short(figures, tol)
+            warn_if_short(figures, tol, subset_size=subset_size)
             return
         # It opens with scikit-learn's words, which callers' warning filters match.
         warn_unconverged(

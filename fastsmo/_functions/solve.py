@@ -234,5 +234,5 @@ def solve(
     resolved = resolve_kernel(X, kernel, gamma, degree, coef0, settings.team())
     with prepare(X, resolved, settings) as data, progress_bar(settings, verbose) as shown:
         trained = train(data, CSvc(), samples, shown, C, start).trained()
-    warn_if_short(trained.figures, settings.tol)
+    warn_if_short(trained.figures, settings.tol, subset_size=trained.subset_size)
     return make_fit(trained, classes, n_rows, n_jobs, settings.device, names)

@@ -47,7 +47,7 @@ def _part(problems: Problems, some: Indices) -> tuple[Problems, np.ndarray | sli
     sizes = np.diff(problems.starts)
     points = problems.points_of(some)
     variables = np.isin(np.arange(len(sizes)), some).repeat(problems.sides * sizes)
-    places = dict.fromkeys(("target", "lower", "upper", "group", "start"), variables)
+    places: dict[str, np.ndarray] = dict.fromkeys(("target", "lower", "upper", "group", "start"), variables)
     places |= dict.fromkeys(("rows", "ridge"), points) | dict.fromkeys(("totals", "Cs", "gammas", "levels"), some)
     arrays = {name: values[own] for name, own in places.items() if (values := getattr(problems, name)) is not None}
     return replace(problems, starts=np.append(0, sizes[some].cumsum()), **arrays), variables
@@ -61,7 +61,7 @@ def _suits_trips(gram: RemoteGram, problem: Problems, settings: Settings) -> boo
     if not max(largest_C * (problem.upper - problem.lower).max(), np.abs(problem.target).max()) < SINGLE_RANGE:
         return False
     distinct = np.count_nonzero(np.bincount(gram.originals(problem.rows)))
-    return distinct >= LEAST_DISTINCT * len(problem.rows)
+    return int(distinct) >= LEAST_DISTINCT * len(problem.rows)
 
 
 def _solve_large(gram: RemoteGram, path: Problems, settings: Settings, team: Team) -> tuple[Floats, Figures, Figures]:

@@ -39,7 +39,7 @@ def describe_violation(figures: Figures, tol: float) -> str:
     return f"(violation {'unknown' if np.isnan(violation) else f'{violation:.3g}'}, tol={tol:g})"
 
 
-def warn_if_short(figures: Figures, tol: float, problems: str = "class pairs") -> None:
+def warn_if_short(figures: Figures, tol: float, problems: str = "class pairs", subset_size: int | None = None) -> None:
     short = np.count_nonzero(figures["status"])
     if not short:
         return
@@ -48,6 +48,8 @@ def warn_if_short(figures: Figures, tol: float, problems: str = "class pairs") -
     reason = REASONS[status_of(figures)].format(noise=worst["noise"])
     if worst["violation"] <= tol and worst["status"] == STALLED:
         reason = "it stalled, as rounding here is too large for so small a violation to be proven. " + SCALING
+    if subset_size is not None and worst["status"] == MAX_TIME:
+        reason = f"max_time allowed only a random subset of {subset_size:,} rows. Raise max_time to fit more of them."
     warn_unconverged(f"The fit did not converge{where} {describe_violation(figures, tol)}: {reason}")
 
 

@@ -30,6 +30,7 @@ class Trained:
     hard_margin: bool = False
     margins: Floats | float = 1.0  # what ν-SVC's solutions were divided by
     nus: Floats | None = None  # and the ν of each
+    subset_size: int | None = None
 
     def report(self, classes: np.ndarray | None = None) -> KKTReport:
         model, figures, margins, threads = self.model, self.figures, self.margins, self.threads
@@ -62,6 +63,7 @@ class Solutions:
     tols: Floats  # by fit: settings.tol, in the units of its outputs
     nus: Floats | None  # like margins: the ν that each of ν-SVC's outputs was solved for
     planes: list[Matrix]  # each w that figures["plane"] numbers, as one row, before any division by a margin
+    subset_size: int | None = None  # the rows that were fitted, if max_time was too short for them all
 
     def trained(self, fit: int = 0, step: int = 0, pool: tuple[Pool, Indices] | None = None) -> Trained:
         """`pool` is what the method of that name returns, if the model is to share its support vectors."""
@@ -86,7 +88,8 @@ class Solutions:
             model = replace(model, held_w=self._weights(model, numbers, np.ones(len(numbers)) / margins))
         nus = None if self.nus is None else self.nus[step, fit].copy()
         tol = float(self.tols[fit])
-        return Trained(model, self.figures[step, fit], tol, self.settings.threads, hard_margin, margins, nus)
+        figures = self.figures[step, fit]
+        return Trained(model, figures, tol, self.settings.threads, hard_margin, margins, nus, self.subset_size)
 
     def _weights(self, model: Model, numbers: Indices, factors: Floats) -> Matrix:
         """Each output's w: one of `planes`, or else the one that the model derives."""

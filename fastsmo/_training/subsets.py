@@ -121,6 +121,7 @@ def widen(found: Solutions, subset: Subset, data: Data, whole: Samples, settings
         intercept=factor * found.intercept,
         figures=figures,
         tols=formulation.tols(settings.tol, data, whole),
+        subset_size=len(subset.members),
     )
 
 

@@ -128,7 +128,7 @@ class TripSearch:
         chosen = [kept]
         quota = (self.size - len(kept)) // len(scores)
         for lane, top, floor in zip(scores.reshape(len(scores), -1), tops, floors, strict=True):
-            chosen.append(lane.argmax(keepdims=True))
+            chosen.append(lane.argmax(0, keepdims=True))
             lane[kept] = -np.inf
             bad = np.flatnonzero(lane > floor + BAD_ENOUGH * max(top - floor, 0))
             if len(bad) >= quota:

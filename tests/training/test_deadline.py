@@ -101,9 +101,10 @@ def time(monkeypatch):
 @every_model
 def test_the_model_is_a_finished_fit_on_more_rows_than_a_quarter_of_the_time_allows(model, time):
     y, weights = targets(model, T, classes=3), np.random.default_rng(0).uniform(0.5, 1.5, ROWS)
-    with pytest.warns(ConvergenceWarning, match="max_time"):
+    with pytest.warns(ConvergenceWarning, match="max_time") as caught:
         found = time.fit(model, WHOLE / 4, X, y, weights)
     used = time.largest
+    assert f"subset of {len(used.rows):,} rows" in str(caught[-1].message)
     assert time.elapsed <= WHOLE / 4 and time.seconds_for(len(used.rows)) > WHOLE / 8
     assert found.fit_status_ == 1 and not found.kkt_.ok and found.shape_fit_ == X.shape
     assert np.isin(found.support_, used.rows).all()
