@@ -41,14 +41,30 @@ def _axes(ax: "Axes | None") -> "Axes":
 def boundary(model: Any, X: Any, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """Draw a two-feature model: its boundary (solid), its margins (dashed) and its support vectors.
 
-    A free support vector lies on its margin and gets a ring. A bound one has α at its upper limit,
-    for some pair of classes, and gets a square.
+    A free support vector lies on its margin and gets a ring. A bound one has α at its upper limit, for some pair of
+    classes, and gets a square.
 
-    Args:
-        model: A fitted classifier, OneClassSVM or SVCCV, or a result of `solve`.
-        X: The points to show, in two columns.
-        y: Their labels, which colour them.
-        ax: Where to draw. None makes a new figure.
+    Parameters
+    ----------
+    model : estimator or Fit
+        A fitted kernel classifier, `OneClassSVM` or `SVCCV` of fastsmo's, or a result of `solve`.
+    X : array-like of shape (n_samples, 2)
+        The points to show.
+    y : array-like of shape (n_samples,), default=None
+        Their labels, which colour them.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> import fastsmo
+    >>> X, y = make_moons(100, noise=0.2, random_state=0)
+    >>> ax = fastsmo.plot.boundary(fastsmo.SVC().fit(X, y), X, y)
     """
     model = getattr(model, "best_estimator_", model)
     core, classes = _drawable(model)
@@ -180,10 +196,26 @@ def _at_bound(owner: Any, model: Model, vectors: Floats, hardware: Hardware) -> 
 def convergence(history: Iterable[Progress], *, tol: float | None = None, ax: "Axes | None" = None) -> "Axes":
     """Draw a fit's KKT violation, on a log scale, and its objective, on a second axis.
 
-    Args:
-        history: What the fit's callback was given: pass `callback=history.append` to `solve` or `solve_qp`.
-        tol: A level of violation to mark.
-        ax: Where to draw. None makes a new figure.
+    Parameters
+    ----------
+    history : list
+        What the fit's callback was given.
+    tol : float, default=None
+        A level of violation to mark.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import fastsmo
+    >>> history = []
+    >>> fit = fastsmo.solve(*load_breast_cancer(return_X_y=True), kernel="rbf", callback=history.append)
+    >>> ax = fastsmo.plot.convergence(history, tol=1e-3)
     """
     rounds = list(history) if isinstance(history, Iterable) else []
     if not rounds:
@@ -205,11 +237,26 @@ def convergence(history: Iterable[Progress], *, tol: float | None = None, ax: "A
 
 
 def heatmap(search: Any, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted search's mean held-out score over its two parameters, with a frame round the best.
+    """Draw a search's mean held-out score over its two parameters, with a frame round the best.
 
-    Args:
-        metric: Which score to show, if the search had several. None shows the one that it refitted by.
-        ax: Where to draw. None makes a new figure.
+    Parameters
+    ----------
+    search : estimator
+        A fitted `SVCCV`, `GridSearchCV` or any other search over two parameters.
+    metric : str, default=None
+        Which score to show, if the search had several. None shows the one that it refitted by.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastsmo
+    >>> ax = fastsmo.plot.heatmap(fastsmo.SVCCV().fit(*load_iris(return_X_y=True)))
     """
     if not hasattr(search, "cv_results_"):
         raise ValueError("heatmap needs a fitted SVCCV, GridSearchCV or other search.")

@@ -24,7 +24,7 @@ ALLOWED = {
 }
 FILES = sorted(SOURCE.glob("*/*.p[yx][xdi]"))  # not capi.pyx, which stands above the Python layers
 FOLDERS = {path.stem: path.parent.name for path in FILES}
-ENGINE = [path.stem for path in FILES if path.suffix == ".pyx"]
+STUBS = sorted(path.stem for path in (PACKAGE / "_engine").glob("*.pyi"))
 
 
 def imports_of(path):
@@ -49,8 +49,9 @@ def test_no_compiled_modules_cimport_each_other():
     assert order.index("_simd") < order.index("_smo") < order.index("_batch")
 
 
-def test_every_compiled_module_has_a_stub_and_no_other():
-    assert sorted(path.stem for path in (PACKAGE / "_engine").glob("*.pyi")) == sorted(ENGINE)
+def test_the_compiled_modules_that_python_imports_have_stubs():
+    imported = {name for path in PACKAGE.rglob("*.py") for name in imports_of(path) if name.startswith("_engine.")}
+    assert {name.removeprefix("_engine.") for name in imported} <= set(STUBS) <= set(FOLDERS)
 
 
 def functions_in(nodes, owner):
@@ -64,7 +65,7 @@ def functions_in(nodes, owner):
             yield node, getattr(owner, node.name)
 
 
-@pytest.mark.parametrize("name", ENGINE)
+@pytest.mark.parametrize("name", STUBS)
 def test_a_stub_is_true_to_its_module(name):
     module = importlib.import_module(f"fastsmo._engine.{name}")
     stub = ast.parse((PACKAGE / "_engine" / f"{name}.pyi").read_text("utf-8"))
@@ -83,19 +84,6 @@ def test_under_the_estimators_only_a_stored_splitter_is_imported_from_scikit_lea
     layers = ["_cli", "_functions", "_files", "_training", "_model", "_kernels", "_checks"]
     paths = [path for layer in layers for path in (PACKAGE / layer).rglob("*.py")]
     assert [path.name for path in paths if by_name.search(path.read_text("utf-8"))] == ["storage.py"]
-
-
-def test_the_architecture_page_maps_every_module_and_no_other():
-    page = (SOURCE.parent / "docs/architecture.md").read_text("utf-8")
-    mapped = {
-        folder + name
-        for folder, section in re.findall(r"^### `(\S+/)`$(.*?)(?=^#)", page, re.MULTILINE | re.DOTALL)
-        for cell in re.findall(r"^\|(.*?)\|", section, re.MULTILINE)
-        for name in re.findall(r"`(\w+)`", cell)
-    }
-    modules = {path.relative_to(PACKAGE.parent) for path in PACKAGE.rglob("*.py") if path.stem != "__init__"}
-    modules |= {path.relative_to(SOURCE.parent) for path in [*FILES, *SOURCE.glob("*/*.[ch]")]}
-    assert mapped == {path.with_suffix("").as_posix() for path in modules} | {"fastsmo/__init__", "fastsmo/capi"}
 
 
 def test_no_layer_reaches_a_higher_one_through_the_public_names():

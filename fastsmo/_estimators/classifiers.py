@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import flag, number
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.state import State, floats, restore_classes
@@ -79,11 +80,31 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
         return outputs.T if self.decision_function_shape == "ovo" else class_scores(outputs, len(self.classes_))
 
     def decision_function(self, X: Any) -> Floats:
-        """Float64 decision values: one a row for two classes; otherwise one a class ("ovr") or a pair ("ovo")."""
+        """Each row's decision values, in float64.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            With two classes there is one value, which is positive for the second. Otherwise the shape follows
+            `decision_function_shape`, and a pair's value is positive for its first class.
+        """
         return self._decision(X, self._decisions_of)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class that wins the most pairs."""
+        """The class that wins the most pairs, for each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         self._require_fitted()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
@@ -93,7 +114,30 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`. The likeliest class need not be `predict`'s."""
+        """Each class's probability. It needs ``probability=True`` in the fit.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. The likeliest class is not always the one that `predict` gives.
+
+        Notes
+        -----
+        A sigmoid is fitted to each pair's held-out decision values (Platt scaling), and the pairs are coupled as in
+        LIBSVM.
+
+        - Within a pair, the probability rises with the decision value. If a class has under five rows and its
+          held-out values point the wrong way, the sigmoid is fitted to the whole model's values.
+        - Sample weights count in the sigmoids. Class weights shape only the models.
+        - A weighted row stays in one fold, so integer weights give probabilities near those of repeated rows, and not
+          equal to them.
+        - If `max_time` ends the main fit, no inner fits are made. The sigmoids are then fitted to that model's own
+          values on a few hundred training rows, so the probabilities are rough.
+        """
         self._require_fitted()
         if self._platt is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
@@ -139,11 +183,42 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
         self._platt = None if state["sigmoids"] is None else floats(state, "sigmoids", (2, len(self._model.intercept)))
 
 
+@shared_docs
 class SVC(BaseSVC):
-    """C-support vector classification: a drop-in for sklearn.svm.SVC.
+    """Support vector classification: a drop-in for `sklearn.svm.SVC`, whose every fit is certified.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. `C=inf` asks
-    for the hard margin. The fitted `kkt_` is the float64 certificate.
+    It finds the boundary with the widest margin between each pair of classes, and charges `C` for each unit by which a
+    row falls short of that margin. Standardise the columns first, unless they share a unit, and choose `C` and `gamma`
+    by cross-validation.
+
+    Parameters
+    ----------
+    {C}
+    {kernel parameters}
+    {classifier parameters}
+    {estimator parameters}
+
+    Attributes
+    ----------
+    {classifier attributes}
+    {kernel attributes}
+
+    See Also
+    --------
+    SVCCV : Chooses `C` and `gamma` for you.
+    LinearSVC : For text and embeddings, where a linear boundary is enough.
+    NuSVC : The same models, indexed by a share of the rows in place of `C`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from fastsmo import SVC
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SVC(C=10).fit(X[::2], y[::2])
+    >>> print(round(model.score(X[1::2], y[1::2]), 2))
+    0.99
+    >>> model.kkt_.ok
+    True
     """
 
     C: Any
@@ -178,15 +253,40 @@ class SVC(BaseSVC):
         return CSvc()
 
 
+@shared_docs
 class NuSVC(BaseSVC):
-    """ν-support vector classification: a drop-in for sklearn.svm.NuSVC.
+    """ν-support vector classification: a drop-in for `sklearn.svm.NuSVC`, whose every fit is certified.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. The fitted
-    `kkt_` is the float64 certificate, of the solution before it is divided by its margin.
+    It is `SVC` with `nu`, a bound on the share of margin errors, in place of `C`. As in LIBSVM, `tol` and `kkt_`
+    describe the solution with α in [0, 1], before it is divided by its margin.
 
-    Two classes that overlap too much have no margin at a small `nu`. They are fitted at a nearby larger one, with a
-    warning, and `nu_` holds the value that was used and certified for each pair of classes. It is None for a
-    model whose file does not say.
+    Two classes that overlap more than `nu` allows for have no margin. They are fitted at a nearby larger ν, with a
+    warning.
+
+    Parameters
+    ----------
+    {nu}
+    {kernel parameters}
+    {classifier parameters}
+    {estimator parameters}
+
+    Attributes
+    ----------
+    nu_ : ndarray of shape (n_pairs,) or None
+        The ν that was used and certified for each pair of classes. It is None if the model's file does not say.
+    {classifier attributes}
+    {kernel attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsmo import NuSVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NuSVC(nu=0.3).fit(X, y)
+    >>> model.nu_
+    array([0.3, 0.3, 0.3])
+    >>> model.predict(X[[0, 50, 100]])
+    array([0, 1, 2])
     """
 
     nu: Any

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_weights, cost, count_rows, flag, integer, number
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings, device_name, make_settings
@@ -81,13 +82,20 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         data.count_work(solutions.work)
         return solutions
 
+    @shared_docs
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
-        Args:
-            X: One row a sample, dense or sparse; or the square kernel matrix, if `kernel="precomputed"`.
-            y: One target a row.
-            sample_weight: Multiplies each row's bound. A row of weight zero plays no part.
+        Parameters
+        ----------
+        {X}
+        y : array-like of shape (n_samples,)
+            A classifier's labels, of any type that sorts, or a regressor's targets.
+        {sample_weight}
+
+        Returns
+        -------
+        self
         """
         with all_or_nothing(self):
             settings, formulation, _ = self._settings(), self._formulation(), self._cost()

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn import svm
 from sklearn.base import RegressorMixin
 
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, encode_labels, flag, integer, number
 from fastsmo._checks.settings import Settings, make_settings
 from fastsmo._checks.state import State, describe_matrix, floats, restore_classes, restore_matrix
@@ -57,13 +58,20 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
     def _objective(self, rows: Indices, y: Any, weights: Floats) -> Objective:
         """Checks y and the model's own parameters."""
 
+    @shared_docs
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
-        Args:
-            X: One row a sample, dense or sparse.
-            y: One target a row.
-            sample_weight: Multiplies each row's C.
+        Parameters
+        ----------
+        {X}
+        y : array-like of shape (n_samples,)
+            A classifier's labels, of any type that sorts, or a regressor's targets.
+        {sample_weight}
+
+        Returns
+        -------
+        self
         """
         with all_or_nothing(self):
             settings, C, warm = self._settings(), self._cost(), flag("warm_start", self.warm_start)
@@ -178,14 +186,66 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
 
 
 # Libraries ask isinstance, and scikit-learn's class takes no virtual subclasses.
+@shared_docs
 class LinearSVC(ScoresTensors, LinearSVM, svm.LinearSVC):
-    """Linear classification: a drop-in for sklearn.svm.LinearSVC.
+    """Linear classification: a drop-in for `sklearn.svm.LinearSVC`, whose every fit is certified.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
-    change no result. The fitted `kkt_` is the float64 certificate.
+    It minimises ½‖w‖² + C Σ weight × loss. Unlike ``SVC(kernel="linear")``, it penalises the intercept, sets each
+    class against the rest, and keeps only w and b. Raw columns, such as Unix times, need no scaling.
 
-    Each class is set against the rest. With `penalty="l1"` most weights are exactly zero. With
-    `multi_class="crammer_singer"` the classes make one problem, and `penalty` and `loss` play no part.
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        "l1" puts ‖w‖₁ in place of ½‖w‖², so that most weights are exactly zero. It needs the squared hinge, and
+        refuses ``dual=True``.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        The hinge is the distance by which a row falls short of the margin.
+    multi_class : {"ovr", "crammer_singer"}, default="ovr"
+        "crammer_singer" fits all the classes as one problem, in which `penalty` and `loss` play no part.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the sample weights of each class. "balanced" weighs each by the inverse of its total sample weight.
+        Against the rest, a class's weight counts only in its own problem.
+    C : float, default=1.0
+        The cost of an error. It must be finite.
+    {fit_intercept, intercept_scaling, tol}
+    max_iter : int or None, default=1000
+        The most iterations for each class. One is a pass over the rows, a Newton step or a round of SMO. None or -1 is
+        no limit.
+    max_time : float or None, default=None
+        The most seconds of search. None is no limit.
+    {n_jobs}
+    warm_start : bool, default=False
+        Start from the last fit, unless the number of features or classes has changed.
+    {verbose}
+    dual : "auto" or bool, default="auto"
+        It changes no result. The solver chooses its own method.
+    random_state : int, RandomState or None, default=None
+        It changes nothing, as no fit is random.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        The weights. It is a sparse matrix if it would have over 2**28 entries and most columns of a sparse X are empty.
+    intercept_ : ndarray or float
+        One for each row of `coef_`, or 0.0 with ``fit_intercept=False``.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_iter_ : int
+        The most iterations that any class took.
+    {linear attributes}
+
+    See Also
+    --------
+    l1_min_c : The C at which the l1 penalty first allows a weight.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from fastsmo import LinearSVC
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = LinearSVC().fit(X, y)
+    >>> model.coef_.shape, model.kkt_.pairs[2, None].ok
+    ((3, 13), True)
     """
 
     penalty: Any
@@ -278,11 +338,54 @@ class LinearSVC(ScoresTensors, LinearSVM, svm.LinearSVC):
         super()._restore(state)
 
 
+@shared_docs
 class LinearSVR(ScoresTensors, RegressorMixin, LinearSVM):
-    """Linear regression with an ε-insensitive loss: a drop-in for sklearn.svm.LinearSVR.
+    """Linear regression: a drop-in for `sklearn.svm.LinearSVR`, whose every fit is certified.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time` and `warm_start`. `dual` and `random_state`
-    change nothing. The fitted `kkt_` is the float64 certificate.
+    It minimises ½‖w‖² + C Σ weight × loss. Unlike ``SVR(kernel="linear")``, it penalises the intercept, and keeps only
+    w and b. Raw columns, such as Unix times, need no scaling.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Half the width of the tube, inside which an error costs nothing.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        A target's distance outside the tube, or its square.
+    C : float, default=1.0
+        The cost of an error. It must be finite.
+    {fit_intercept, intercept_scaling, tol}
+    max_iter : int or None, default=1000
+        The most iterations. One is a pass over the rows, a Newton step or a round of SMO. None or -1 is
+        no limit.
+    max_time : float or None, default=None
+        The most seconds of search. None is no limit.
+    {n_jobs}
+    warm_start : bool, default=False
+        Start from the last fit, unless the number of features has changed.
+    {verbose}
+    dual : "auto" or bool, default="auto"
+        It changes no result. The solver chooses its own method.
+    random_state : int, RandomState or None, default=None
+        It changes nothing, as no fit is random.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The weights. It is a sparse row if it would have over 2**28 entries and most columns of a sparse X are empty.
+    intercept_ : ndarray of shape (1,) or float
+        It is 0.0 with ``fit_intercept=False``.
+    n_iter_ : int
+        The iterations taken.
+    {linear attributes}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsmo import LinearSVR
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> model = LinearSVR().fit(X, X @ [3, -2] + 1)
+    >>> model.coef_.round(2)
+    array([ 3., -2.])
     """
 
     epsilon: Any

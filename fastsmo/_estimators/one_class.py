@@ -6,17 +6,41 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import number
 from fastsmo._checks.typing import Floats
 from fastsmo._estimators.kernel_svm import KernelSVM
 from fastsmo._training.formulations import OneClass
 
 
+@shared_docs
 class OneClassSVM(OutlierMixin, KernelSVM):
-    """Outlier detection: a drop-in for sklearn.svm.OneClassSVM.
+    """Novelty and outlier detection: a drop-in for `sklearn.svm.OneClassSVM`, whose every fit is certified.
 
-    It takes scikit-learn's parameters, and also `n_jobs`, `max_time`, `warm_start` and `device`. The fitted
-    `kkt_` is the float64 certificate.
+    It finds a region that holds most of the training rows, and needs no labels.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        In (0, 1]. At most this share of the training rows lie outside the region, and at least this share are
+        support vectors.
+    {kernel parameters}
+    {estimator parameters}
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        `score_samples` less `decision_function`. It is taken so that rows on the boundary are inliers.
+    {kernel attributes}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsmo import OneClassSVM
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> model = OneClassSVM(nu=0.2).fit(X)
+    >>> model.predict([[0, 0.5], [5, 5]]).tolist()
+    [1, -1]
     """
 
     nu: Any
@@ -42,8 +66,21 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     ) -> None:
         self._keep_parameters(locals())
 
+    @shared_docs
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find a region that holds all but about a share `nu` of X. `y` is ignored."""
+        """Find the region. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        {X}
+        y : None, default=None
+            It is ignored.
+        {sample_weight}
+
+        Returns
+        -------
+        self
+        """
         return super().fit(X, y, sample_weight)
 
     def _formulation(self) -> OneClass:

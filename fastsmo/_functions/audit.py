@@ -83,16 +83,53 @@ class Claim:
 def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: float = 1e-3) -> KKTReport:
     """Check a fitted SVM against the KKT conditions, in float64, whichever library fitted it.
 
-    Args:
-        model: An SVC, NuSVC, SVR, NuSVR or OneClassSVM, or a LinearSVC or LinearSVR, with scikit-learn's
-            public attributes; or a search that has one as its `best_estimator_`. Nothing that it says of its
-            own accuracy is used.
-        X, y, sample_weight: What it was fitted on. A one-class model needs no y.
-        tol: The largest violation that counts as optimal, whatever the model's own `tol`. It is scaled to small
-            targets, outputs and margins, as in a fit.
+    Parameters
+    ----------
+    model : estimator
+        An SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR with scikit-learn's public attributes, or a
+        search that has one as its `best_estimator_`. Nothing that it says of its own accuracy is used.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows that it was fitted on.
+    y : array-like of shape (n_samples,), default=None
+        Their labels or targets. A one-class model needs none.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Their weights in the fit.
+    tol : float, default=0.001
+        The largest violation that counts as optimal, whatever the model's own `tol`. It shrinks for small targets,
+        outputs and margins, as in a fit.
 
-    If `support_vectors_` are not the rows of X that `support_` names, the report is not ok, and its
-    `stationarity` includes their largest difference.
+    Returns
+    -------
+    KKTReport
+        Go by its `ok`. Its `violation` means little if the coefficients are infeasible, which `dual_feasibility` and
+        `stationarity` show.
+
+    Notes
+    -----
+    Of a kernel model it reads `support_`, `dual_coef_`, `intercept_` and `kernel`, and where they exist `gamma`,
+    `degree`, `coef0`, `classes_`, `class_weight_` and `support_vectors_`. `C`, `nu` and `epsilon` tell the kind of
+    model, and a `C` or `nu` of zero counts as absent.
+
+    - The support vectors must be the rows of X that `support_` names. Otherwise the report is not ok, and its
+      `stationarity` shows the difference. A model from `load_libsvm` does not know its rows.
+    - Coefficients that were rounded to float32 may miss a bound by 1e-6 of the largest one, and an equality by 1e-5 of
+      their total size. The violation itself is not forgiven.
+    - A NuSVC is judged before its solution is divided by its margin.
+    - Class weights are part of the problem, so a model that ignores them fails. scikit-learn's NuSVC does ignore them.
+    - A LinearSVC or LinearSVR has weights and no α, so its objective is judged. `audit` solves the problem itself, to a
+      thousandth of `tol`, which costs a fit. `duality_gap` is the model's objective less that fit's dual objective, and
+      `violation` is the least that could leave the model so far from the optimum.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from fastsmo import audit
+    >>> X, y = load_iris(return_X_y=True)
+    >>> audit(SVC(tol=1e-4).fit(X, y), X, y).ok
+    True
+    >>> audit(SVC(tol=0.5).fit(X, y), X, y).ok
+    False
     """
     model, tol = getattr(model, "best_estimator_", model), number("tol", tol, 0)
     if is_linear_model(model):

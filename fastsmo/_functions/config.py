@@ -6,7 +6,15 @@ from fastsmo._engine import _simd
 
 
 def show_config() -> None:
-    """Print the versions, the instruction set and the number of threads in use."""
+    """Print the versions, the instruction set and the number of threads in use.
+
+    Examples
+    --------
+    >>> import fastsmo
+    >>> fastsmo.show_config()  # doctest: +ELLIPSIS
+    fastsmo ...
+    SIMD: ...
+    """
     from importlib.metadata import version  # slow to load
 
     print(f"fastsmo {fastsmo.__version__}")

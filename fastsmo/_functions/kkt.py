@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, cost, count_rows, encode_two_labels, number
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._functions.judging import judge, judging_settings, sums_to_zero
@@ -18,6 +19,7 @@ from fastsmo._training.problems import FOREIGN_BALANCE, Problems, whole
 from fastsmo._training.report import KKTReport, conditions_of, objectives_of
 
 
+@shared_docs
 def check_kkt(
     X: Any,
     y: Any,
@@ -35,12 +37,40 @@ def check_kkt(
 ) -> KKTReport:
     """Check a two-class solution against the KKT conditions, in float64, whoever computed it.
 
-    Args:
-        alpha: The dual variables, one for each row, unsigned.
-        b: The intercept to check. By default it is derived from α.
-        w: The weights to check, for the linear kernel. By default they are derived from α.
+    Parameters
+    ----------
+    {X}
+    y : array-like of shape (n_samples,)
+        Any two labels. The larger is +1.
+    alpha : array-like of shape (n_samples,)
+        The dual variables, unsigned.
+    C : float
+        The cost of an error, or `inf` for the hard margin.
+    b : float, default=None
+        The intercept to check. None derives it from `alpha`.
+    w : array-like of shape (n_features,), default=None
+        The weights to check, for the linear kernel. None derives them from `alpha`.
+    tol : float, default=0.001
+        The largest KKT violation that counts as optimal.
+    {kernel parameters}
+    {sample_weight}
 
-    The other arguments are those of `solve`.
+    Returns
+    -------
+    KKTReport
+
+    See Also
+    --------
+    audit : The same for a fitted estimator.
+
+    Examples
+    --------
+    >>> from fastsmo import check_kkt
+    >>> X, y = [[0, 0], [0, 1], [2, 0], [3, 1]], [-1, -1, 1, 1]
+    >>> check_kkt(X, y, [0.5, 0, 0.5, 0], C=10).ok
+    True
+    >>> check_kkt(X, y, [0.4, 0, 0.4, 0], C=10).ok
+    False
     """
     C, tol, X = cost(C), number("tol", tol, 0), as_samples(X, kernel)
     n_rows = count_rows(X)

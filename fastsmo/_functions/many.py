@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsmo._checks.columns import column_names
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_vector, as_weights, cost, count_rows, encode_two_labels, on_host
 from fastsmo._checks.settings import Progress, make_settings
 from fastsmo._functions.solve import Fit, make_fit
@@ -19,6 +20,7 @@ from fastsmo._training.outputs import train_outputs
 from fastsmo._training.progress import fit_counter
 
 
+@shared_docs
 def solve_many(
     X: Any,
     ys: Any,
@@ -39,16 +41,39 @@ def solve_many(
     verbose: bool = False,
     device: str = "cpu",
 ) -> list[Fit]:
-    """Train several two-class SVMs on the same rows, and certify each. The fits share their support vectors.
+    """Train several two-class SVMs on the rows of one X, and certify each.
 
-    Args:
-        ys: One set of labels, or one for each problem: ys[k] is problem k's y.
-        C: One value, or one for each problem.
-        sample_weight, alpha0: Each is one set of values, or one for each problem. Weights of zero make folds.
-        max_iter, max_time, cache_size: Each applies to every problem by itself.
-        callback: As in `solve`. The problems then run one after another, and a true result stops the one in hand.
+    They share their kernel work, and keep each support vector once, in memory and in a pickle of the list. `max_iter`,
+    `max_time` and `cache_size` apply to each problem by itself. With a `callback` the problems run one after another,
+    and a true result stops the one in hand. An error names its problem.
 
-    The other arguments are those of `solve`. An error has a note that names its problem.
+    Parameters
+    ----------
+    {X}
+    ys : array-like of shape (n_samples,) or (n_problems, n_samples)
+        Two labels: one set for all the problems, or one for each.
+    C : float or array-like of shape (n_problems,), default=1.0
+        The cost of an error.
+    sample_weight : array-like of shape (n_samples,) or (n_problems, n_samples), default=None
+        Multiplies each row's cost. Weights of 0 make folds.
+    alpha0 : array-like of shape (n_samples,) or (n_problems, n_samples), default=None
+        Dual variables to start from.
+    {kernel parameters}
+    {callback}
+    {search parameters}
+
+    Returns
+    -------
+    list of Fit
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import fastsmo
+    >>> X, y = load_digits(return_X_y=True)
+    >>> fits = fastsmo.solve_many(X, [y == digit for digit in range(10)], kernel="rbf")
+    >>> len(fits), all(fit.converged for fit in fits)
+    (10, True)
     """
     settings = make_settings(
         tol=tol,

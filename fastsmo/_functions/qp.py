@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_floats, as_vector, integer, number
 from fastsmo._checks.settings import Progress, Settings, make_settings
 from fastsmo._checks.state import State, floats
@@ -27,13 +28,30 @@ ROUNDING = 1e-14  # of the bounds' total size: how far delta may lie past their 
 class QPResult(Stored):
     """The result of `solve_qp`.
 
-    Attributes:
-        alpha: The minimiser. It is feasible even if the search stopped short.
-        b: The equality's multiplier: (Qα + p)_i + b·y_i = 0 wherever α_i is between its bounds.
-        objective: ½αᵀQα + pᵀα. With a `KernelMatrix`, it may be computed when it is first read.
-        violation: The float64 KKT violation, which is at most 0 at the exact optimum.
-        status: "optimal", "max_iter", "max_time", "stopped" or "stalled".
-        n_iter: The number of steps taken.
+    Attributes
+    ----------
+    alpha : ndarray of shape (n,)
+        The minimiser. It is feasible even if the search stopped short.
+    b : float
+        The equality's multiplier: (Qα + p)ᵢ + b yᵢ = 0 wherever αᵢ is between its bounds. For an SVM it is the
+        intercept.
+    objective : float
+        ½αᵀQα + pᵀα. With a `KernelMatrix` it may take a pass over the support vectors, when it is first read.
+    violation : float
+        The float64 KKT violation, in the units of the gradient Qα + p. It is at most 0 at the exact optimum.
+    converged : bool
+        Whether the answer is proven optimal within `tol`.
+    status : {"optimal", "max_iter", "max_time", "stopped", "stalled"}
+        As for a `Fit`.
+    n_iter : int
+        The steps taken.
+
+    Examples
+    --------
+    >>> from fastsmo import solve_qp
+    >>> result = solve_qp([[2, 0], [0, 2]], [0, 0], [1, 1], 0, 1, delta=1)
+    >>> result.alpha, result.objective
+    (array([0.5, 0.5]), 0.5)
     """
 
     alpha: Floats
@@ -69,6 +87,7 @@ class QPResult(Stored):
         self.__init__(alpha, *figures, state["status"], n_iter)  # type: ignore[misc]
 
 
+@shared_docs
 def solve_qp(
     Q: Any,
     p: Any,
@@ -87,24 +106,60 @@ def solve_qp(
     verbose: bool = False,
     device: str = "cpu",
 ) -> QPResult:
-    """Minimise ½αᵀQα + pᵀα, subject to yᵀα = delta and lower ≤ α ≤ upper.
+    """Minimise ½αᵀQα + pᵀα, subject to yᵀα = delta and lower ≤ α ≤ upper: the problem behind every SVM.
 
-    Args:
-        Q: A symmetric, positive semidefinite matrix: dense, sparse, a `KernelMatrix`, or a function that takes
-            an array of row indices and returns those rows. With an indefinite Q, the answer is only a KKT point.
-        p: One number for each variable.
-        y: +1 or −1 for each variable.
-        lower, upper: One bound for each variable, or one for all. They may be infinite.
-        tol: The largest KKT violation that counts as converged. If the gradient Qα + p is on a scale under 1,
-            it is multiplied by that scale.
-        alpha0: A starting α. It is repaired if it is infeasible.
-        callback: As in `solve`, but its `objective` is the one minimised here.
-        device: As in `solve`, for a `KernelMatrix`.
+    Parameters
+    ----------
+    Q : KernelMatrix, array-like or sparse matrix of shape (n, n), or callable
+        A symmetric matrix, which may be singular. If it is indefinite, the answer is a KKT point but need not be the
+        minimum. A function gets an array of up to 64 row numbers, on the caller's thread, and returns those rows. It
+        may be asked for a row again, and must then give the same. Only a `KernelMatrix` uses `device`.
+    p : array-like of shape (n,)
+        The linear term.
+    y : array-like of shape (n,)
+        +1 or −1 for each variable.
+    lower, upper : float or array-like of shape (n,)
+        The bounds, which may be infinite or equal.
+    delta : float, default=0.0
+        The value of yᵀα.
+    tol : float, default=0.001
+        The largest KKT violation that counts as optimal. If the gradient's scale is under 1, it is multiplied by that.
+        The scale is the spread of p·y. Where the constraints keep α from zero, it is that of Qα, if that is more.
+    max_iter : int or None, default=None
+        The most steps. None is no limit.
+    max_time : float or None, default=None
+        The most seconds of search. None is no limit.
+    alpha0 : array-like of shape (n,), default=None
+        A start. It is repaired if it is infeasible.
+    {callback, cache_size, n_jobs, verbose, device}
 
-    The other arguments are those of `solve`.
+    Returns
+    -------
+    QPResult
 
-    Raises:
-        ValueError: If the problem is infeasible or unbounded.
+    Raises
+    ------
+    ValueError
+        If the problem is infeasible or unbounded, or if a sparse Q or a function is not symmetric. A dense Q that is
+        not is replaced by its symmetric part, with a warning.
+
+    Notes
+    -----
+    A dense Q is copied once, unless all of y has one sign.
+
+    A sparse Q stays sparse. From 200 variables, Clarabel's interior-point method finds the start, and SMO finishes and
+    certifies it. `n_iter`, `max_iter` and `callback` see only SMO. If Q's factor is costly, or there is an `alpha0`,
+    SMO goes first, for about as long as Clarabel would take. Past a factor of 512 MiB it works alone, which is slow if
+    Q is badly conditioned.
+
+    Examples
+    --------
+    The mix of two assets, with no short sales, that has the least variance:
+
+    >>> from fastsmo import solve_qp
+    >>> covariance = [[4e-4, 0], [0, 1e-4]]
+    >>> solve_qp(covariance, [0, 0], [1, 1], 0, 1, delta=1).alpha.round(3)
+    array([0.2, 0.8])
     """
     settings = make_settings(
         tol=tol,

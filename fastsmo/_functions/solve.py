@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.columns import column_names, require_columns
+from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_vector, as_weights, cost, count_rows, encode_two_labels, integer
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Progress, device_name, make_settings
@@ -35,13 +36,41 @@ from fastsmo._training.training import train
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Stored):
-    """The result of `solve`. Its decision function is f(x) = Σ α_i y_i K(x_i, x) + b.
+    """A two-class SVM, from `solve` or `solve_many`. Its decision function is f(x) = Σ αᵢyᵢK(xᵢ, x) + b.
 
-    Attributes:
-        classes: The two labels, sorted. The second is y = +1.
-        kkt: The certificate.
-        status: "optimal", "max_iter", "max_time", "stopped" or "stalled".
-        n_iter: The number of steps taken.
+    Attributes
+    ----------
+    alpha : ndarray of shape (n_samples,)
+        The dual variables. None is negative.
+    b : float
+        The intercept.
+    w : ndarray of shape (n_features,), sparse row or None
+        The weights of the features, for the linear kernel only.
+    margin : float
+        1/‖w‖, measured in the kernel's feature space.
+    classes : ndarray of shape (2,)
+        The labels, sorted. The second is y = +1.
+    support : ndarray
+        The rows with α > 0, in ascending order.
+    support_vectors : ndarray or sparse matrix
+        Their values. It is empty for a precomputed kernel or a kernel function.
+    kkt : KKTReport
+        The certificate.
+    converged : bool
+        Whether the fit is proven optimal within `tol`.
+    status : {"optimal", "max_iter", "max_time", "stopped", "stalled"}
+        "stopped" is by the callback. "stalled" means that float64 cannot reach `tol`.
+    n_iter : int
+        The steps taken.
+
+    Examples
+    --------
+    >>> import fastsmo
+    >>> fit = fastsmo.solve([[0], [4]], ["no", "yes"])
+    >>> fit.status, fit.margin
+    ('optimal', 2.0)
+    >>> fit.predict([[1], [3]]).tolist()
+    ['no', 'yes']
     """
 
     classes: np.ndarray
@@ -173,6 +202,7 @@ def make_fit(
     return Fit(classes, trained.report(), status, steps, trained.model, n_rows, n_jobs, device, names)
 
 
+@shared_docs
 def solve(
     X: Any,
     y: Any,
@@ -193,29 +223,39 @@ def solve(
     verbose: bool = False,
     device: str = "cpu",
 ) -> Fit:
-    """Train a two-class SVM and certify it.
+    """Train a two-class SVM and certify it, without loading scikit-learn.
 
-    Args:
-        X: One row a sample, dense or sparse; or the square kernel matrix, if `kernel="precomputed"`.
-        y: Any two labels. The larger is +1.
-        C: The cost of a margin error. `inf` asks for the hard margin.
-        kernel: A kernel's name, such as "linear" or "rbf"; "precomputed"; or a function of two sets of samples.
-        gamma, degree, coef0: The kernel's parameters, as in scikit-learn.
-        sample_weight: Multiplies each row's C.
-        tol: The largest KKT violation that counts as converged.
-        cache_size: The most memory for cached kernel values, in MiB.
-        max_iter, max_time: Limits on the steps and on the seconds of search.
-        n_jobs: Threads. None uses every core that the process may use. The result does not depend on it.
-        alpha0: A starting α, one value a row. It is repaired if it is infeasible.
-        callback: Called after each round with `n_iter`, `violation`, `objective` (the dual) and
-            `elapsed`. A true result stops the fit.
-        verbose: Show a progress bar.
-        device: Where the kernel products are computed: "cpu", "cuda", "cuda:N", "torch:cpu" or "dask".
+    Parameters
+    ----------
+    {X}
+    y : array-like of shape (n_samples,)
+        Any two labels. The larger is +1.
+    {C}
+    {kernel parameters}
+    {sample_weight, alpha0, callback}
+    {search parameters}
 
-    Raises:
-        NotSeparableError: If C is infinite and no hard margin exists.
+    Returns
+    -------
+    Fit
 
-    A fit that stops short of `tol` has `converged=False`, and gives a ConvergenceWarning.
+    Raises
+    ------
+    NotSeparableError
+        If `C` is infinite and no hard margin exists.
+
+    Notes
+    -----
+    The callback's `objective` is the dual, which rises.
+
+    Examples
+    --------
+    The textbook's hard margin:
+
+    >>> import fastsmo
+    >>> fit = fastsmo.solve([[0, 0], [0, 1], [2, 0], [3, 1]], [-1, -1, 1, 1], C=float("inf"))
+    >>> round(fit.margin, 2), round(fit.b, 2), fit.converged
+    (1.0, -1.0, True)
     """
     settings = make_settings(
         tol=tol,

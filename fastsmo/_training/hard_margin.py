@@ -23,11 +23,29 @@ EVEN_FEATURES = 8  # ranges within this factor of each other hide no margin
 
 
 class NotSeparableError(ValueError):
-    """The two classes' convex hulls meet in the kernel's feature space, as nearly as float64 can tell.
+    """A `ValueError` for ``C=inf`` where two classes' convex hulls meet in the kernel's feature space.
 
-    Attributes:
-        witness: One weight for each training row. None is negative, they sum to 1 in each of the two
-            classes, and the two weighted means coincide, within 1e-7 of the data's width.
+    Parameters
+    ----------
+    message : str
+        The cause.
+    witness : ndarray, default=None
+        It becomes the attribute.
+
+    Attributes
+    ----------
+    witness : ndarray of shape (n_samples,)
+        A weight for each training row. None is negative, they sum to 1 in each of the two classes, and the two
+        weighted means coincide, within 1e-7 of the data's width.
+
+    Examples
+    --------
+    >>> import fastsmo
+    >>> try:
+    ...     fastsmo.solve([[0], [1], [2]], [0, 1, 0], C=float("inf"))
+    ... except fastsmo.NotSeparableError as error:
+    ...     print(error.witness.round(3))
+    [0.5 1.  0.5]
     """
 
     def __init__(self, message: str, witness: Floats | None = None) -> None:

@@ -19,19 +19,42 @@ Columns = dict[str, np.ndarray]  # one value for each problem
 
 
 class KKTReport:
-    """How close a solution is to optimal, in float64.
+    """The certificate: how near a solution is to optimal, in float64. Fits, `audit` and `check_kkt` make these.
 
-    With more than two classes the figures are those of the worst pair, and `pairs` has them all.
+    Let Fᵢ = yᵢ − Σⱼ αⱼyⱼKᵢⱼ. Let m be the largest F among the rows whose αy can rise, and M the smallest among those
+    whose αy can fall. With over two classes, the figures are those of the worst pair.
 
-    Attributes:
-        ok: Whether the solution is feasible and meets every condition within `tol`.
-        tol: The tolerance that `ok` refers to.
-        violation: m − M, which is at most 0 at the exact optimum. NaN if max_time left no time to find it.
-        stationarity: The larger of |Σαy| and, if w was given or is held, the largest entry of |w − Σαyx|.
-        primal_feasibility: How far inside the margin a row lies whose α is below its bound.
-        dual_feasibility: How far any α lies outside its bounds.
-        complementary_slackness: How far outside the margin a row lies whose α is positive.
-        primal_objective, dual_objective, duality_gap: The optimum lies between the two objectives.
+    Attributes
+    ----------
+    ok : bool
+        Whether the solution is feasible, m − M ≤ `tol`, and m − `tol` ≤ b ≤ M + `tol`, with rounding allowed for.
+    tol : float
+        The tolerance that `ok` refers to, after any scaling to small units.
+    violation : float
+        m − M, as in LIBSVM. It is at most 0 at the exact optimum, and NaN if `max_time` left no time to find it.
+    stationarity : float
+        The size of Σαy or, if w was given or is held, of the largest entry of w − Σαyx, whichever is larger.
+    primal_feasibility : float
+        How far inside the margin a row lies whose α is below its bound.
+    dual_feasibility : float
+        How far any α lies outside its bounds.
+    complementary_slackness : float
+        How far outside the margin a row lies whose α is positive.
+    primal_objective, dual_objective : float
+        The optimum lies between them.
+    duality_gap : float
+        Their difference.
+    pairs : dict
+        With over two classes, each pair of labels' own report. `LinearSVC` sets each class against the rest, so its
+        keys are ``(label, None)``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsmo import SVC
+    >>> report = SVC().fit(*load_iris(return_X_y=True)).kkt_
+    >>> report.ok, report.pairs[1, 2].violation <= report.tol
+    (True, True)
     """
 
     def __init__(

@@ -197,7 +197,8 @@ def svm_save_model(model_file_name: FilePath, model: svm_model) -> None:
 
     Examples
     --------
-    >>> svm_save_model("heart_scale.model", model)  # doctest: +SKIP
+    >>> from fastsmo.svmutil import svm_save_model, svm_train
+    >>> svm_save_model("tiny.model", svm_train([7, 3], [[0], [2]], "-q"))
     """
     path = _checked_path(model_file_name)
     write_model(_checked_model(model)._record, path, zero_based=True)
@@ -222,7 +223,10 @@ def svm_load_model(model_file_name: FilePath) -> svm_model | None:
 
     Examples
     --------
-    >>> model = svm_load_model("heart_scale.model")  # doctest: +SKIP
+    >>> from fastsmo.svmutil import svm_load_model, svm_save_model, svm_train
+    >>> svm_save_model("tiny.model", svm_train([7, 3], [[0], [2]], "-q"))
+    >>> svm_load_model("tiny.model").get_labels()
+    [7, 3]
     """
     try:
         return svm_model(read_model(_checked_path(model_file_name), zero_based=True))

@@ -31,7 +31,14 @@ ATTRIBUTES = {
 
 
 class svm_forms(IntEnum):
-    """The values of -s."""
+    """The values of -s.
+
+    Examples
+    --------
+    >>> from fastsmo.svmutil import svm_forms, svm_parameter
+    >>> svm_parameter("-s 3").svm_type == svm_forms.EPSILON_SVR
+    True
+    """
 
     C_SVC = 0
     NU_SVC = 1
@@ -41,7 +48,14 @@ class svm_forms(IntEnum):
 
 
 class kernel_names(IntEnum):
-    """The values of -t."""
+    """The values of -t.
+
+    Examples
+    --------
+    >>> from fastsmo.svmutil import kernel_names, svm_parameter
+    >>> svm_parameter("-t 0").kernel_type == kernel_names.LINEAR
+    True
+    """
 
     LINEAR = 0
     POLY = 1
@@ -51,7 +65,19 @@ class kernel_names(IntEnum):
 
 
 def print_null(text: Any) -> None:
-    """The `print_func` that -q sets."""
+    """Print nothing: the `print_func` that -q sets.
+
+    Parameters
+    ----------
+    text : bytes
+        A part of the training log.
+
+    Examples
+    --------
+    >>> from fastsmo.svmutil import print_null, svm_parameter
+    >>> svm_parameter("-q").print_func is print_null
+    True
+    """
 
 
 class svm_parameter:

@@ -1,0 +1,46 @@
+# The one list of the public names. __init__.py reads it.
+from fastsmo import plot as plot
+from fastsmo import svmutil as svmutil
+from fastsmo._estimators.classifiers import SVC as SVC
+from fastsmo._estimators.classifiers import NuSVC as NuSVC
+from fastsmo._estimators.compression import compress as compress
+from fastsmo._estimators.libsvm import load_libsvm as load_libsvm
+from fastsmo._estimators.linear import LinearSVC as LinearSVC
+from fastsmo._estimators.linear import LinearSVR as LinearSVR
+from fastsmo._estimators.linear import l1_min_c as l1_min_c
+from fastsmo._estimators.one_class import OneClassSVM as OneClassSVM
+from fastsmo._estimators.regressors import SVR as SVR
+from fastsmo._estimators.regressors import NuSVR as NuSVR
+from fastsmo._files.libsvm_model import save_libsvm as save_libsvm
+from fastsmo._files.predictor import load_predictor as load_predictor
+from fastsmo._files.storage import load as load
+from fastsmo._files.storage import save as save
+from fastsmo._functions.audit import audit as audit
+from fastsmo._functions.config import show_config as show_config
+from fastsmo._functions.kernel_matrix import KernelMatrix as KernelMatrix
+from fastsmo._functions.kkt import check_kkt as check_kkt
+from fastsmo._functions.many import solve_many as solve_many
+from fastsmo._functions.qp import QPResult as QPResult
+from fastsmo._functions.qp import solve_qp as solve_qp
+from fastsmo._functions.solve import Fit as Fit
+from fastsmo._functions.solve import solve as solve
+from fastsmo._kernels.scope import sharing as sharing
+from fastsmo._patch import load_ipython_extension as load_ipython_extension
+from fastsmo._patch import patch_sklearn as patch_sklearn
+from fastsmo._patch import unload_ipython_extension as unload_ipython_extension
+from fastsmo._patch import unpatch_sklearn as unpatch_sklearn
+from fastsmo._selection.convert import from_sklearn as from_sklearn
+from fastsmo._selection.convert import to_sklearn as to_sklearn
+from fastsmo._selection.outputs import MultiOutputRegressor as MultiOutputRegressor
+from fastsmo._selection.outputs import OneVsRestClassifier as OneVsRestClassifier
+from fastsmo._selection.searches import GridSearchCV as GridSearchCV
+from fastsmo._selection.searches import RandomizedSearchCV as RandomizedSearchCV
+from fastsmo._selection.svccv import SVCCV as SVCCV
+from fastsmo._selection.validation import cross_val_predict as cross_val_predict
+from fastsmo._selection.validation import cross_val_score as cross_val_score
+from fastsmo._selection.validation import cross_validate as cross_validate
+from fastsmo._selection.validation import permutation_test_score as permutation_test_score
+from fastsmo._training.hard_margin import NotSeparableError as NotSeparableError
+from fastsmo._training.report import KKTReport as KKTReport
+
+__version__: str

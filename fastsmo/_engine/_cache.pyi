@@ -1,1 +1,0 @@
-"""Compiled from src/gram/_cache.pyx. Only other compiled modules use it."""
