@@ -19,7 +19,7 @@ ENGINE := $(CYTHON) $(HEADERS) $(wildcard src/*/*.c) setup.py
 PYTEST := -m pytest -o faulthandler_timeout=400 -o faulthandler_exit_on_timeout=true
 WORKERS := $(if $(filter 1,$(JOBS)),,--numprocesses=$(JOBS) --dist=worksteal)
 
-.PHONY: demo test levels pytorch patched bench lint installs sanitize clang vector neon clean
+.PHONY: docs demo test levels pytorch patched bench lint installs sanitize clang vector neon clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
@@ -50,6 +50,12 @@ patched: $(VENV)/built $(LIBRARIES_VENV)/group-libraries
 	$(LIBRARIES_VENV)/bin/python $(PYTEST) -q --disable-warnings tests/patch/check_libraries.py
 	PYTHONPATH=$(CURDIR):$(CURDIR)/tests/support $(LIBRARIES_VENV)/bin/python -m fastsmo run $(PYTEST) -q \
 		--disable-warnings -c /dev/null -p no:cacheprovider -p under_the_patch --pyargs $(SKLEARN_TESTS)
+
+# Sphinx writes the examples' pages and the reference beside the others. They are made anew, so that the examples run.
+docs: $(VENV)/built $(VENV)/group-docs
+	rm -rf docs/gallery docs/reference build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+	@echo "Open build/docs/index.html"
 
 bench: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python -m pytest benchmarks --benchmark-columns=min,median,rounds

@@ -24,9 +24,8 @@ PENDING = {
     # Files
     *("load", "load_libsvm", "save_libsvm", "to_sklearn"),
 }
-NAMES = sorted({*fastsmo.__all__} - HOOKS - PENDING - {*MODULES}) + [
-    f"{m}.{name}" for m in MODULES for name in MODULES[m]
-]
+NAMES = sorted({*fastsmo.__all__} - HOOKS - PENDING - {*MODULES})
+NAMES += [f"{module}.{name}" for module, names in MODULES.items() for name in names]
 # Users do not construct these. svm_train's arguments have LIBSVM's names, and change their meaning with their count.
 OWN_ARGUMENTS = {"Fit", "QPResult", "KKTReport", "svmutil.svm_train"} | {
     f"svmutil.{name}" for name in ("svm_model", "svm_forms", "kernel_names")
