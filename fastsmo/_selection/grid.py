@@ -12,7 +12,7 @@ from fastsmo._checks.inputs import number
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._estimators.pairwise import PairwiseKernel
 from fastsmo._kernels.kernels import Kernel
-from fastsmo._selection.trials import Outcome
+from fastsmo._selection.trials import Trial
 
 SAMPLED_ROWS = 256
 # For rows whose mean squared length is 1.
@@ -87,9 +87,9 @@ def _spread(X: Matrix, shares: Floats, kernel: Kernel) -> float:
 
 
 def results_table(
-    grid: list[dict[str, Any]], outcomes: list[Outcome], test: dict[str, Floats], train: dict[str, Floats] | None = None
+    grid: list[dict[str, Any]], trials: list[Trial], test: dict[str, Floats], train: dict[str, Floats] | None = None
 ) -> dict[str, Any]:
-    """GridSearchCV's cv_results_. The outcomes and each metric's scores run by candidate, and then by split."""
+    """GridSearchCV's cv_results_. The trials and each metric's scores run by candidate, and then by split."""
     table: dict[str, Any] = {}
 
     def add(name: str, values: Any, by_split: bool) -> None:
@@ -99,8 +99,8 @@ def results_table(
         table[f"mean_{name}"] = values.mean(axis=1)
         table[f"std_{name}"] = values.std(axis=1)
 
-    add("fit_time", [outcome.fit_time for outcome in outcomes], False)
-    add("score_time", [outcome.score_time for outcome in outcomes], False)
+    add("fit_time", [trial.fit_time for trial in trials], False)
+    add("score_time", [trial.score_time for trial in trials], False)
     for name in dict.fromkeys(name for candidate in grid for name in candidate):
         table[f"param_{name}"] = _parameter_column(grid, name)
     table["params"] = grid

@@ -14,10 +14,16 @@ from sklearn.metrics import get_scorer_names
 from sklearn.pipeline import Pipeline
 
 from fastsmo._checks.inputs import count_rows
+from fastsmo._estimators.classifiers import SVC, NuSVC
 from fastsmo._estimators.kernel_svm import KernelSVM
+from fastsmo._estimators.linear import LinearSVC, LinearSVR
+from fastsmo._estimators.one_class import OneClassSVM
+from fastsmo._estimators.regressors import SVR, NuSVR
 from fastsmo._kernels.scope import current_store, open_store, preferring_threads
-from fastsmo._selection.trials import SVMS, svm_of, weights_name
+from fastsmo._selection.trials import svm_of
 
+SVMS = {SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR}  # a subclass may fit in a way of its own
+SEVERAL = list, tuple, dict  # the types of `scoring` that name several metrics
 WIDE = 100  # features; from about here a store keeps tables, which only threads can share
 USUAL_CACHE_SIZE = 200.0
 
@@ -49,6 +55,11 @@ def is_plain(estimator: Any) -> bool:
     return not any(map(has_callbacks, [estimator, *estimator.get_params().values()]))
 
 
+def weights_name(estimator: Any) -> str:
+    """The argument of its `fit` that takes the SVM's weights."""
+    return f"{estimator.steps[-1][0]}__sample_weight" if type(estimator) is Pipeline else "sample_weight"
+
+
 def has_callbacks(estimator: Any) -> bool:
     return hasattr(estimator, "_skl_callbacks")  # scikit-learn has a public way to set them, but none to ask
 
@@ -58,13 +69,13 @@ def is_unwrapped(method: Any) -> bool:
     return getattr(method, "__globals__", {}).get("__name__", "").startswith("sklearn.")
 
 
-def is_usual_scoring(scoring: Any, error_score: Any = "raise", *, several: bool) -> bool:
+def is_usual_scoring(scoring: Any, error_score: Any = "raise") -> bool:
     if not (isinstance(error_score, Real) or (isinstance(error_score, str) and error_score == "raise")):
         return False
-    if not isinstance(scoring, list | tuple | dict):
+    if not isinstance(scoring, SEVERAL):
         return scoring is None or _is_metric(scoring)
     are_named = all(isinstance(name, str) for name in scoring) and len({*scoring}) == len(scoring) > 0
-    return several and are_named and all(map(_is_metric, scoring.values() if isinstance(scoring, dict) else scoring))
+    return are_named and all(map(_is_metric, scoring.values() if isinstance(scoring, dict) else scoring))
 
 
 def is_count(value: Any, least: int) -> bool:
@@ -87,12 +98,8 @@ def scope_for(estimator: Any, X: Any) -> Iterator[None]:
     has_parts = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     parts = estimator, *(estimator.get_params().values() if has_parts else ())
     svms = [part for part in parts if isinstance(part, KernelSVM)]
-    sizes: list[Any] = [
-        svm.cache_size for svm in svms if isinstance(svm.cache_size, Real) and 0 < float(svm.cache_size) < np.inf
-    ]
+    sizes: list[Any] = [svm.cache_size for svm in svms if isinstance(svm.cache_size, Real)]
+    size = max((size for size in sizes if 0 < size < np.inf), default=USUAL_CACHE_SIZE)
     is_wide = getattr(X, "ndim", 0) == 2 and X.shape[1] >= WIDE
-    with (
-        open_store(None if current_store() else max(sizes, default=USUAL_CACHE_SIZE)),
-        preferring_threads() if svms and is_wide else nullcontext(),
-    ):
+    with open_store(None if current_store() else size), preferring_threads() if svms and is_wide else nullcontext():
         yield

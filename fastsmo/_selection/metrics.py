@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from numbers import Number
 from traceback import format_exc
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
@@ -28,14 +28,18 @@ WEIGHTED_ERRORS = re.compile(r"r2|neg_(root_)?mean_(squared|absolute)_error")
 class Responses(BaseEstimator):
     """Stands in for a fitted SVM whose responses on some rows are known already. It ignores X."""
 
-    def __init__(self, svm: Any, classes: np.ndarray | None, known: dict[str, Any]) -> None:
+    def __init__(self, svm: Any, classes_: np.ndarray | None, known: dict[str, Any]) -> None:
         self.svm = svm
-        self.classes = classes
+        self.classes_ = classes_
         self.known = known
 
-    @property
-    def classes_(self) -> np.ndarray | None:
-        return self.classes
+    @classmethod
+    def of_fit(cls, svm: Any, classes: Any, responses: dict, starts: list[int], step: int, fit: int) -> Self:
+        """From what `held_out_responses` returns."""
+        known = {method: values[step, starts[fit] : starts[fit + 1]] for method, values in responses.items()}
+        if classes is not None and "predict" in known:
+            known["predict"] = classes[known["predict"]]
+        return cls(svm, classes, known)
 
     def predict(self, X: Any) -> Any:
         return self.known["predict"]
@@ -212,7 +216,7 @@ QUICK_METRICS: dict[tuple[str | None, bool], Callable[[Any, Any, Floats | None],
 
 def _quick_score(metric: str | None, model: Responses, y: Any, weights: Floats | None) -> float:
     """NaN where scikit-learn's scorer must answer, or explain why it cannot."""
-    quick = QUICK_METRICS.get((metric, model.classes is not None))
+    quick = QUICK_METRICS.get((metric, model.classes_ is not None))
     if quick is None or y is None or (weights is not None and not weights.any()):
         return np.nan
     return quick(np.asarray(y), model.known["predict"], weights)

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn import multiclass, multioutput
-from sklearn.base import clone, is_outlier_detector
+from sklearn.base import is_outlier_detector
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
@@ -21,10 +21,10 @@ from fastsmo._estimators.tensors import ScoresTensors, takes_tensors
 from fastsmo._model.model import Model, Pool, Share
 from fastsmo._model.predictors import Predictor, make_predictor
 from fastsmo._model.probabilities import probabilities
+from fastsmo._selection.job import run_here
 from fastsmo._selection.listed import has_callbacks, is_listed, is_unwrapped, scope_for
 from fastsmo._selection.metrics import Responses
-from fastsmo._selection.paths import Paths
-from fastsmo._selection.trials import Outcome, Split, Trial, copy_columns, threads_for, warn_if_any_short
+from fastsmo._selection.trials import Job, Split, Trial, copy_columns, threads_for, warn_if_any_short
 from fastsmo._training.progress import fit_counter
 
 # By the first of some models: the others, and their joint predictor. No pickle or copy of an estimator holds it.
@@ -47,13 +47,9 @@ class OneVsRestClassifier(ScoresTensors, multiclass.OneVsRestClassifier):
             if not fit_params and _is_listed(self, super().fit, X, {}):
                 binarizer = LabelBinarizer(sparse_output=True)
                 members = binarizer.fit_transform(y).tocsc()
-                sizes = np.diff(members.indptr)
+                sizes, n_rows = np.diff(members.indptr), count_rows(X)
                 # scikit-learn has an estimator of its own for a label that is constant.
-                if (
-                    members.shape[0] == count_rows(X)
-                    and len(sizes) > 1
-                    and ((sizes > 0) & (sizes < count_rows(X))).all()
-                ):
+                if members.shape[0] == n_rows and len(sizes) > 1 and 0 < sizes.min() <= sizes.max() < n_rows:
                     self.label_binarizer_, self.classes_ = binarizer, binarizer.classes_
                     return _fit_outputs(self, X, list(members.T.astype(np.int8).toarray()), None)
             with scope_for(self.estimator, X):
@@ -109,9 +105,8 @@ class MultiOutputRegressor(ScoresTensors, multioutput.MultiOutputRegressor):
     def predict(self, X: Any) -> Floats:
         """One column for each output."""
         estimators = getattr(self, "estimators_", [])
-        outputs = (
-            {} if any(hasattr(svm, "classes_") for svm in estimators) else _pooled_outputs(estimators, X, self.n_jobs)
-        )
+        are_regressors = not any(hasattr(svm, "classes_") for svm in estimators)
+        outputs = _pooled_outputs(estimators, X, self.n_jobs) if are_regressors else {}
         return np.array(list(outputs.values())).T if 0 < len(outputs) == len(estimators) else super().predict(X)
 
 
@@ -126,21 +121,16 @@ def _fit_outputs(wrapper: Any, X: Any, columns: list[np.ndarray], sample_weight:
     """Give the wrapper a fitted estimator for each column of targets."""
     svm, every_row = wrapper.estimator, np.arange(count_rows(X))
     trials = [Trial(svm, Split(every_row, every_row[:0], y, k)) for k, y in enumerate(columns)]
-    outcomes: list[Any] = [None] * len(trials)
+    job = Job(
+        X, sample_weight, wrapper.n_jobs, pooled=True, explain=lambda t: f"This arose in output {t.split.number}."
+    )
     with fit_counter(len(trials), getattr(wrapper, "verbose", 0) or svm.verbose) as count:
-        for trial, model, _, _, shortfall in Paths(X, sample_weight, wrapper.n_jobs, pooled=True).fit(trials):
-            try:
-                model = clone(svm).fit(X, trial.split.y, sample_weight) if model is None else model
-            except ValueError as error:
-                error.add_note(f"This arose in output {trial.split.number}.")
-                raise
-            outcomes[trial.split.number] = Outcome([], shortfall=shortfall, model=model)
-            count(1)
-    wrapper.estimators_ = [outcome.model for outcome in outcomes]
+        trials, _ = run_here(job, trials, False, count)
+    wrapper.estimators_ = [trial.model for trial in trials]
     if shares := [one._model.source for one in wrapper.estimators_ if isinstance(one._model.source, Share)]:
         _keep_used_rows(shares[0].pool, shares)
     copy_columns(wrapper.estimators_[0], wrapper)
-    warn_if_any_short(svm, outcomes, "outputs")
+    warn_if_any_short(trials, "outputs")
     return wrapper
 
 

@@ -1,6 +1,6 @@
 """GridSearchCV and RandomizedSearchCV."""
 
-from collections.abc import Iterable
+from copy import copy
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
@@ -16,53 +16,29 @@ from sklearn.utils import indexable
 from fastsmo._checks.warn import warn
 from fastsmo._estimators.base import all_or_nothing
 from fastsmo._estimators.tensors import takes_tensors
+from fastsmo._selection import listed
 from fastsmo._selection.grid import results_table
-from fastsmo._selection.job import Job, score_tables
-from fastsmo._selection.listed import (
-    has_callbacks,
-    is_count,
-    is_listed,
-    is_plain,
-    is_unwrapped,
-    is_usual_scoring,
-    scope_for,
-)
+from fastsmo._selection.job import run, score_tables
 from fastsmo._selection.metrics import Scores, all_take_weights
-from fastsmo._selection.trials import SVMS, Split, svm_of, warn_if_any_short, weights_name
+from fastsmo._selection.trials import Job, Split, warn_if_any_short
 
 # From this version, a search gives its sample_weight to the scorers too.
 WEIGHS_SCORES = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 7)
 
 
 class _Search:
-    """A mixin, so it declares what scikit-learn's constructor sets."""
+    """A mixin for scikit-learn's two searches."""
 
     estimator: Any
-    scoring: Any
-    refit: Any
-    cv: Any
-    n_jobs: Any
-    verbose: Any
-    error_score: Any
-    return_train_score: Any
-
-    def _space(self) -> Any:
-        """The dict, or list of dicts, that the candidates come from; None if its arguments are unusual."""
-        raise NotImplementedError
-
-    def _parameters(self) -> Iterable[dict[str, Any]]:
-        raise NotImplementedError
 
     @takes_tensors
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """As in scikit-learn. If it fails or is interrupted, the search stays as it was."""
         their_fit = super().fit  # type: ignore[misc]
         with all_or_nothing(self):
-            if is_unwrapped(their_fit) and self._is_listed(X, y, params):
-                X, y = indexable(X, y)
-                self._fit_listed(X, y, params)
-                return self
-            with scope_for(self.estimator, X):
+            if listed.is_unwrapped(their_fit) and _is_listed(self, X, y, params):
+                return _fit(self, *indexable(X, y), params)
+            with listed.scope_for(self.estimator, X):
                 return their_fit(X, y, **params)
 
     @takes_tensors
@@ -70,133 +46,11 @@ class _Search:
         """As in scikit-learn."""
         return super().score(X, y, **params)  # type: ignore[misc]
 
-    def _is_listed(self, X: Any, y: Any, params: dict[str, Any]) -> bool:
-        """It draws no random number and reads no split, so that scikit-learn's search would still meet them all."""
-        if type(self) not in (GridSearchCV, RandomizedSearchCV) or has_callbacks(self):
-            return False
-        if not isinstance(self.return_train_score, bool):
-            return False
-        if not is_listed(self.estimator, X, y, params, self.n_jobs, self.verbose):
-            return False
-        if not is_usual_scoring(self.scoring, self.error_score, several=True):
-            return False
-        if params.get("sample_weight") is not None and not (WEIGHS_SCORES and all_take_weights(self.scoring)):
-            return False
-        if isinstance(self.scoring, list | tuple | dict):
-            if not (
-                self.refit is False
-                or callable(self.refit)
-                or isinstance(self.refit, str)
-                and self.refit in self.scoring
-            ):
-                return False
-        elif not (isinstance(self.refit, bool | str) or callable(self.refit)):
-            return False
-        spaces = [space] if isinstance(space := self._space(), dict) else space
-        return isinstance(spaces, list) and bool(spaces) and all(map(self._keeps_it_plain, spaces))
-
-    def _keeps_it_plain(self, space: Any) -> bool:
-        """Whether every candidate is as plain as the estimator."""
-        if not isinstance(space, dict):
-            return False
-        if type(self.estimator) is not Pipeline:
-            return True
-        *earlier, (last, _) = self.estimator.steps
-        for name, values in space.items():
-            if "__" in name:
-                continue
-            if not isinstance(values, list | tuple) or name not in (last, *dict(earlier)):
-                return False
-            if name == last and not all(type(value) in SVMS for value in values):
-                return False
-            if name != last and not all(
-                is_plain(Pipeline([(name, value), self.estimator.steps[-1]])) for value in values
-            ):
-                return False
-        return True
-
-    def _fit_listed(self, X: Any, y: Any, params: dict[str, Any]) -> None:
-        scores = Scores(self.estimator, self.scoring, self.error_score, params.get("sample_weight"))
-        splitter, groups = check_cv(self.cv, y, classifier=is_classifier(self.estimator)), params.get("groups")
-        self.n_splits_ = splitter.get_n_splits(X, y, groups=groups)
-        grid = list(self._parameters())
-        splits = [Split(train, test, y) for train, test in splitter.split(X, y, groups=groups)]
-        if len(splits) != self.n_splits_:
-            raise ValueError(
-                f"cv.split and cv.get_n_splits return inconsistent results. Expected {self.n_splits_} splits, "
-                f"got {len(splits)}"
-            )
-        if not splits:
-            raise ValueError("No fits were performed. Was the CV iterator empty?")
-
-        weights = params.get(weights_name(self.estimator))
-        job = Job(X, weights, scores, self.n_jobs, self.error_score, self.return_train_score)
-        trials = job.run([*map(self._candidate, grid)], splits, self.verbose, [*map(self._earlier_steps, grid)])
-        outcomes = [trial.outcome for trial in trials if trial.outcome]
-        tables = score_tables(outcomes, job)
-        short = next((trial for trial in trials if trial.outcome and trial.outcome.shortfall is not None), trials[0])
-        warn_if_any_short(svm_of(short.candidate), outcomes)
-        self.cv_results_ = results_table(grid, outcomes, *tables)
-        for name, means in self.cv_results_.items():
-            if name.startswith(("mean_test_", "mean_train_")) and not np.isfinite(means).all():
-                warn(f"One or more of the {name.split('_')[1]} scores are non-finite: {means}")
-
-        self.multimetric_ = isinstance(self.scoring, list | tuple | dict) or list(tables[0]) != ["score"]
-        self.scorer_ = scores.scorers if isinstance(self.scoring, list | tuple | dict) else scores.scorers["score"]
-        if self.refit or not self.multimetric_:
-            self._choose(list(tables[0]))
-        if self.refit:
-            started = perf_counter()
-            fit_params = {} if weights is None else {weights_name(self.estimator): weights}
-            self.best_estimator_ = self._candidate(self.best_params_).fit(X, y, **fit_params)
-            self.refit_time_ = perf_counter() - started
-            if hasattr(self.best_estimator_, "feature_names_in_"):
-                self.feature_names_in_ = self.best_estimator_.feature_names_in_
-
-    def _candidate(self, parameters: dict[str, Any]) -> Any:
-        return clone(self.estimator).set_params(**clone(parameters, safe=False))
-
-    def _earlier_steps(self, parameters: dict[str, Any]) -> tuple[Any, ...] | None:
-        if type(self.estimator) is not Pipeline:
-            return None
-        last = self.estimator.steps[-1][0]
-        # An array gives out a new object for each of its numbers.
-        return tuple(
-            (name, (type(value), value) if np.isscalar(value) else id(value))
-            for name, value in sorted(parameters.items())
-            if name.partition("__")[0] != last
-        )
-
-    def _choose(self, metrics: list[str]) -> None:
-        results = self.cv_results_
-        if callable(self.refit):
-            self.best_index_ = self.refit(results)
-            if not isinstance(self.best_index_, Integral):
-                raise TypeError("best_index_ returned is not an integer")
-            if not 0 <= int(self.best_index_) < len(results["params"]):
-                raise IndexError("best_index_ index out of range")
-        else:
-            metric = self.refit if self.multimetric_ else "score"
-            if metric not in metrics:
-                raise ValueError(
-                    "For multi-metric scoring, the parameter refit must be set to a scorer key or a callable to refit "
-                    f"the best candidate, or else to False. The keys are {metrics}; got {self.refit!r}."
-                )
-            self.best_index_ = results[f"rank_test_{metric}"].argmin()
-            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
-        self.best_params_ = results["params"][self.best_index_]
-
 
 class GridSearchCV(_Search, model_selection.GridSearchCV):
     """scikit-learn's GridSearchCV, with the work of its fits shared. It has the same parameters and results."""
 
     __module__ = "fastsmo"  # where pickles find it
-
-    def _space(self) -> Any:
-        return self.param_grid
-
-    def _parameters(self) -> Iterable[dict[str, Any]]:
-        return ParameterGrid(self.param_grid)
 
 
 class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
@@ -204,8 +58,108 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
 
     __module__ = "fastsmo"
 
-    def _space(self) -> Any:
-        return self.param_distributions if is_count(self.n_iter, 1) else None
 
-    def _parameters(self) -> Iterable[dict[str, Any]]:
-        return ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
+def _is_listed(search: Any, X: Any, y: Any, params: dict[str, Any]) -> bool:
+    """It draws no random number and reads no split, so that scikit-learn's search would still meet them all."""
+    scoring, refit = search.scoring, search.refit
+    is_random = type(search) is RandomizedSearchCV and listed.is_count(search.n_iter, 1)
+    if not (is_random or type(search) is GridSearchCV) or listed.has_callbacks(search):
+        return False
+    if not listed.is_listed(search.estimator, X, y, params, search.n_jobs, search.verbose):
+        return False
+    if not (listed.is_usual_scoring(scoring, search.error_score) and isinstance(search.return_train_score, bool)):
+        return False
+    if params.get("sample_weight") is not None and not (WEIGHS_SCORES and all_take_weights(scoring)):
+        return False
+    if not (callable(refit) or isinstance(refit, bool | str)):
+        return False
+    if isinstance(scoring, listed.SEVERAL) and not (callable(refit) or refit is False or refit in scoring):
+        return False
+    spaces = search.param_distributions if is_random else search.param_grid
+    spaces = spaces if isinstance(spaces, list) and spaces else [spaces]
+    return all(isinstance(space, dict) and _stays_plain(search.estimator, space) for space in spaces)
+
+
+def _stays_plain(estimator: Any, space: dict[str, Any]) -> bool:
+    """Whether a pipeline does, whichever of its steps the candidates replace."""
+    return type(estimator) is not Pipeline or all(
+        name in estimator.named_steps
+        and isinstance(values, list | tuple)
+        and all(listed.is_plain(copy(estimator).set_params(**{name: value})) for value in values)
+        for name, values in space.items()
+        if "__" not in name
+    )
+
+
+def _fit(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    estimator, groups = search.estimator, params.get("groups")
+    scores = Scores(estimator, search.scoring, search.error_score, params.get("sample_weight"))
+    splitter = check_cv(search.cv, y, classifier=is_classifier(estimator))
+    search.n_splits_ = splitter.get_n_splits(X, y, groups=groups)
+    if type(search) is GridSearchCV:
+        grid = list(ParameterGrid(search.param_grid))
+    else:
+        grid = list(ParameterSampler(search.param_distributions, search.n_iter, random_state=search.random_state))
+    splits = [Split(train, test, y) for train, test in splitter.split(X, y, groups=groups)]
+    if len(splits) != search.n_splits_:
+        counts = f"Expected {search.n_splits_} splits, got {len(splits)}"
+        raise ValueError(f"cv.split and cv.get_n_splits return inconsistent results. {counts}")
+    if not splits:
+        raise ValueError("No fits were performed. Was the CV iterator empty?")
+
+    weights = params.get(listed.weights_name(estimator))
+    job = Job(X, weights, search.n_jobs, scores, search.error_score, search.return_train_score)
+    candidates = {_candidate(estimator, point): _earlier_steps(estimator, point) for point in grid}
+    trials = run(job, candidates, splits, search.verbose)
+    tables = score_tables(trials, job)
+    warn_if_any_short(trials)
+    search.cv_results_ = results_table(grid, trials, *tables)
+    for name, means in search.cv_results_.items():
+        if name.startswith(("mean_test_", "mean_train_")) and not np.isfinite(means).all():
+            warn(f"One or more of the {name.split('_')[1]} scores are non-finite: {means}")
+
+    are_several = isinstance(search.scoring, listed.SEVERAL)
+    search.multimetric_ = are_several or list(tables[0]) != ["score"]
+    search.scorer_ = scores.scorers if are_several else scores.scorers["score"]
+    if search.refit or not search.multimetric_:
+        _choose(search, list(tables[0]))
+    if search.refit:
+        started, fit_params = perf_counter(), {} if weights is None else {listed.weights_name(estimator): weights}
+        search.best_estimator_ = _candidate(estimator, search.best_params_).fit(X, y, **fit_params)
+        search.refit_time_ = perf_counter() - started
+        if hasattr(search.best_estimator_, "feature_names_in_"):
+            search.feature_names_in_ = search.best_estimator_.feature_names_in_
+    return search
+
+
+def _candidate(estimator: Any, parameters: dict[str, Any]) -> Any:
+    return clone(estimator).set_params(**clone(parameters, safe=False))
+
+
+def _earlier_steps(estimator: Any, parameters: dict[str, Any]) -> tuple[Any, ...]:
+    """Equal for candidates that differ only in their SVM. An array gives out a new object for each of its numbers."""
+    return tuple(
+        (name, (type(value), value) if np.isscalar(value) else id(value))
+        for name, value in sorted(parameters.items())
+        if type(estimator) is Pipeline and name.partition("__")[0] != estimator.steps[-1][0]
+    )
+
+
+def _choose(search: Any, metrics: list[str]) -> None:
+    results = search.cv_results_
+    if callable(search.refit):
+        search.best_index_ = search.refit(results)
+        if not isinstance(search.best_index_, Integral):
+            raise TypeError("best_index_ returned is not an integer")
+        if not 0 <= int(search.best_index_) < len(results["params"]):
+            raise IndexError("best_index_ index out of range")
+    else:
+        metric = search.refit if search.multimetric_ else "score"
+        if metric not in metrics:
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key or a callable to refit "
+                f"the best candidate, or else to False. The keys are {metrics}; got {search.refit!r}."
+            )
+        search.best_index_ = results[f"rank_test_{metric}"].argmin()
+        search.best_score_ = results[f"mean_test_{metric}"][search.best_index_]
+    search.best_params_ = results["params"][search.best_index_]

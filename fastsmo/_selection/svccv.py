@@ -21,9 +21,9 @@ from fastsmo._estimators.classifiers import SVC
 from fastsmo._estimators.tensors import takes_tensors
 from fastsmo._kernels.kernels import Function, resolve_kernel
 from fastsmo._selection.grid import candidates, results_table
-from fastsmo._selection.job import Job, score_tables
+from fastsmo._selection.job import run, score_tables
 from fastsmo._selection.metrics import Scores
-from fastsmo._selection.trials import Outcome, Split, Trial, copy_columns
+from fastsmo._selection.trials import Job, Split, Trial, copy_columns
 from fastsmo._training.report import KKTReport
 
 SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring", "refit", "verbose")
@@ -93,13 +93,7 @@ class SVCCV(ClassifierMixin, Estimator):
         max_time: float | None = None,
         device: str = "cpu",
     ) -> None:
-        self.Cs, self.gammas, self.cv, self.scoring, self.refit = Cs, gammas, cv, scoring, refit
-        self.kernel, self.degree, self.coef0 = kernel, degree, coef0
-        self.shrinking, self.tol, self.cache_size = shrinking, tol, cache_size
-        self.probability, self.class_weight, self.random_state = probability, class_weight, random_state
-        self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
-        self.verbose, self.max_iter, self.max_time, self.n_jobs = verbose, max_iter, max_time, n_jobs
-        self.device = device
+        self._keep_parameters(locals())
 
     @takes_tensors
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -158,18 +152,16 @@ class SVCCV(ClassifierMixin, Estimator):
         grid = candidates(values, as_weights(weights, len(y)), kernel, self.Cs, self.gammas)
         del values
 
-        job = Job(X, weights, scores, self.n_jobs, explain=_explain)
-        svcs = [self._svc(**point | {"n_jobs": None}) for point in grid]
-        self._record_results(
-            grid, [trial.outcome for trial in job.run(svcs, splits, self.verbose) if trial.outcome], job
-        )
+        job = Job(X, weights, self.n_jobs, scores, explain=_explain)
+        svcs = dict.fromkeys(self._svc(**point | {"n_jobs": None}) for point in grid)
+        self._record_results(grid, run(job, svcs, splits, self.verbose), job)
 
-    def _record_results(self, grid: list[dict[str, Any]], outcomes: list[Outcome], job: Job) -> None:
-        (scores,) = score_tables(outcomes, job)
-        self.cv_results_ = results_table(grid, outcomes, scores)
-        self.n_splits_ = len(outcomes) // len(grid)
-        self.fold_violations_ = np.reshape([outcome.violation for outcome in outcomes], (len(grid), -1))
-        short = np.array([outcome.shortfall is not None for outcome in outcomes])
+    def _record_results(self, grid: list[dict[str, Any]], trials: list[Trial], job: Job) -> None:
+        (scores,) = score_tables(trials, job)
+        self.cv_results_ = results_table(grid, trials, scores)
+        self.n_splits_ = len(trials) // len(grid)
+        self.fold_violations_ = np.reshape([trial.violation for trial in trials], (len(grid), -1))
+        short = np.array([trial.shortfall is not None for trial in trials])
         if short.any():
             warn_unconverged(
                 f"{short.sum()} of the search's {short.size} fits did not converge (largest violation "

@@ -1,24 +1,25 @@
 """A trial is a fit to be made: a candidate, and a split of the rows into those that train it and those held out."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
 
+from fastsmo._checks.inputs import count_rows
+from fastsmo._checks.settings import Settings
 from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Figures, Indices
 from fastsmo._checks.warn import warn_unconverged
 from fastsmo._estimators.base import COLUMN_ATTRIBUTES
-from fastsmo._estimators.classifiers import SVC, NuSVC
-from fastsmo._estimators.linear import LinearSVC, LinearSVM, LinearSVR
-from fastsmo._estimators.one_class import OneClassSVM
-from fastsmo._estimators.regressors import SVR, NuSVR
-from fastsmo._training.endings import status_of, warn_if_short
+from fastsmo._estimators.linear import LinearSVM
+from fastsmo._selection.metrics import Predictions, Scores
+from fastsmo._training.endings import status_of, warn_if_short, worst_problem
 
 T = TypeVar("T")
-SVMS = {SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR}  # a subclass may fit in a way of its own
 
 
 @dataclass(eq=False, slots=True)
@@ -35,26 +36,67 @@ class Trial:
 
     candidate: Any  # unfitted
     split: Split
-    outcome: "Outcome | None" = None
-
-
-class Outcome(NamedTuple):
-    answers: list[Any]  # for the held-out rows and, if they are wanted, the training rows; none if the fit failed
+    model: Any = None  # a fitted estimator; or, in its place, a list of Responses like `answers`
     fit_time: float = 0.0  # its share, if it was made together with others
-    score_time: float = 0.0
     violation: float = np.nan
     shortfall: Figures | None = None  # of its worst problem, if it stopped short and has yet to say so
-    model: Any = None
+    answers: Any = None  # once it is finished, a list: one for each of the job's sides, or none if the fit failed
+    score_time: float = 0.0
     error: str | None = None
+
+    def fitted(self, model: Any, seconds: float, violation: float, figures: Figures | None = None) -> Self:
+        self.model = model
+        self.fit_time = seconds
+        self.violation = violation
+        if figures is not None and figures["status"].any():
+            self.shortfall = figures[[worst_problem(figures)]]
+        return self
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the trials of one call have in common. Their splits name rows of X."""
+
+    X: Any
+    sample_weight: Any
+    n_jobs: int | None
+    wanted: Scores | Predictions | None = None
+    error_score: Any = "raise"
+    on_train: bool = False  # the training rows are scored too
+    keeps_models: bool = False
+    pooled: bool = False  # the models refer to one Pool, which is X itself, in place of keeping their own rows
+    explain: Callable[[Trial], str] | None = None  # a note for an error that is raised
+    part: tuple[int, int] = (0, 1)  # (k, n): this process makes only the kth of n shares of the fits
+
+    def methods(self, svm: Any) -> set[str] | None:
+        """Those whose Responses will do in place of a model; None if it takes a model."""
+        return None if self.keeps_models or self.wanted is None else self.wanted.methods(svm)
+
+    def settings_of(self, svm: Any) -> Settings:
+        return replace(svm._settings(), threads=threads_for(svm, self.n_jobs))
+
+    def rows(self, estimator: Any, rows: Indices, split: Split) -> Any:
+        """These rows of X, as the estimator takes them in this split."""
+        if not get_tags(estimator).input_tags.pairwise:
+            return _safe_indexing(self.X, rows)
+        if getattr(self.X, "shape", None) != (count_rows(self.X),) * 2:
+            raise ValueError("X should be a square kernel matrix, in an array.")
+        return (self.X if sp.issparse(self.X) else np.asarray(self.X))[np.ix_(rows, split.train)]
+
+    def sides(self, estimator: Any, split: Split) -> list[Any]:
+        """The rows of X that are scored."""
+        return [self.rows(estimator, rows, split) for rows in (split.test, split.train)[: 1 + self.on_train]]
+
+    def training_set(self, estimator: Any, split: Split) -> tuple[Any, Any, Any]:
+        """X, y and sample_weight."""
+        y, weights = (
+            None if one is None else _safe_indexing(one, split.train) for one in (split.y, self.sample_weight)
+        )
+        return self.rows(estimator, split.train, split), y, weights
 
 
 def svm_of(candidate: Any) -> Any:
     return candidate.steps[-1][1] if type(candidate) is Pipeline and candidate.steps else candidate
-
-
-def weights_name(candidate: Any) -> str:
-    """The argument of its `fit` that takes the SVM's weights."""
-    return f"{candidate.steps[-1][0]}__sample_weight" if type(candidate) is Pipeline else "sample_weight"
 
 
 def threads_for(svm: Any, n_jobs: int | None) -> int:
@@ -75,31 +117,18 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def distinct_rows(rows: Any, n_rows: int) -> Indices | None:
-    """Rows as indices that compiled code can trust. None if they are empty, repeated or out of range."""
-    rows = np.asarray(rows)
-    if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "biu":
-        return None
-    if rows.dtype == np.intp and 0 <= rows[0] <= rows[-1] < n_rows and not np.count_nonzero(rows[1:] <= rows[:-1]):
-        return rows
-    if len(rows) != n_rows if rows.dtype == bool else not -n_rows <= rows.min() <= rows.max() < n_rows:
-        return None
-    rows = np.arange(n_rows)[rows]
-    return rows if len(rows) and np.bincount(rows).max() == 1 else None
-
-
-def warn_if_any_short(svm: Any, outcomes: list[Outcome], noun: str = "fits") -> None:
+def warn_if_any_short(trials: list[Trial], noun: str = "fits") -> None:
     """One warning for all those that stopped short."""
-    short = [outcome.shortfall for outcome in outcomes if outcome.shortfall is not None]
+    short = [trial for trial in trials if trial.shortfall is not None]
     if not short:
         return
-    figures = np.concatenate(short)
+    svm, figures = short[0].candidate, np.concatenate([trial.shortfall for trial in short])
     if status_of(figures) != "max_iter":
-        warn_if_short(np.append(figures, np.zeros(len(outcomes) - len(short), figures.dtype)), svm.tol, noun)
+        warn_if_short(np.append(figures, np.zeros(len(trials) - len(short), figures.dtype)), svm.tol, noun)
         return
     # It opens with scikit-learn's words, which callers' warning filters match.
     opening = "Liblinear failed to converge" if isinstance(svm, LinearSVM) else "Solver terminated early"
     warn_unconverged(
-        f"{opening} (max_iter={svm.max_iter}): {len(short)} of {len(outcomes)} {noun} did not converge (largest "
+        f"{opening} (max_iter={svm.max_iter}): {len(short)} of {len(trials)} {noun} did not converge (largest "
         f"violation {figures['violation'].max():.3g}, tol={svm.tol:g}). Raise max_iter, or try feature scaling."
     )

@@ -29,7 +29,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fastsmo
 from fastsmo import SVC, SVR, GridSearchCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, RandomizedSearchCV
-from fastsmo._selection import paths, searches
+from fastsmo._selection import kernel_paths, searches
 
 TIGHT = {"tol": 1e-9}
 GRID = {"C": [10, 0.1, 1], "gamma": [0.05, "scale"]}
@@ -261,7 +261,7 @@ def test_a_library_that_wrapped_fit_before_our_import_sees_the_call(run_python):
 
 
 def test_memory_does_not_grow_with_the_candidates(monkeypatch):
-    monkeypatch.setattr(paths, "ROWS_AT_A_TIME", 4000)
+    monkeypatch.setattr(kernel_paths, "ROWS_AT_A_TIME", 4000)
     X, y = blobs(2000, gap=6)
 
     def peak(n_gammas):
