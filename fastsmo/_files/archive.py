@@ -1,11 +1,10 @@
-"""An .npz file of plain arrays, read with no pickle and in no more memory than twice the file's size."""
+"""An .npz file of plain arrays, read with no pickle and in no more memory than the file's size."""
 
-import io
 import math
 import os
 import tokenize
 import zipfile
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 
@@ -29,10 +28,10 @@ class Archive:
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._arrays:
-            self._arrays[name] = _parse_array(name, self._read(name))
+            self._arrays[name] = self._read(name)
         return self._arrays[name]
 
-    def _read(self, name: str) -> bytes:
+    def _read(self, name: str) -> np.ndarray:
         try:
             member = self._zip.getinfo(f"{name}.npy")
         except KeyError:
@@ -42,11 +41,13 @@ class Archive:
         self._unread -= member.file_size
         if self._unread < 0 or member.compress_size != member.file_size:
             raise ValueError(f"{name} claims a size that the file does not have.")
-        return self._zip.read(member)  # which checks its CRC
+        with self._zip.open(member) as stream:
+            _check_header(name, stream, member.file_size)
+        with self._zip.open(member) as stream:  # reading to its end checks its CRC
+            return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def _parse_array(name: str, content: bytes) -> np.ndarray:
-    stream = io.BytesIO(content)
+def _check_header(name: str, stream: IO[bytes], size: int) -> None:
     try:
         if np.lib.format.read_magic(stream) != (1, 0):
             raise ValueError
@@ -55,7 +56,5 @@ def _parse_array(name: str, content: bytes) -> np.ndarray:
         raise ValueError(f"{name} is not an array in NumPy's format 1.0.") from None
     if dtype.hasobject:
         raise ValueError(f"{name} holds pickled objects, which are never loaded.")
-    if not dtype.itemsize or math.prod(shape) * dtype.itemsize != len(content) - stream.tell():
-        raise ValueError(f"{name} claims the shape {shape}, which its {len(content)} bytes do not match.")
-    stream.seek(0)
-    return np.lib.format.read_array(stream, allow_pickle=False)
+    if not dtype.itemsize or math.prod(shape) * dtype.itemsize != size - stream.tell():
+        raise ValueError(f"{name} claims the shape {shape}, which its {size} bytes do not match.")

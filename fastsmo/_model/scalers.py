@@ -20,6 +20,7 @@ class Scaler(ABC):
     """Making one checks the state."""
 
     columns: ClassVar[tuple[str, ...]] = ()  # the fitted attributes that have a value for each column, or are None
+    by_column = False  # whether it was set to give Polars frames, which the next step reads column by column
 
     def __init__(self, parameters: dict[str, Any], state: State) -> None:
         self.width, self.names = restore_columns(state)
@@ -28,11 +29,11 @@ class Scaler(ABC):
                 require_finite(name, array(state, name, (integer("n_features_in", self.width, 1),), "f"))
 
     def transform(self, X: Matrix) -> Matrix:
-        """In place, on what `scalable` returned."""
+        """It overwrites X, which must be what `scalable` returned."""
         require_width(X, self.width)
         with np.errstate(all="ignore"):  # the model refuses what overflows
             (self._transform_sparse if issparse(X) else self._transform_dense)(X)
-        return X
+        return np.asfortranarray(X) if self.by_column and not issparse(X) else X
 
     @abstractmethod
     def _transform_dense(self, X: Floats) -> None: ...
@@ -104,7 +105,7 @@ class MaxAbsScaler(_Dividing):
         self.clips = flag("clip", parameters.get("clip", False))
 
     def transform(self, X: Matrix) -> Matrix:
-        super().transform(X)
+        X = super().transform(X)
         if self.clips:
             values = X.data if issparse(X) else X
             values.clip(-1, 1, out=values)
@@ -164,4 +165,6 @@ SCALERS: dict[str, type[Scaler]] = {
 def restore_scaler(record: dict[str, Any]) -> Scaler:
     if record["type"] not in SCALERS:
         raise ValueError(f"fastsmo stores no scaler called {record['type']!r}. A newer version may.")
-    return SCALERS[record["type"]](record["parameters"], record["fitted"])
+    scaler = SCALERS[record["type"]](record["parameters"], record["fitted"])
+    scaler.by_column = record["output"] == "polars"
+    return scaler
