@@ -104,7 +104,7 @@ def as_floats(name: str, values: Any, *, keep_single: bool = False) -> Floats:
         array = np.asarray(on_host(values))
         if array.dtype.kind != "c":
             return _converted(array, np.float32 if keep_single and _fits_single(array) else np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
     raise ValueError(f"Complex data not supported: {name} must be real.")
 

@@ -21,6 +21,7 @@ class Scaler(ABC):
 
     columns: ClassVar[tuple[str, ...]] = ()  # the fitted attributes that have a value for each column, or are None
     by_column = False  # whether it was set to give Polars frames, which the next step reads column by column
+    widens = True  # whether it takes a table with no `dtype`, such as a list or a Polars frame, as float64
 
     def __init__(self, parameters: dict[str, Any], state: State) -> None:
         self.width, self.names = restore_columns(state)
@@ -29,7 +30,7 @@ class Scaler(ABC):
                 require_finite(name, array(state, name, (integer("n_features_in", self.width, 1),), "f"))
 
     def transform(self, X: Matrix) -> Matrix:
-        """It overwrites X, which must be what `scalable` returned."""
+        """It overwrites X, which must be what `_scalable` returned."""
         require_width(X, self.width)
         with np.errstate(all="ignore"):  # the model refuses what overflows
             (self._transform_sparse if issparse(X) else self._transform_dense)(X)
@@ -42,7 +43,17 @@ class Scaler(ABC):
         raise ValueError(f"This {type(self).__name__} shifts every value, so it takes no sparse rows. Pass an array.")
 
 
-def scalable(X: Any) -> Matrix:
+def scale(X: Any, scalers: list[Scaler]) -> Matrix:
+    """X after each of them in turn. It is not changed."""
+    has_dtype = hasattr(X, "dtype")
+    X = _scalable(X)
+    for scaler in scalers:
+        X = scaler.transform(X.astype(np.float64, copy=False) if scaler.widens and not has_dtype else X)
+        has_dtype = not scaler.by_column
+    return X
+
+
+def _scalable(X: Any) -> Matrix:
     """A checked copy of X, as an array or in CSR."""
     as_matrix(X)  # checks it now, since a scaler that clips would hide an infinity
     X = X.tocsr() if issparse(X) else np.asarray(X)
@@ -130,6 +141,8 @@ class MinMaxScaler(Scaler):
 
 
 class Normalizer(Scaler):
+    widens = False
+
     def __init__(self, parameters: dict[str, Any], state: State) -> None:
         super().__init__(parameters, state)
         self.norm = parameters["norm"]

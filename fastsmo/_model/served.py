@@ -18,7 +18,7 @@ from fastsmo._model.listed import restore_model
 from fastsmo._model.pairs import class_scores
 from fastsmo._model.planes import in_product_order, linear_outputs
 from fastsmo._model.predictors import Hardware
-from fastsmo._model.scalers import Scaler, scalable
+from fastsmo._model.scalers import Scaler, scale
 
 
 class Served(ABC):
@@ -55,11 +55,7 @@ class Served(ABC):
 
     def _table(self, X: Any) -> Any:
         X = as_table(X, self.feature_names_in_)
-        if self._scalers:
-            X = scalable(X)
-        for scaler in self._scalers:
-            X = scaler.transform(X)
-        return X
+        return scale(X, self._scalers) if self._scalers else X
 
     def _team(self) -> Team:
         return Team(thread_count(self.n_jobs))
