@@ -4,20 +4,22 @@ A fitted one is restated in the stored form, so it gets the same checks as a fil
 private attributes, so those are what is read.
 """
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import svm
 
-from fastsmo._checks.inputs import as_matrix
+from fastsmo._checks.inputs import as_matrix, take_rows
 from fastsmo._checks.state import State, describe_matrix
 from fastsmo._checks.stored import copy_requests
 from fastsmo._checks.typing import Floats
+from fastsmo._checks.warn import warn
 from fastsmo._estimators.classifiers import SVC, NuSVC
 from fastsmo._estimators.linear import LinearSVC, LinearSVR
 from fastsmo._estimators.one_class import OneClassSVM
+from fastsmo._estimators.pairwise import name_of_function
 from fastsmo._estimators.regressors import SVR, NuSVR
 from fastsmo._model.planes import as_planes
 
@@ -32,6 +34,13 @@ def adopt(theirs: Any) -> Any:
 
     The two share no array. They do share a kernel function and its training samples.
     """
+    if _lost_a_class(theirs):  # as in a bootstrap sample, which must not stop the rest of an ensemble from converting
+        warn(
+            f"This {type(theirs).__name__} was not converted: a class had no weight in its fit, and scikit-learn then "
+            "mislabels the others. Refit it with fastsmo."
+        )
+        return deepcopy(theirs)
+    theirs = _with_named_kernel(theirs)
     ours = next(COUNTERPARTS[kind] for kind in type(theirs).__mro__ if kind in COUNTERPARTS)()
     for name in ours._get_param_names():
         if name in vars(theirs):
@@ -48,6 +57,22 @@ def adopt(theirs: Any) -> Any:
             raise ValueError(f"Cannot convert this {type(theirs).__name__}: {error}") from None
         ours.kkt_ = None
     return ours
+
+
+def _lost_a_class(theirs: Any) -> bool:
+    """Whether a class had no weight in its fit. scikit-learn then drops it, and shifts the labels after it."""
+    return 0 < len(vars(theirs).get("_n_support", ())) < len(vars(theirs).get("classes_", ()))
+
+
+def _with_named_kernel(theirs: Any) -> Any:
+    """to_sklearn gives a kernel that scikit-learn lacks as a function. This undoes that, in a shallow copy."""
+    name = name_of_function(theirs.kernel, theirs._gamma) if "_BaseLibSVM__Xfit" in vars(theirs) else None
+    if name is None:
+        return theirs
+    named = copy(theirs)
+    named.kernel = name
+    named.support_vectors_ = take_rows(theirs._BaseLibSVM__Xfit, theirs.support_)
+    return named
 
 
 def _shared_state(theirs: Any) -> State:
@@ -74,15 +99,12 @@ def _kernel_state(theirs: Any) -> State:
         "n_iter": np.array(theirs.n_iter_, np.intp, ndmin=1),
         "fit_status": theirs.fit_status_,
         "shape_fit": theirs.shape_fit_,
+        "nu_by_pair": deepcopy(getattr(theirs, "nu_", None)),  # to_sklearn keeps it
     }
 
 
 def _model_state(theirs: Any) -> State:
     has_classes = hasattr(theirs, "classes_")
-    if has_classes and len(theirs._n_support) != len(theirs.classes_):
-        raise ValueError(
-            "a class had no weight in its fit, and scikit-learn then mislabels the others. Refit it with fastsmo."
-        )
     has_features = not callable(theirs.kernel) and theirs.kernel != "precomputed"
     if has_features:
         vectors = theirs.support_vectors_.copy()

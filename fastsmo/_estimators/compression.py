@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from fastsmo._checks.inputs import flag, integer, number, require_finite
 from fastsmo._checks.typing import Matrix
 from fastsmo._checks.warn import warn
 from fastsmo._estimators.base import Estimator
+from fastsmo._estimators.classifiers import NuSVC
 from fastsmo._estimators.kernel_svm import KernelSVM
 from fastsmo._model.listed import ListedModel, same_width
 from fastsmo._model.model import Compression, Model
@@ -176,10 +177,13 @@ def _progress(n_original: int, verbose: bool | None) -> Iterator[Progress]:
         yield show
 
 
-def _with_model(svm: KernelSVM, model: Model) -> KernelSVM:
+def _with_model(svm: Any, model: Model) -> KernelSVM:
     """A copy of the estimator that shares no array with it."""
-    result = copy(svm)
+    result = object.__new__(type(svm))  # copy() would first work out the certificate's objectives, at a fit's cost
+    vars(result).update(vars(svm))
     result._adopt(
         model, None, np.atleast_1d(svm.n_iter_).astype(np.int32), svm.fit_status_, svm.shape_fit_, svm._fitted_C
     )
+    if isinstance(result, NuSVC):
+        result.nu_ = svm.nu_
     return deepcopy(result)

@@ -39,7 +39,7 @@ def export_kernel_svm(ours: Any) -> Any:
         if hasattr(ours, name):
             setattr(theirs, name, copy.deepcopy(getattr(ours, name)))
     if model is not ours._model:
-        theirs.support_ = model.support.astype(np.int32)
+        theirs.support_ = (model.support % ours.shape_fit_[0]).astype(np.int32)  # pairs may outnumber the rows
         theirs.support_vectors_ = as_csr(model.vectors.copy()) if sp.issparse(model.vectors) else model.vectors.copy()
 
     # The private coefficients have LIBSVM's signs, as a Model's do.

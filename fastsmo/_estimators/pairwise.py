@@ -26,6 +26,17 @@ def equivalent_function(kernel: Kernel) -> Any:
     return PairwiseKernel(kernel.name, kernel.gamma)
 
 
+def name_of_function(function: Any, gamma: float) -> str | None:
+    """The kernel with this gamma that equivalent_function would make it for, if there is one."""
+    if isinstance(function, PairwiseKernel):
+        return function.name if function.gamma == gamma else None
+    if not (isinstance(function, partial) and function.func is pairwise_kernels and not function.args):
+        return None
+    options = {"filter_params": True, "gamma": gamma}
+    lacking = (name for name, kind in KERNELS.items() if kind.libsvm_name is None)
+    return next((name for name in lacking if function.keywords == options | {"metric": name}), None)
+
+
 @dataclass(frozen=True)
 class PairwiseKernel:
     """Exported models' pickles name this class, so it and its fields stay as they are."""

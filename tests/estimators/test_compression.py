@@ -80,6 +80,11 @@ def test_probabilities_are_kept(name):
     assert np.abs(small.predict_proba(NEW) - model.predict_proba(NEW)).mean() < 0.01
 
 
+def test_nu_is_kept():
+    model, small = both("broken ties")
+    assert_array_equal(small.nu_, model.nu_, strict=True)
+
+
 def test_a_linear_kernel_is_compressed_exactly():
     model, small = both("linear")
     assert len(small.support_) == 6

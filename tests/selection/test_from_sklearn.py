@@ -157,5 +157,28 @@ def test_other_things_are_refused():
         fastsmo.from_sklearn(svm.SVC())
     with pytest.raises(TypeError, match="takes an estimator"):
         fastsmo.from_sklearn("model.pkl")
-    with pytest.raises(ValueError, match="a class had no weight"):
-        fastsmo.from_sklearn(svm.SVC().fit(X, Y, Y > 0))
+
+
+def test_a_member_that_lost_a_class_is_kept_and_the_rest_are_converted():
+    theirs = BaggingClassifier(svm.SVC(), 8, random_state=0).fit(X, np.where(np.arange(len(Y)), Y, -1))
+    whole = [0 in rows for rows in theirs.estimators_samples_]
+    with pytest.warns(UserWarning, match="not converted: a class had no weight"):
+        ours = fastsmo.from_sklearn(theirs)
+    assert [type(member) is fastsmo.SVC for member in ours.estimators_] == whole and any(whole)
+    assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix, pd.DataFrame])
+@pytest.mark.parametrize("kernel", ["laplacian", "chi2", "intersection", "tanimoto", "cosine"])
+def test_a_kernel_that_scikit_learn_lacks_comes_back_by_name(kernel, container):
+    rows = container(abs(X))
+    ours = fastsmo.SVC(kernel=kernel).fit(rows, Y)
+    back = fastsmo.from_sklearn(ours.to_sklearn())
+    assert back.get_params() == ours.get_params()
+    assert_alike(back, ours, rows)
+
+
+def test_a_linear_kernel_on_raw_times_with_more_pairs_than_rows():
+    rows = np.column_stack([X, 1.7e9 + 3e7 * np.sin(np.arange(len(X)))])[:30]
+    ours = fastsmo.SVC(kernel="linear").fit(rows, np.arange(30) % 10)
+    assert_alike(fastsmo.from_sklearn(ours.to_sklearn()), ours, rows)
