@@ -30,7 +30,7 @@ def test_every_kind_of_file_predicts_with_numpy_alone(run_python, tmp_path):
         cases[f"wider_{kernel}"] = fastsmo.load_libsvm(tmp_path / "text"), np.tile(X, 12)
     for folder in FIXTURES.glob("version*"):
         for name, stored in json.loads((folder / "expected.json").read_text("utf-8")).items():
-            if (folder / f"{name}.npz").exists():
+            if "rows" in stored and (folder / f"{name}.npz").exists():
                 cases[f"{folder.name}_{name}"] = folder / f"{name}.npz", np.array(stored["rows"])
 
     expected = {}

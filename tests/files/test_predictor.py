@@ -4,6 +4,7 @@ import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,7 @@ CONTAINERS = {
     "float32": np.float32,
     "integers": np.int16,
     "lists": np.ndarray.tolist,
+    "lists of float32": lambda X: list(np.float32(X)),
     "frame": lambda X: pd.DataFrame(X).add_prefix("x"),
     "mixed frame": lambda X: pd.DataFrame(np.float32(X)).astype({0: bool, 1: np.int8}).add_prefix("x"),
     "nullable frame": lambda X: pd.DataFrame(X).astype({0: "Float32"}).add_prefix("x"),
@@ -109,6 +111,16 @@ def test_a_loaded_pipeline_is_whole(tmp_path):
     assert_same(loaded[0].partial_fit(TABLE[:5]), pipeline[0].partial_fit(TABLE[:5]))
 
 
+@pytest.mark.parametrize("output", ["default", "polars"])
+def test_float32_in_polars_frames_and_lists_is_widened_as_scikit_learn_does(output, tmp_path):
+    tables = [np.float32(X), list(np.float32(X))]
+    tables += [pytest.importorskip("polars").DataFrame(np.float32(X))] if output == "polars" else []
+    for rows, scalers in product(tables, permutations([StandardScaler(), Normalizer(), MinMaxScaler()], 2)):
+        pipeline = make_pipeline(*scalers, fastsmo.SVC()).set_output(transform=output)
+        expected = answers(pipeline.fit(rows, THREE), rows)
+        assert_same(answers(predictor_of(pipeline, tmp_path), rows), expected)
+
+
 @pytest.mark.parametrize("search", [GridSearchCV, fastsmo.GridSearchCV])
 def test_a_search_is_saved_as_its_best_model(search, tmp_path):
     inner = Pipeline([("scale", MinMaxScaler()), ("svc", fastsmo.SVC())])
@@ -130,6 +142,23 @@ def test_a_linear_model_of_raw_times_keeps_its_weights_everywhere(model, contain
     for other in fastsmo.compress(model, rows), fastsmo.from_sklearn(model.to_sklearn()):
         for method, values in answers(other, rows).items():
             np.testing.assert_allclose(values, expected[method], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPES if not name.startswith(("fit", "qp", "search"))])
+def test_a_model_comes_back_from_scikit_learn_and_can_be_served(name, tmp_path):
+    model, rows = fitted(name)
+    back = fastsmo.from_sklearn(fastsmo.to_sklearn(model))
+    assert_same(getattr(back, "nu_", None), getattr(model, "nu_", None))
+    for method, values in answers(predictor_of(back, tmp_path), rows).items():
+        if method == "predict" and values.dtype.kind != "f":
+            assert_same(values, model.predict(rows))
+        elif "proba" not in method:  # scikit-learn couples two classes' probabilities by iteration
+            np.testing.assert_allclose(values, getattr(model, method)(rows), atol=1e-9)
+
+
+def test_the_recipes_hold_what_their_names_say():
+    assert all(fitted(name)[0]._model.held_w is not None for name in ("svc_raw", "svr_raw_sparse", "fit_raw"))
+    assert fitted("nu_svc_raised")[0].nu_ > 0.1 and not fitted("svc_out_of_time")[0].kkt_.ok
 
 
 class Mine(StandardScaler):
@@ -175,6 +204,7 @@ def test_columns_and_values_are_checked(scalers, model, tmp_path):
         (records[0], r"pass \[X\]"),
         ([records[0] | {"a": None}], "NaN"),
         ([records[0] | {"a": "many"}], "must be an array of numbers"),
+        ([records[0] | {"a": 10**400}], "too large"),
         (TABLE.assign(a=np.inf), "infinity"),
         (TABLE.assign(a=pd.array([None] * 24, "Int64")), "NaN"),
         (TABLE[:0], "no rows"),

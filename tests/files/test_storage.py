@@ -2,12 +2,14 @@
 
 import json
 import pickle
+import runpy
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn import model_selection, svm
+from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
 from stored_models import RECIPES, TABLE, THREE, TWO, X, assert_same, fitted, outputs
 
@@ -19,10 +21,11 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 VERSION_1, VERSION_2 = FIXTURES / "version1", FIXTURES / "version2"
 EXPECTED = {
     folder / f"{name}.{suffix}": expected
-    for folder in (VERSION_1, VERSION_2)
+    for folder in sorted(FIXTURES.glob("version*"))
     for name, expected in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items()
     for suffix in expected.get("suffixes", ["npz", "pickle"])
 }
+plain = runpy.run_path(str(FIXTURES / "write.py"))["plain"]
 
 
 def opened(path):
@@ -47,20 +50,50 @@ def test_a_model_comes_back_the_same(name, tmp_path):
         assert all(arrays[key].dtype != object for key in arrays)
 
 
-@pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def fixtures_with(key):
+    paths = [path for path, expected in EXPECTED.items() if key in expected]
+    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}-{path.name}")
+
+
+@fixtures_with("rows")
 def test_files_of_every_version_still_open(path):
     model, expected = opened(path), EXPECTED[path]
     rows = np.array(expected["rows"])
     if "columns" in expected:
         rows = pytest.importorskip("pandas").DataFrame(rows, columns=expected["columns"])
     assert type(model).__name__ == expected["type"]
-    inner = model.estimators_[0] if hasattr(model, "estimators_") else getattr(model, "best_estimator_", model)
-    report = inner.kkt if isinstance(inner, fastsmo.Fit) else inner.kkt_
-    assert (report and report.dual_objective) == expected["dual_objective"]
+    if "dual_objective" in expected:
+        inner = model.estimators_[0] if hasattr(model, "estimators_") else getattr(model, "best_estimator_", model)
+        report = inner.kkt if isinstance(inner, fastsmo.Fit) else inner.kkt_
+        assert (report and report.dual_objective) == expected["dual_objective"]
     for method, values in outputs(model, rows).items():
         # The last bits follow the CPU's vector width.
         wanted = pytest.approx(np.array(expected[method]), abs=1e-10) if values.dtype == float else expected[method]
         assert (values if values.dtype == float else values.tolist()) == wanted
+
+
+def assert_holds(found, expected, place):
+    """`found` may have more keys."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{place}.{key}")
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_holds(one, other, place)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-12, abs=1e-12, nan_ok=True), place
+    else:
+        assert found == expected, place
+
+
+@fixtures_with("attributes")
+def test_a_stored_model_has_the_attributes_of_its_release_and_of_this_one(path, tmp_path):
+    model, today = opened(path), fitted(path.stem)[0]
+    assert_holds(plain(model), EXPECTED[path]["attributes"], path.stem)
+    assert plain(model).keys() == plain(today).keys()
+    assert_same(model, round_trip(model, tmp_path))
+    if hasattr(model, "get_params"):
+        assert repr(clone(model)).startswith(type(today).__name__)
 
 
 @pytest.mark.parametrize("load", [fastsmo.load, lambda path: pickle.loads(path.with_suffix(".pickle").read_bytes())])

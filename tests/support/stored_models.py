@@ -15,6 +15,9 @@ X, TWO = sample(rows=24)
 THREE, VALUES = sample((7, -2, 3), rows=24)[1], sample(None, rows=24)[1]
 WORDS = np.array(["no", "yes", "ñ $x$"], object)[np.arange(24) % 3]
 TABLE, GRAM = pd.DataFrame(X, columns=["a", "b", "c", "d"]), X @ X.T
+RAW = np.column_stack([X, 1.7e9 + 3e7 * np.sin(np.arange(24))])  # with Unix times, so that a linear kernel holds w
+TWICE = np.tile(X[:12], (2, 1))
+FLIPPED = (np.arange(24) % 2 == 0) ^ (np.arange(24) < 4)  # four rows of TWICE have both labels: no margin at a small ν
 
 RECIPES = {
     "svc": lambda: (fastsmo.SVC(C=2, class_weight={7: 2.5}, probability=True, random_state=0).fit(X, THREE), X),
@@ -37,6 +40,16 @@ RECIPES = {
     "fit": lambda: (fastsmo.solve(X, np.where(TWO > 0, "b", "a")), X),
     "fit_sparse": lambda: (fastsmo.solve(sp.csr_matrix(X), TWO, kernel="rbf"), X),
     "qp": lambda: (fastsmo.solve_qp(GRAM, -np.ones(24), TWO, np.zeros(24), np.ones(24)), None),
+    "linear_svc_l1": lambda: (fastsmo.LinearSVC("l1", C=0.5).fit(X, THREE), X),
+    "crammer_singer": lambda: (fastsmo.LinearSVC(multi_class="crammer_singer").fit(X, THREE), X),
+    "crammer_singer_two": lambda: (fastsmo.LinearSVC(multi_class="crammer_singer").fit(X, TWO), X),
+    "nu_svc_raised": lambda: (fastsmo.NuSVC(nu=0.1).fit(TWICE, FLIPPED), X),
+    "svc_raw": lambda: (fastsmo.SVC(kernel="linear").fit(RAW, THREE), RAW),
+    "svr_raw_sparse": lambda: (fastsmo.SVR(kernel="linear").fit(sp.csr_matrix(RAW), VALUES), sp.csr_matrix(RAW)),
+    "fit_raw": lambda: (fastsmo.solve(RAW, TWO), RAW),
+    "svc_out_of_time": lambda: (fastsmo.SVC(max_time=1e-9).fit(X, THREE), X),
+    "svc_compressed": lambda: (fastsmo.compress(fitted("svc")[0], X, n_vectors=6), X),
+    "svc_adopted": lambda: (fastsmo.from_sklearn(fastsmo.SVC(probability=True).fit(X, TWO).to_sklearn()), X),
     "search": lambda: (
         fastsmo.SVCCV(
             Cs=np.array([1.0, 10.0]),
@@ -53,7 +66,7 @@ RECIPES = {
 def fitted(name):
     """A model and rows to ask it about. Tests share it, so they must not change it."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*max_iter")
+        warnings.filterwarnings("ignore", message=".*(max_iter|max_time|overlap)")
         return RECIPES[name]()
 
 
@@ -64,8 +77,8 @@ def outputs(model, rows):
 
 def assert_same(a, b):
     """Equal in type and in every bit, through all public attributes."""
-    if isinstance(a, np.generic):
-        assert a == b
+    if isinstance(a, (np.generic, float)):
+        assert a == b or (a != a and b != b)  # a fit that stopped short has figures that are unknown
         return
     assert type(a) is type(b)
     if sp.issparse(a):
