@@ -72,7 +72,11 @@ def kernel_misreport(problem, gram, report, coef, intercept, C, weights, nus):
     """No report may understate its violation, and one with a finite C must give its model's objectives."""
     costs, parts = costs_of(C, weights), parts_of(report)
     # An answer that owns to missing its equality has no violation by the oracle's measure.
-    if not report.ok and report.stationarity <= oracle.BALANCE * abs(coef).sum() / 2:
+    betas = [beta for beta, _ in oracle.pairs_of(coef, problem.y, costs)] if report.pairs else [coef]
+    balanced = (
+        one.stationarity <= oracle.BALANCE * abs(beta).sum() / 2 for one, beta in zip(parts, betas, strict=True)
+    )
+    if not report.ok and all(balanced):
         stated = max(max(one.violation, one.primal_feasibility, one.complementary_slackness) for one in parts)
         held = isinstance(gram, oracle.HeldPlanes)
         terms = [(beta, b) for beta, _, b in gram.planes] if held else [(abs(beta), 0.0) for beta in coef]

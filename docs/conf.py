@@ -12,6 +12,7 @@ html_title = project
 html_show_copyright = False
 
 default_role = "py:obj"
+autodoc_inherit_docstrings = False
 autodoc_typehints = "none"  # the docstrings give the types in words
 numpydoc_class_members_toctree = False
 numpydoc_show_class_members = False
@@ -29,3 +30,12 @@ sphinx_gallery_conf = {
     "show_signature": False,
     "capture_repr": (),
 }
+
+
+def skip_member(app, what, name, member, skip, options):
+    """A class's docstring has its attributes, and scikit-learn documents the methods that it gives us."""
+    return skip or not callable(member) or not str(getattr(member, "__module__", "")).startswith(project)
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_member)

@@ -128,7 +128,7 @@ shape_fit_ : tuple of int
     The shape of the training X.
 n_features_in_ : int
     The number of columns in the fit.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, if X had any. Later calls must then have the same.
 compression_ : Compression
     What `compress` did, and the agreement that it measured. Only a model from `compress` has it.

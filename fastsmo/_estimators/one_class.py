@@ -91,7 +91,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     @property
     def offset_(self) -> Floats:
-        """decision_function = score_samples − offset_"""
+        """`score_samples` less `decision_function`."""
         self._require_fitted()
         return -self.intercept_
 
