@@ -113,7 +113,7 @@ class TripSearch:
     def _shrink(self, scores: Floats, tops: Floats, floors: Floats) -> Floats:
         widths = np.maximum(tops[::2] + tops[1::2], 0).repeat(2)
         least = floors - SHRINK_CAUTION * widths
-        stays = (scores >= least[:, None, None]).any(axis=(0, 1))
+        stays = np.logical_or.reduce(scores >= least[:, None, None], axis=(0, 1))
         if not self.size <= np.count_nonzero(stays) <= (1 - SHRINK_SHARE) * len(stays):
             return scores
         self.state.shrink(stays)
