@@ -1,6 +1,7 @@
 """Fits one of the sweep's problems by its route. Each fit yields an Answer, which the oracle can judge."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from unittest.mock import patch
@@ -8,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import scipy.sparse as sp
 import sweep_oracle as oracle
+from sweep_device import local_device
 from sweep_problems import power
 
 import fastsmo
@@ -25,6 +27,11 @@ class Answer:
 
 
 def fits_of(problem):
+    with local_device() if problem.solver.get("device") == "dask" else nullcontext():
+        yield from fits_by_route(problem)
+
+
+def fits_by_route(problem):
     gram = oracle.Gram(problem.X, **problem.kernel)
     if problem.model == "solve_qp":
         return fit_program(problem, gram)

@@ -194,6 +194,8 @@ def draw(seed):
         solver["cache_size"] = pick(random, {200.0: 0.7, 1e-6: 0.1, 5e-6 * n * n: 0.1, 1e-6 * n * n: 0.1})
     if not linear and name != "precomputed" and random.random() < 0.01 and HAS_TORCH:
         solver["device"] = "torch:cpu"
+    elif not linear and name not in ("precomputed", "linear") and n > 130 and n % 3 == 0:
+        solver["device"] = "dask"  # sweep_device.py stands in for the cluster
     routes = {"SVC": {"warm": 0.15, "alpha0": 0.1, "many": 0.05, "path": 0.12}, "solve_qp": {"alpha0": 0.4}}
     route = pick(random, routes.get(model, {"warm": 0.2, "path": 0 if linear else 0.1}) | {"cold": 0})
     if n > 600 and route in ("many", "path") or (np.inf == C and route == "path"):

@@ -15,7 +15,7 @@ RARE_PROBLEMS = sorted((Path(__file__).parent / "rare_problems").glob("*.npz")) 
 
 def small_problems(seed, count):
     drawn = ((number, problems.draw([seed, number])) for number in range(count))
-    return ((number, p) for number, p in drawn if len(p.X) <= 600 and "device" not in p.solver)
+    return ((number, p) for number, p in drawn if len(p.X) <= 600 and p.solver.get("device") != "torch:cpu")
 
 
 def test_no_answer_is_falsely_optimal():
