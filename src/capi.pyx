@@ -36,7 +36,8 @@ cdef int signed_rows(void *context, const Index *ids, Index count, double *out) 
 cdef object view(const double *values, Py_ssize_t count):
     if values == NULL:
         raise ValueError("p, y, lower, upper and alpha must not be NULL.")
-    return np.asarray(<double[:count]><double *>values)
+    cdef double[::1] view = <double[:count]><double *>values
+    return np.asarray(view)
 
 
 cdef Options default_options() noexcept nogil:

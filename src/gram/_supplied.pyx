@@ -131,8 +131,10 @@ cdef class CallableGram(SuppliedGram):
         return SuppliedGram.worker(caller, team)
 
     cdef int call(self, const Index *ids, Index count, double *out) noexcept:
+        cdef Index[::1] wanted  # with no declared view, Cython's shared support code does not compile
         try:
-            rows = self.python_function(np.array(<Index[:count]><Index *>ids))
+            wanted = <Index[:count]><Index *>ids
+            rows = self.python_function(np.array(wanted))
             np.asarray(<double[:count, :self.count]>out)[:] = rows
         except BaseException as error:
             self.team.fail(error)
