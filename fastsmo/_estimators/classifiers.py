@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from fastsmo._checks.docstrings import shared_docs
-from fastsmo._checks.inputs import flag, number
+from fastsmo._checks.inputs import count_rows, flag, number
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.state import State, floats, restore_classes
 from fastsmo._checks.typing import Floats, Indices
@@ -111,6 +111,15 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[self.decision_function(X).argmax(axis=1)]
         return self.classes_[self._winners(X)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of the predictions for X."""
+        classes = getattr(self, "classes_", np.empty(0, object))
+        # On labels that the model knows, scikit-learn's checks have nothing to add, and take longer than a small fit.
+        is_plain = sample_weight is None and type(y) is np.ndarray and y.ndim == 1 and classes.dtype.kind in "biufU"
+        if is_plain and y.dtype == classes.dtype and len(y) == count_rows(X) and np.isin(y, classes).all():
+            return float(np.mean(self.predict(X) == y))
+        return super().score(X, y, sample_weight)
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:

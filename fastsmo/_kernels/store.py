@@ -80,6 +80,9 @@ class Store:
         New rows are added in this order. A kernel value takes so many cycles without a table.
         """
         count = len(order)
+        if whole := self._holding(content, kind):
+            whole.table.complete(whole.places, content.team)
+            return whole
         with self._lock:
             table = self._nearest(content, kind)
             places = np.full(count, -1) if table is None else table.places_of(content)
@@ -106,28 +109,38 @@ class Store:
         if 8 * n_queries**2 > self.size or not any(table.kind == kind for table in self._tables):
             return None
         history = self.note(queries, (1 + exact) * n_queries * vectors.X.shape[0])
-        if not history.seen:
+        if not history.seen or not (own := self._holding(vectors, kind)):
             return None
+        table: Table | None = own.table
+        places = own.table.places_of(queries)
+        if places.min() < 0:
+            with self._lock:
+                if own.table not in self._tables:  # another thread has replaced it
+                    return None
+                places = own.table.places_of(queries)
+                table = self._extended(own.table, queries, places, np.arange(n_queries), history)
+        if table is None:
+            return None
+        table.complete(np.append(own.places, places), queries.team)
+        return Found(table, own.places), places
+
+    def _holding(self, content: Content, kind: Kind) -> Found | None:
+        """A table that has all these rows. Rows are only ever appended, so threads may compare theirs at once."""
         with self._lock:
-            table = self._nearest(vectors, kind)
-            if table is None or (own := table.places_of(vectors)).min() < 0:
-                return None
-            places = table.places_of(queries)
-            table = self._extended(table, queries, places, np.arange(n_queries), history)
-            if table is None:
-                return None
-            table.last_used = self._clock
-        table.complete(np.append(own, places), queries.team)
-        return Found(table, own), places
+            table = self._nearest(content, kind)
+        if table is None or (places := table.places_of(content)).min() < 0:
+            return None
+        table.last_used = self._clock
+        return Found(table, places)
 
     def _nearest(self, content: Content, kind: Kind) -> Table | None:
-        """The table that holds most of these rows. Of several, the latest."""
-        tables = [table for table in reversed(self._tables) if table.kind == kind]
-        if not tables:
-            return None
-        probes = content.hashes[:: len(content.hashes) // PROBES + 1]
-        counts = [np.count_nonzero(table.likely_places(probes) >= 0) for table in tables]
-        return tables[int(np.argmax(counts))] if any(counts) else None
+        """The table that holds most of these rows. Of several, the largest, so that they do not all grow."""
+        probes, nearest, most = content.glances[:: len(content.glances) // PROBES + 1], None, 0
+        for table in sorted(self._tables, key=len, reverse=True):
+            if table.kind == kind and most < len(probes):
+                count = np.count_nonzero(table.by_glance.likely_places(probes) >= 0)
+                nearest, most = (table, count) if count > most else (nearest, most)
+        return nearest
 
     def _started(self, content: Content, kind: Kind, rows: Rows, history: History, cycles: float) -> Table | None:
         """An empty table. Rows that came back are likely a fold, so it has room for the rest."""
@@ -152,6 +165,7 @@ class Store:
                 return None
             place = self._tables.index(table)
             table = self._tables[place] = self._counted(table.grown(capacity), content)
+            table.last_used = self._clock
         places[new] = table.append(content, new)
         return table
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from fastsmo._engine._tiles import OVERLAPS
 Hashes = NDArray[np.uint64]
 FAR = 177  # gamma times a norm: past this, a table of overlaps has lost too much to cancellation (FAR_EXPONENT)
 STRIP_ROWS = 192  # wider strips waste more of the diagonal, and leave threads less to divide
-INDEX_BYTES = 32  # for each row: its norm, its hash and its place in the index
+INDEX_BYTES = 48  # for each row: its norm, and its hash and place in each index
 
 
 class Content:
@@ -35,8 +36,12 @@ class Content:
 
     @cached_property
     def hashes(self) -> Hashes:
-        is_short = issparse(self.X) or self.X.shape[1] * self.X.itemsize <= GLANCED_BYTES
-        return self.glances if is_short else row_hashes(self.X, self.team)
+        return self.glances if self.is_short else row_hashes(self.X, self.team)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether a glance reads all of a row."""
+        return issparse(self.X) or self.X.shape[1] * self.X.itemsize <= GLANCED_BYTES
 
     @property
     def row_bytes(self) -> float:
@@ -59,6 +64,24 @@ class Kind:
     def of(X: Matrix, overlap: str, centred: bool) -> "Kind":
         sparse = issparse(X)
         return Kind(overlap, centred and not sparse, X.shape[1], (X.data if sparse else X).dtype, sparse)
+
+
+class Index(NamedTuple):
+    """Rows' hashes in ascending order, and where each row stands."""
+
+    hashes: Hashes = np.empty(0, np.uint64)
+    places: Indices = np.empty(0, np.intp)
+
+    def likely_places(self, hashes: Hashes) -> Indices:
+        """-1 for a hash that is not here."""
+        found = np.minimum(self.hashes.searchsorted(hashes), len(self.hashes) - 1)
+        return np.where(self.hashes[found] == hashes, self.places[found], -1)
+
+    def extended(self, hashes: Hashes) -> "Index":
+        """With more rows after those that it has."""
+        hashes = np.append(self.hashes, hashes)
+        order = hashes.argsort(kind="stable")
+        return Index(hashes[order], np.append(self.places, np.arange(len(self.places), len(hashes)))[order])
 
 
 @dataclass
@@ -95,8 +118,7 @@ class Table:
         self.norms = np.empty(0)
         self.last_used = 0
         self._X: Matrix = None if kind.sparse else np.empty((capacity, kind.width), kind.dtype)
-        self._hashes: Hashes = np.empty(0, np.uint64)  # sorted
-        self._places: Indices = np.empty(0, np.intp)
+        self.by_glance = self._by_hash = Index()
         self._strips: list[Strip] = []
 
     def __len__(self) -> int:
@@ -113,15 +135,15 @@ class Table:
     def has_layout_of(self, rows: Rows) -> bool:
         return rows.sparse == self.sparse_layout and np.array_equal(rows.centre, self.centre)  # type: ignore[arg-type]
 
-    def likely_places(self, hashes: Hashes) -> Indices:
-        """-1 for a hash that is not here."""
-        found = np.searchsorted(self._hashes, hashes).clip(max=len(self) - 1)
-        return np.where(self._hashes[found] == hashes, self._places[found], -1)
-
     def places_of(self, content: Content) -> Indices:
-        """-1 for a row that is not here, to the last bit."""
-        places = self.likely_places(content.hashes)
+        """-1 for a row that is not here, to the last bit. Rows are hashed whole only if a glance has misled."""
+        likely = self.by_glance.likely_places(content.glances)
+        places = likely.copy()
         confirm_places(content.X, self._X, places, content.team)
+        if not (content.is_short or np.array_equal(places, likely)):
+            likely = np.where(places == likely, -1, self._by_hash.likely_places(content.hashes))
+            confirm_places(content.X, self._X, likely, content.team)
+            places = np.maximum(places, likely)
         return places
 
     def append(self, content: Content, new: Indices) -> Indices:
@@ -137,11 +159,10 @@ class Table:
         rows = self.lay_out(X if self.kind.sparse else X[:last], content.team)
         step = strip_rows(rows) if rows.sparse else min(strip_rows(rows), STRIP_ROWS)
         strips = [Strip(top, min(top + step, last), rows) for top in range(first, last, step)]
-        hashes = np.append(self._hashes, content.hashes[new])
-        order = hashes.argsort(kind="stable")
-        places = np.append(self._places, np.arange(first, last))[order]
+        by_glance = self.by_glance.extended(content.glances[new])
+        by_hash = by_glance if content.is_short else self._by_hash.extended(row_hashes(X[first:last], content.team))
         # One call, so that Ctrl-C leaves the table whole.
-        vars(self).update(_X=X, norms=rows.norms, _hashes=hashes[order], _places=places, _strips=self._strips + strips)
+        vars(self).update(_X=X, norms=rows.norms, by_glance=by_glance, _by_hash=by_hash, _strips=self._strips + strips)
         return np.arange(first, last)
 
     def grown(self, capacity: int) -> "Table":
@@ -153,7 +174,7 @@ class Table:
             table._X = self._X
         else:
             table._X[:count] = self._X[:count]
-        vars(table).update(norms=self.norms, _hashes=self._hashes, _places=self._places)
+        vars(table).update(norms=self.norms, by_glance=self.by_glance, _by_hash=self._by_hash)
         return table
 
     def complete(self, places: Indices, team: Team) -> None:
