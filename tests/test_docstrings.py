@@ -21,8 +21,6 @@ MODULES = {"plot": ["boundary", "convergence", "heatmap"], "svmutil": fastsmo.sv
 PENDING = {
     *("GridSearchCV", "RandomizedSearchCV", "SVCCV", "OneVsRestClassifier", "MultiOutputRegressor"),
     *("cross_validate", "cross_val_score", "cross_val_predict", "permutation_test_score"),
-    # Files
-    *("load", "load_libsvm", "save_libsvm", "to_sklearn"),
 }
 NAMES = sorted({*fastsmo.__all__} - HOOKS - PENDING - {*MODULES})
 NAMES += [f"{module}.{name}" for module, names in MODULES.items() for name in names]

@@ -61,18 +61,20 @@ def compress(
     agreement : float, default=0.995
         The result is the smallest model found that gives the original's label on this share of the rows. For a
         regressor it is R², with the original's predictions as the truth.
-    n_vectors : int, optional
+    n_vectors : int or None, default=None
         A budget, in place of `agreement`: the result is the best model found with at most so many vectors.
     random_state : int, RandomState or None, default=0
         Divides the rows, and draws the vectors.
-    verbose : bool, optional
+    verbose : bool or None, default=None
         Whether to show progress. By default it is shown once two seconds have passed.
 
     Returns
     -------
     estimator
         An ordinary model, but its `kkt_` is None. The SVM's `compression_` has `n_original`, `n_vectors`, the
-        `agreement` that was measured, and `n_judged`, the number of rows that it was measured on.
+        `agreement` that was measured, and `n_judged`, the number of rows that it was measured on. At a row
+        that is one of the original's support vectors, the peak of that vector's own term is left out of the
+        comparison, since no new row meets it. `support_` just counts from 0.
 
     Examples
     --------

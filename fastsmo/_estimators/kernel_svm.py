@@ -48,7 +48,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
     max_time: Any
     n_jobs: Any
     warm_start: Any
-    device: Any = "cpu"  # for a subclass whose constructor does not know of it
+    device: Any
 
     _svm_type: ClassVar[str]
     _fitted_attributes: ClassVar[tuple[str, ...]] = (

@@ -29,10 +29,29 @@ DENSITY_MARKS = 10
 def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
     """Write a fitted estimator or a `solve` result as a model file that LIBSVM's programs read.
 
-    Column j is written as index j + 1, or as index j if `zero_based`.
+    Parameters
+    ----------
+    model : estimator, search or Fit
+        One of the five kernel estimators. Of a search, the best model is written. A classifier's probabilities are
+        included. Where large columns would cost LIBSVM a linear kernel's digits, each w is written as one vector.
+    path : str or path-like
+        No suffix is added. If this fails, an earlier file there stays as it was.
+    zero_based : bool, default=False
+        Whether column 0 is written as index 0. Otherwise it is index 1.
 
-    Raises:
-        ValueError: If the format cannot hold the model, as with text labels or a kernel function.
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the model: labels that are not 32-bit integers, a kernel that LIBSVM lacks, or
+        ``break_ties=True`` with more than two classes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import fastsmo
+    >>> fastsmo.save_libsvm(fastsmo.SVC(kernel="linear").fit([[0, 0], [1, 1]], [-1, 1]), "model.txt")
+    >>> Path("model.txt").read_text().splitlines()[:2]
+    ['svm_type c_svc', 'kernel_type linear']
     """
     model = getattr(model, "best_estimator_", model)
     if not hasattr(model, "_record"):

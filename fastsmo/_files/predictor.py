@@ -21,7 +21,7 @@ def load_predictor(path: "FilePath", *, n_jobs: int | None = None) -> Any:
     ----------
     path : str or path-like
         A file of any format version. Reading it runs no code from it.
-    n_jobs : int, optional
+    n_jobs : int or None, default=None
         The threads that one large call may use. None is every core. The saved model's own setting plays no part.
 
     Returns

@@ -44,6 +44,7 @@ def save(model: Any, path: FilePath) -> None:
     model : estimator, Pipeline, search, Fit or QPResult
         A pipeline may have scikit-learn's `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and
         `Normalizer` before one of our estimators. Of a search such as `GridSearchCV`, the best model is written.
+        Attributes that you added, metadata requests and a pipeline's `memory` are left out.
     path : str or path-like
         No suffix is added. If `save` fails, an earlier file there stays as it was.
 
@@ -73,10 +74,29 @@ def save(model: Any, path: FilePath) -> None:
 def load(path: FilePath) -> Any:
     """Read what `save` wrote. This runs no code from the file. To predict and no more, `load_predictor` is quicker.
 
+    Parameters
+    ----------
+    path : str or path-like
+        A file of this format version or any earlier one.
+
+    Returns
+    -------
+    estimator, Pipeline, Fit or QPResult
+        With the parameters, the certificate and the very bits that were saved. A model that was trained on a GPU or a
+        cluster keeps its `device`, and predicts on the CPU where that is missing.
+
     Raises
     ------
     ValueError
         If the file is damaged, is of another kind, or has a newer format version.
+
+    Examples
+    --------
+    >>> import fastsmo
+    >>> fastsmo.save(fastsmo.SVC(C=10).fit([[0, 0], [1, 1]], ["no", "yes"]), "model.npz")
+    >>> model = fastsmo.load("model.npz")
+    >>> model.C, model.kkt_.ok, model.predict([[2, 2]]).tolist()
+    (10, True, ['yes'])
     """
     with reading(path, _build) as model:
         return model

@@ -24,6 +24,37 @@ def to_sklearn(estimator: Any) -> Any:
     """A copy of an estimator, pipeline, search or ensemble, with each fastsmo object replaced by scikit-learn's.
 
     It makes the same predictions, and suits tools that accept no other classes, such as skl2onnx and m2cgen.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of ours, fitted, or anything that holds some. It is not changed.
+
+    Returns
+    -------
+    estimator
+        The copy. Its SVMs have no `kkt_`, `n_jobs`, `max_time`, `warm_start` or `device`. A kernel model is sure to
+        take sparse rows only after a sparse fit.
+
+    Notes
+    -----
+    Two-class probabilities can differ by up to 0.01, because scikit-learn approximates them by iteration. If the
+    installed scikit-learn has no `probability` option, they are left out, with a warning.
+
+    A kernel that scikit-learn's SVMs lack becomes a kernel function, which converters such as skl2onnx cannot take.
+    For "laplacian" and "cosine" the function is scikit-learn's own, and for the others the model still needs fastsmo.
+    With a kernel function scikit-learn checks no column names, and a search predicts but cannot be refitted.
+
+    Where large columns, such as dates, would cost scikit-learn a linear kernel's digits, each w becomes one support
+    vector.
+
+    Examples
+    --------
+    >>> from sklearn import svm
+    >>> import fastsmo
+    >>> theirs = fastsmo.to_sklearn(fastsmo.SVC().fit([[0, 0], [1, 1]], ["no", "yes"]))
+    >>> type(theirs) is svm.SVC, theirs.predict([[2, 2]]).tolist()
+    (True, ['yes'])
     """
     _require_estimator("to_sklearn", estimator)
     if isinstance(estimator, Estimator):
@@ -40,7 +71,8 @@ def from_sklearn(estimator: Any) -> Any:
     ----------
     estimator : estimator
         One of the seven estimators of `sklearn.svm`, or anything that holds some. It is not changed. A subclass of
-        one of the seven may predict in its own way, so it is copied as it is, with a warning.
+        one of the seven may predict in its own way, so it is copied as it is, with a warning. So is a classifier in
+        whose fit a class had no weight, because scikit-learn then mislabels the others.
 
     Returns
     -------

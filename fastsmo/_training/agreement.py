@@ -18,7 +18,7 @@ from fastsmo._model.predictors import Hardware
 from fastsmo._training.reduced_set import kernel_values
 
 WANTED_CHANGES, MOST_MAGNIFICATION = 75, 4  # of labels, under magnified errors
-CAUTION = 0.5  # standard errors that are added to an estimate
+CAUTION = 1.5  # standard errors that are added to an estimate
 SPANNING_VECTORS = 500
 JITTER = 1e-8  # of a kernel matrix's diagonal
 CLASS_ALLOWANCE = 20  # a label may lose this many times the share of rows that the whole may

@@ -112,6 +112,11 @@ def test_what_version_2_adds_is_kept(suffix):
     assert list(opened(VERSION_2 / f"linear_svc.{suffix}").kkt_.pairs)[0] == ("no", None)
 
 
+def test_a_pickle_from_before_devices_gets_the_default():
+    assert b"device" not in (VERSION_1 / "svc.pickle").read_bytes()
+    assert vars(opened(VERSION_1 / "svc.pickle"))["device"] == "cpu"
+
+
 def test_equal_models_give_equal_files(tmp_path):
     fastsmo.save(round_trip(fitted("svc")[0], tmp_path), tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
