@@ -35,7 +35,7 @@ from fastsmo._estimators import kernel_svm
 from fastsmo._kernels.kernels import KERNELS
 from fastsmo._kernels.layout import arrange
 
-PHASES = ("selection", "tiles", "steps", "updates", "certificate")  # fields of _batch.WORK
+PHASES = ("selection", "tiles", "steps", "updates", "starter", "certificate")  # fields of _batch.WORK
 MOST_PAIRS, PAIRS_SECONDS = 15, 3.0
 LEVEL_FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],

@@ -53,6 +53,7 @@ cdef class Gram:
         copy.worth_caching, copy.scattered, copy.whole_rows = self.worth_caching, self.scattered, self.whole_rows
         copy.calls_python, copy.best_whole, copy.batch = self.calls_python, self.best_whole, self.batch
         copy.cost = self.cost
+        copy.kept_bytes = self.kept_bytes
         return copy
 
     cdef void set_gamma(self, double gamma) noexcept nogil:

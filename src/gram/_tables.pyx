@@ -314,6 +314,7 @@ cdef class KeptGram(TableGram):
         np.asarray(places)[order] = np.arange(count)
         values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if exact else "f")
         self.adopt(source, values, places, count, linked and not slabs)
+        self.kept_bytes = values.nbytes
         cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
         cdef void *out = <void *>self.table.doubles if exact else <void *>self.table.singles
         if not slabs:

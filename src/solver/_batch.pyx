@@ -10,7 +10,9 @@ from fastsmo._engine._path cimport Path
 from fastsmo._engine._problem cimport Figures, Problem
 from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport Index, round_up
-from fastsmo._engine._solver cimport Limits, Sizes, Solver, Work
+from fastsmo._engine._solver cimport Solver, Work
+from fastsmo._engine._starter cimport Limits, Sizes
+from fastsmo._engine._workspace cimport Allowance
 
 cdef Figures some_figures
 cdef Work some_work
@@ -100,6 +102,7 @@ def solve_batch(Gram gram, problems, settings, Team team):
 
     cdef Index k, points = batch.sizes.points, n_solvers = 1
     cdef double allowance = settings.cache_size * 2.0 ** 20
+    cdef Index factor_bytes = <Index>min(max(allowance - gram.kept_bytes, 0), 2.0 ** 50)
     if gram.worth_caching:
         batch.sizes.cache_bytes = <Index>min(allowance, <double>points * round_up(points, 16) * sizeof(double))
     if (points + 100.0) * batch.beta.size > VALUES_FOR_THREADS and settings.callback is None and not gram.calls_python:
@@ -111,7 +114,8 @@ def solve_batch(Gram gram, problems, settings, Team team):
     cdef Limits limits = Limits(min(settings.max_iter, PY_SSIZE_T_MAX // 2), min(settings.max_rounds, 2 ** 31 - 1),
                                 settings.deadline, settings.last_call, problems.flat, settings.shrinking)
     cdef Arena arena = Arena()
-    solvers = [Solver(gram, team, batch.sizes, demands, limits, settings.callback) for _ in range(n_solvers)]
+    factors = Allowance(factor_bytes, factor_bytes * (n_solvers if settings.cache_each_thread else 1))
+    solvers = [Solver(gram, team, batch.sizes, demands, limits, factors, settings.callback) for _ in range(n_solvers)]
     paths = [Path(solver, batch.sizes) for solver in solvers]
     batch.paths = <void **>arena.take(n_solvers, sizeof(void *))
     for k in range(n_solvers):

@@ -10,11 +10,10 @@ from libc.string cimport memset
 
 from fastsmo._engine._gate cimport drift_of, is_optimal
 from fastsmo._engine._gram cimport error_at
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport Problem, find_extremes, find_level, group_of, measure, net, residual
 from fastsmo._engine._simd cimport level
 from fastsmo._engine._sums cimport mean_sum, set_sum
-
-include "policy.pxi"
 
 
 cdef class Certificate:
@@ -59,7 +58,7 @@ cdef class Certificate:
     cdef bint is_exact(self, Index point) noexcept nogil:
         """Whether float64 could do little better."""
         cdef double error = self.iterate.sums.errors[point]
-        if error <= NEGLIGIBLE * self.demands.tol:
+        if error <= policy.negligible * self.demands.tol:
             return True
         return error <= 2 * error_at(self.iterate.gram, self.fresh, self.iterate.problem.rows[point])
 
@@ -89,7 +88,7 @@ cdef class Certificate:
                 continue
             if self.recomputed[point]:
                 continue
-            if not (errors[point] <= NEGLIGIBLE * self.demands.tol if extended else self.is_exact(point)):
+            if not (errors[point] <= policy.negligible * self.demands.tol if extended else self.is_exact(point)):
                 self.points[count] = point
                 count += 1
         self.doubt = largest
@@ -132,7 +131,7 @@ cdef class Certificate:
         cdef const Problem *problem = &self.iterate.problem
         cdef double tol = self.demands.tol, scale = self.iterate.mass * self.iterate.gram.largest
         cdef double b, room, farthest = 0, held = 0
-        cdef Bounded shift = self.iterate.gram.centring_shift(self.iterate.support, NEGLIGIBLE * tol)
+        cdef Bounded shift = self.iterate.gram.centring_shift(self.iterate.support, policy.negligible * tol)
         # The model's b is rounded when it loses the shift, when two levels are averaged, and when it is scaled.
         cdef int group, roundings = (shift.value != 0) + (problem.n_groups == 2) + self.demands.rounded_later
         self.violation = max(self.m[0] - self.M[0], self.m[1] - self.M[1])

@@ -12,10 +12,9 @@ from libc.string cimport memset
 
 from fastsmo._engine._descent cimport shuffle
 from fastsmo._engine._linear cimport LinearGram
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._runtime cimport Team, now
 from fastsmo._engine._simd cimport MOST_LANES, Classes, Index, level, parts_of
-
-include "policy.pxi"
 
 cdef Index POINTS_BETWEEN_POLLS = 2048
 
@@ -58,7 +57,7 @@ cdef class Start:
         cdef uint64_t random = 1
         for k in range(n_points):
             order[k] = k
-        while passes + 1 <= self.most_passes and idle < IDLE_SWEEPS:
+        while passes + 1 <= self.most_passes and idle < policy.idle_sweeps:
             shuffle(order, n_active, &random)
             classes.clearance, first, kept = violation / 2, 0, 0
             memset(classes.rising, 0, sizeof(classes.rising))
@@ -79,7 +78,7 @@ cdef class Start:
                 whole_violation = violation
                 if violation <= self.goal:
                     break
-            n_active = kept if violation > max(self.goal, RECHECK_SHARE * whole_violation) else n_points
+            n_active = kept if violation > max(self.goal, policy.recheck_share * whole_violation) else n_points
         return passes
 
 
@@ -92,13 +91,13 @@ def start_classes(LinearGram gram, const Index[::1] rows, const Index[::1] label
     """beta[class, point] for the classes that have these costs, and the passes over X that it took."""
     cdef Start start = Start()
     start.gram, start.team, start.class_costs, start.C = gram, team, class_costs, C
-    start.goal, start.most_passes = DESCENT_GOAL * settings.tol, settings.max_rounds // 2
+    start.goal, start.most_passes = policy.descent_goal * settings.tol, settings.max_rounds // 2
     start.deadline = settings.deadline
     start.beta = np.zeros((len(class_costs), rows.shape[0]))
     start.passes = np.zeros(parts_of(len(class_costs), level().single.lanes))
     start.shared.rows, start.shared.labels, start.shared.weights = &rows[0], &labels[0], &weights[0]
     start.shared.first, start.shared.constant, start.shared.squared = first_class, gram.kernel.coef0, squared
-    start.shared.relaxation = OVER_RELAXATION
+    start.shared.relaxation = policy.over_relaxation
     with nogil:
         team.spread(run_group, <void *>start, start.passes.shape[0])
     team.finish()

@@ -8,11 +8,10 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport net, own_part
 from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport Level, Matrix, level, prefetch_row
-
-include "policy.pxi"
 
 
 cdef void shuffle(Index *order, Index count, uint64_t *random) noexcept nogil:
@@ -45,7 +44,9 @@ cdef class CoordinateDescent:
                 self.intercept += self.gram.kernel.coef0 * net(problem, point)
 
         while self.passes + <double>self.n_active / n_points <= most_passes:
-            if self.gram.team.halted() or now() >= deadline or (sweeps > MANY_SWEEPS and self.n_active <= FEW_ACTIVE):
+            if sweeps > policy.many_sweeps and self.n_active <= policy.few_active:
+                break
+            if self.gram.team.halted() or now() >= deadline:
                 break
             whole, sweeps = self.n_active == n_points, sweeps + 1
             self.passes += <double>self.n_active / n_points
@@ -55,7 +56,7 @@ cdef class CoordinateDescent:
                 whole_violation = found.rising + found.falling
                 if whole_violation <= goal:
                     return True
-            elif found.rising + found.falling <= max(goal, RECHECK_SHARE * whole_violation):
+            elif found.rising + found.falling <= max(goal, policy.recheck_share * whole_violation):
                 self.n_active = n_points
         return False
 
@@ -87,7 +88,7 @@ cdef class CoordinateDescent:
                 if old > problem.lower[v]:
                     found.falling, needed = max(found.falling, -F), needed | (F < clearance / 2)
                 if F != 0:
-                    problem.beta[v] = min(max(old + OVER_RELAXATION * F / curvature, problem.lower[v]),
+                    problem.beta[v] = min(max(old + policy.over_relaxation * F / curvature, problem.lower[v]),
                                           problem.upper[v])
                     change += problem.beta[v] - old
             if problem.sides == 2:  # pulls that cancel cost 2 epsilon each, and steps would wear them down only slowly

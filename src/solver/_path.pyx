@@ -5,11 +5,10 @@ from libc.string cimport memcpy
 from fastsmo._engine._bounds cimport Charge
 from fastsmo._engine._gate cimport is_optimal
 from fastsmo._engine._iterate cimport scaling_error
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport OPTIMAL, n_variables
-from fastsmo._engine._solver cimport Sizes
+from fastsmo._engine._starter cimport Sizes
 from fastsmo._engine._sums cimport mean_sum, set_sum, sum_at
-
-include "policy.pxi"
 
 
 cdef inline double times(double bound, double C) noexcept nogil:
@@ -59,7 +58,7 @@ cdef class Path:
         self.searched.set_to(searched_unit, Cs[0])
         self.known = False
         self.solver.gram.best_whole = self.best_whole or (
-            n_steps > 1 and unit.sides == 1 and unit.balanced and searched_unit.n_points <= WHOLE_ON_A_PATH)
+            n_steps > 1 and unit.sides == 1 and unit.balanced and searched_unit.n_points <= policy.whole_on_a_path)
         for step in range(n_steps):
             if step:
                 self.move_to(searched_unit, Cs[step], Cs[step] / Cs[step - 1])

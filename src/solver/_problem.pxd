@@ -37,6 +37,7 @@ cdef struct Figures:
     double noise       # the usual size of float64's rounding error in F
     double shift_noise  # and in the model's outputs, by way of the centre
     Index steps
+    Index sampled      # 0, unless time allowed only a sample of the fit's rows: then, how many
     int rounds
     int plane          # 0 if w is X' beta. Otherwise the figures are those of a w that is held, and this is its number
     signed char status

@@ -17,15 +17,13 @@ cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._simd cimport Partner, is_exact, read, skip, write
 
 # If the violation grows this much in one call, K is indefinite and beta may be running away.
 cdef double RUNAWAY_GROWTH = 1e3
 # Negative curvature past this share of the diagonal is more than rounding, even in float32 input.
 cdef double CLEARLY_NEGATIVE = 1e-5
-# After a step for each variable, SMO is zigzagging down a valley, and overshooting gets further along it.
-# Any factor under 2 still gains.
-cdef double OVERSHOOT = 1.5
 
 
 cdef inline double least_curvature(const Ops *ops, double diagonal) noexcept nogil:
@@ -52,7 +50,7 @@ cdef class Subproblem:
         while violation > goal:
             if self.steps == last_step:
                 return UNFINISHED
-            if violation > ceiling or not self.take_step(pair, 1 if self.steps < last_exact else OVERSHOOT):
+            if violation > ceiling or not self.take_step(pair, 1 if self.steps < last_exact else policy.overshoot):
                 return CUT_SHORT
             violation = self.select_pair(&pair)
         return REACHED

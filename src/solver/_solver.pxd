@@ -1,47 +1,22 @@
 from fastsmo._engine._certificate cimport Certificate
-from fastsmo._engine._descent cimport CoordinateDescent
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._iterate cimport Iterate
-from fastsmo._engine._newton cimport NewtonStart
 from fastsmo._engine._pivots cimport Pivoter
 from fastsmo._engine._problem cimport Figures, Problem, Status
 from fastsmo._engine._progress cimport Progress
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport Index
 from fastsmo._engine._smo cimport Subproblem
+from fastsmo._engine._starter cimport Limits, Shape, Start, Starter
 from fastsmo._engine._survey cimport Survey
 from fastsmo._engine._working_set cimport WorkingSet
-
-cdef struct Limits:
-    Index steps        # of SMO
-    Index rounds       # with Newton's steps and coordinate descent's passes
-    double deadline    # for the search, on the clock of _runtime.now; infinite for none
-    double last_call   # for the certificate
-    double flat        # beta' K beta / (sum |beta|)^2 at which a problem is unbounded; 0 for "within rounding"
-    bint shrinking
-
-# The largest problems that a solver will meet.
-cdef struct Sizes:
-    Index points, cache_bytes
-    int sides, n_groups
-    bint balanced
-
-# What the bounds allow, found once for each problem.
-cdef struct Shape:
-    bint cold           # the start is zero
-    bint open           # beta could grow without limit
-    bint star           # beta stays feasible when multiplied by a number from 0 to 1
-    bint cone           # or by any positive number
-    double finite_mass  # the sum of the finite bounds' sizes
-    double largest_target
 
 cdef enum State:
     ROUND       # SMO on one working set
     UNSHRINK    # bring the shrunk points up to date, and judge them again
     REFRESH     # replace the sums that float32 has blurred, and go on in float32
     SHARPEN     # go on in float64
-    DESCEND     # coordinate descent has more to give
-    RESTART     # Newton's method is now the better bet
+    START       # the starter is now the better bet
     CERTIFY     # the violation looks small enough, or the search is stuck
     STOP        # `status` says why
 
@@ -52,6 +27,8 @@ cdef enum Precision:
 cdef struct Work:
     double search_values, certificate_values  # kernel values computed
     double selection, tiles, steps, updates, certificate  # seconds
+    double starter                            # seconds
+    double starter_rounds
     double points                             # after merging
 
 
@@ -64,8 +41,7 @@ cdef class Solver:
     cdef Subproblem sub
     cdef Pivoter pivoter
     cdef Certificate certificate
-    cdef NewtonStart newton         # None where it cannot pay
-    cdef CoordinateDescent descent  # None if the sums are fixed
+    cdef Starter starter
     cdef object callback
     cdef double tol
     cdef Limits limits
@@ -81,16 +57,15 @@ cdef class Solver:
     cdef bint refreshed
     cdef Index rounds
     cdef int certificates      # that have failed
+    cdef double violation      # at the latest survey
     cdef Index zigzags         # rounds in a row in which SMO used up its steps
     cdef Index basis           # the size that pivoting last needed, or its likely bound
     cdef double shrunk_at      # the violation when shrinking was last tried
     cdef double first_shrunk_at  # the violation when the oldest shrunk points left
-    cdef int descents          # so far; MOST_DESCENTS once one has failed
-    cdef double patience       # the cost that other methods may still spend before Newton's; infinite if it has run
 
     cdef void solve(self, Problem *problem, bint known, Figures *figures) noexcept nogil
     cdef void begin(self, Problem *problem, bint known) noexcept nogil
-    cdef void load(self, Problem *problem, bint known) noexcept nogil
+    cdef void load(self, Problem *problem, bint known, bint exact=*) noexcept nogil
     cdef bint single_pays(self, Index n_points) noexcept nogil
     cdef State next_state(self, double violation) noexcept nogil
     cdef Status search(self) noexcept nogil
@@ -107,11 +82,11 @@ cdef class Solver:
     cdef void sharpen(self) noexcept nogil
     cdef void shrink(self) noexcept nogil
     cdef void unshrink(self) noexcept nogil
-    cdef void descend(self, Problem *problem) noexcept nogil
-    cdef void restart(self, Problem *problem) noexcept nogil
+    cdef void start(self, Problem *problem) noexcept nogil
+    cdef bint is_over(self) noexcept nogil
     cdef bint follow_ray(self) noexcept nogil
     cdef bint certify(self) noexcept nogil
-    cdef bint told_to_stop(self) noexcept nogil
+    cdef bint told_to_stop(self, double violation) noexcept nogil
     cdef bint call_back(self, double violation) noexcept
     cdef void lap(self, double *phase) noexcept nogil
     cdef void lap_certificate(self, double values_before) noexcept nogil

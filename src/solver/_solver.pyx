@@ -5,40 +5,25 @@ It is a state machine. After each survey, next_state() says what to do; _solver.
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, ceil, fabs
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
 from fastsmo._engine._cache cimport ColumnCache
 from fastsmo._engine._certificate cimport Demands
 from fastsmo._engine._gram cimport size_of
-from fastsmo._engine._hessian cimport hessian_cost, pass_cost
-from fastsmo._engine._linear cimport LinearGram
+from fastsmo._engine._large_c cimport LargeCStart
+from fastsmo._engine._linear_start cimport LinearStart, suits_newton
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport (
     MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, make_feasible, n_variables, net, own_part,
 )
 from fastsmo._engine._progress cimport forgive, is_stuck, new_progress, note_crowding, note_round, note_unshrinking
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._simd cimport LINK_TANH, level
 from fastsmo._engine._smo cimport CUT_SHORT, UNFINISHED, Outcome
+from fastsmo._engine._starter cimport Sizes, shape_of
 from fastsmo._engine._working_set cimport MOST_KEPT, Gain, capacity_for
-
-include "policy.pxi"
-
-
-cdef Shape shape_of(const Problem *problem) noexcept nogil:
-    cdef Shape shape = Shape(True, False, problem.totals[0] == problem.totals[1] == 0, False, 0, 0)
-    cdef double lower, upper
-    cdef Index v
-    for v in range(n_variables(problem)):
-        shape.star &= (problem.lower[v] <= 0) & (problem.upper[v] >= 0)
-        lower, upper = fabs(problem.lower[v]), fabs(problem.upper[v])
-        shape.cold &= problem.beta[v] == 0
-        shape.open |= lower + upper == INFINITY
-        shape.finite_mass += (lower if lower < INFINITY else 0) + (upper if upper < INFINITY else 0)
-        shape.largest_target = max(shape.largest_target, fabs(problem.target[v]))
-    shape.open &= not problem.ridge
-    shape.cone = shape.open and shape.star and shape.finite_mass == 0
-    return shape
+from fastsmo._engine._workspace cimport Allowance
 
 
 cdef struct Objective:
@@ -57,11 +42,28 @@ cdef Objective objective_of(Iterate iterate) noexcept nogil:
     return objective
 
 
+cdef Starter choose_starter(WorkingSet working_set, Sizes sizes, Allowance allowance):
+    cdef Gram gram = working_set.iterate.gram
+    if gram.linear and suits_newton(sizes.points, gram.matrix.width, sizes.balanced):
+        return LinearStart(working_set, sizes)
+    # A row function's values are too costly to read in each round, and the sigmoid kernel is indefinite.
+    if sizes.points < policy.least_split_points or gram.whole_rows or gram.kernel.link == LINK_TANH:
+        return Starter()
+    return LargeCStart(working_set, sizes, allowance)
+
+
+cdef bint stops_starter(void *solver) noexcept nogil:
+    if (<Solver>solver).callback is not None and not (<Solver>solver).stopping:
+        (<Solver>solver).told_to_stop((<Solver>solver).violation)  # it hears the figures of SMO's last beta
+    return (<Solver>solver).is_over()
+
+
 @cython.final
 cdef class Solver:
     """Holds the memory for problems up to these sizes, one after another."""
 
-    def __init__(self, Gram gram, Team team, Sizes sizes, Demands demands, Limits limits, callback):
+    def __init__(self, Gram gram, Team team, Sizes sizes, Demands demands, Limits limits, Allowance allowance,
+                 callback):
         cdef Index variables = sizes.points * sizes.sides, positions = capacity_for(variables)
         self.team, self.gram, self.callback = team, gram.worker(team), callback
         self.tol, self.limits, self.gram.deadline = demands.tol, limits, limits.last_call
@@ -72,11 +74,8 @@ cdef class Solver:
         rank = gram.rank + 2 if sizes.balanced else positions  # a ridge gives K full rank
         self.pivoter = Pivoter(self.sub, team, positions, min(positions, rank, <Index>MOST_KEPT))
         self.certificate = Certificate(self.iterate, sizes.points, demands)
-        if gram.linear and not demands.foreign:
-            if not sizes.balanced:
-                self.descent = CoordinateDescent(self.gram, sizes.points)
-            if not sizes.balanced or (gram.matrix.width <= NEWTON_WIDEST and sizes.points >= NEWTON_POINTS):
-                self.newton = NewtonStart(self.gram, sizes.points, sizes.sides)
+        self.starter = choose_starter(self.working_set, sizes, allowance) if not demands.foreign else Starter()
+        self.starter.serve(<void *>self, stops_starter, self.tol, limits)
 
     cdef void solve(self, Problem *problem, bint known, Figures *figures) noexcept nogil:
         """Overwrite the problem's beta with the answer, and describe it.
@@ -98,33 +97,24 @@ cdef class Solver:
         self.lap(&self.work.certificate)
 
     cdef void begin(self, Problem *problem, bint known) noexcept nogil:
-        cdef double one_pass, hessian
         self.shape, self.basis = shape_of(problem), self.pivoter.capacity
         self.status, self.stopping = STALLED, self.certificate.demands.foreign
-        self.sub.steps = self.sub.curved_down = self.rounds = self.certificates = self.descents = 0
-        self.certificate.doubt, self.patience = 0, INFINITY
+        self.sub.steps = self.sub.curved_down = self.rounds = self.certificates = 0
+        self.certificate.doubt = 0
         if not (known or self.stopping):
             make_feasible(problem)
-
-        cdef bint suits_newton = problem.n_points >= NEWTON_POINTS or not problem.balanced
-        if self.newton is not None and suits_newton and not self.shape.open:
-            one_pass = pass_cost(<LinearGram>self.gram, problem.n_points)
-            hessian = hessian_cost(<LinearGram>self.gram, problem.n_points)
-            self.patience = NEWTON_PATIENCE * LIKELY_NEWTON_STEPS * (3 * one_pass + hessian)
-            if self.shape.cold and hessian <= CHEAP_HESSIAN * 3 * one_pass:
-                self.restart(problem)
-                return
-        if self.descent is not None and self.shape.cold:  # another start may be optimal already
-            self.descend(problem)
+        if self.starter.begin(problem, self.shape, known):
+            self.start(problem)
         else:
             self.load(problem, known)
 
-    cdef void load(self, Problem *problem, bint known) noexcept nogil:
-        self.precision = SINGLE if self.single_pays(problem.n_points) else DOUBLE
+    cdef void load(self, Problem *problem, bint known, bint exact=False) noexcept nogil:
+        self.precision = SINGLE if self.single_pays(problem.n_points) and not exact else DOUBLE
         self.iterate.load(problem, known, level().single if self.precision == SINGLE else level().exact)
+        self.starter.note_start()
         cdef Objective start = objective_of(self.iterate) if self.iterate.power else Objective(0, 0)
         cdef double factor = 1
-        # Newton's method and descent may leave a poor objective near the optimum, so theirs must be far worse.
+        # A starter may leave a poor objective near the optimum, so its start must be far worse.
         cdef double worth = start.linear if self.rounds == 0 else fabs(start.linear) / DBL_EPSILON
         cdef bint may_change = self.shape.star and not self.stopping
         if may_change and worth < start.quadratic / 2:
@@ -137,34 +127,41 @@ cdef class Solver:
         self.lap(&self.work.updates)
 
     cdef bint single_pays(self, Index n_points) noexcept nogil:
-        if not self.gram.has_single or self.shape.open or n_points <= TINY or self.stopping:
+        if not self.gram.has_single or self.shape.open or n_points <= policy.tiny or self.stopping:
             return False
         # Such a problem needs most of its tile, and in float64 that leaves the certificate nothing to redo.
         if self.gram.best_whole and capacity_for(n_points) >= n_points + 32:
             return False
-        return max(self.shape.largest_target, self.shape.finite_mass / n_points, 1 / self.tol) < SINGLE_RANGE
+        return max(self.shape.largest_target, self.shape.finite_mass / n_points, 1 / self.tol) < policy.single_range
 
     cdef State next_state(self, double violation) noexcept nogil:
         cdef bint stuck = is_stuck(&self.progress), done = not violation > self.aim()
         if self.stopping or self.gram.overdue or self.team.halted():
             return STOP
-        if self.iterate.n_generations and not stuck and (done or violation < UNSHRINK_SHARE * self.first_shrunk_at):
-            return UNSHRINK
+        if self.iterate.n_generations and not stuck:
+            if done or violation < policy.unshrink_share * self.first_shrunk_at:
+                return UNSHRINK
         if done or stuck:
             return CERTIFY
-        if self.sub.steps >= self.limits.steps or self.rounds >= self.limits.rounds:
-            self.status = MAX_ITER
+        if self.is_over():
             return STOP
-        if self.limits.deadline < INFINITY and now() >= self.limits.deadline:
-            self.status = MAX_TIME
-            return STOP
-        if self.patience <= 0:
-            return RESTART
-        if self.descent is not None and self.descents < MOST_DESCENTS:
-            return DESCEND
+        if self.starter.is_due(violation):
+            return START
         if self.single_is_spent(violation):
             return SHARPEN
         return REFRESH if self.needs_refresh(violation) else ROUND
+
+    cdef bint is_over(self) noexcept nogil:
+        """Whether a limit, the callback or a failure has ended the search. It sets `status`."""
+        if self.stopping or self.gram.overdue or self.team.halted():
+            return True
+        if self.sub.steps >= self.limits.steps or self.rounds >= self.limits.rounds:
+            self.status = MAX_ITER
+            return True
+        if self.limits.deadline < INFINITY and now() >= self.limits.deadline:
+            self.status = MAX_TIME
+            return True
+        return False
 
     cdef Status search(self) noexcept nogil:
         """Go from state to state until there is a reason to stop, and return it."""
@@ -172,7 +169,7 @@ cdef class Solver:
         cdef Precision before
         cdef State state
         while True:
-            violation = self.team.violation = self.working_set.look()
+            violation = self.violation = self.team.violation = self.working_set.look()
             self.lap(&self.work.selection)
             state = self.next_state(violation)
             if state == STOP:
@@ -185,16 +182,14 @@ cdef class Solver:
                 self.refresh()
             elif state == SHARPEN:
                 self.sharpen()
-            elif state == DESCEND:
-                self.descend(&self.iterate.problem)
-            elif state == RESTART:
-                self.restart(&self.iterate.problem)
+            elif state == START:
+                self.start(&self.iterate.problem)
             else:
                 before = self.precision
                 if self.certify():
                     return OPTIMAL
                 self.certificates += 1
-                if self.certificates == MOST_CERTIFICATES:
+                if self.certificates == policy.most_certificates:
                     return STALLED
                 if is_stuck(&self.progress) and self.precision == before > SINGLE:
                     return STALLED
@@ -204,7 +199,8 @@ cdef class Solver:
         cdef double noise = self.noise()
         cdef Index steps = self.sub.steps
         self.working_set.choose()
-        cdef double share = WHOLE_GOAL if self.working_set.whole and not self.iterate.n_generations else ROUND_GOAL
+        cdef bint whole = self.working_set.whole and not self.iterate.n_generations
+        cdef double share = policy.whole_goal if whole else policy.round_goal
         cdef double goal = max(share * violation, self.under_tol(noise) / 2, min(noise, violation / 2))
         self.lap(&self.work.selection)
         self.working_set.prepare()
@@ -216,36 +212,34 @@ cdef class Solver:
         cdef Gain gain = self.working_set.commit()
         self.lap(&self.work.updates)
         self.rounds += 1
+        self.starter.note_round(self.sub.steps - steps)
         note_round(&self.progress, violation, gain.amount, gain.length, noise, self.tol)
         if self.zigzags and self.precision != SINGLE and self.is_crowded():
             note_crowding(&self.progress)
-        if self.patience < INFINITY:
-            self.patience -= pass_cost(<LinearGram>self.gram, self.iterate.n_active + self.sub.size ** 2 // 24)
-            self.patience -= (self.sub.steps - steps) * (100 + self.sub.size / 2.0)
 
         if self.shape.open and self.follow_ray():
             self.status, self.stopping = UNBOUNDED, True
-        elif self.callback is not None and self.told_to_stop():
-            self.status, self.stopping = STOPPED, True
-        elif self.rounds % SHRINK_ROUNDS == 0 or violation < self.shrunk_at / 2:
+        elif self.callback is not None and self.told_to_stop(self.iterate.active_violation()):
+            return  # a survey for the callback's sake would change the next round's choice
+        elif self.rounds % policy.shrink_rounds == 0 or violation < self.shrunk_at / 2:
             self.shrunk_at = violation
             if self.working_set.would_gain_from_shrinking():
                 self.shrink()
 
     cdef bint is_crowded(self) noexcept nogil:
         cdef double mean_bound = self.shape.finite_mass / n_variables(&self.iterate.problem)
-        return self.working_set.n_free >= CROWD and mean_bound * self.gram.largest ** 2 > VAST_BOUND
+        return self.working_set.n_free >= policy.crowd and mean_bound * self.gram.largest ** 2 > policy.vast_bound
 
     cdef bint solve_subproblem(self, double goal) noexcept nogil:
         """SMO, until it has spent about what pivoting would cost; then pivots. True if SMO zigzagged."""
         cdef Index k, allowed, free, first = self.sub.steps
         cdef Outcome outcome = UNFINISHED
-        cdef Index budget = PATIENT_STEPS * self.sub.size
+        cdef Index budget = policy.patient_steps * self.sub.size
         while True:
             allowed = min(first + budget, self.limits.steps) - self.sub.steps
             if allowed <= 0:
                 break
-            outcome = self.sub.optimise(goal, min(allowed, STEPS_BETWEEN_POLLS))
+            outcome = self.sub.optimise(goal, min(allowed, policy.steps_between_polls))
             if outcome == CUT_SHORT and not self.shape.open:
                 break  # nothing can run away, so K's scale is too uneven for steps of two
             if outcome != UNFINISHED or self.team.halted() or now() >= self.limits.deadline:
@@ -253,9 +247,9 @@ cdef class Solver:
             free = 0
             for k in range(self.sub.size):
                 free += self.sub.lower[k] < self.sub.beta[k] < self.sub.upper[k]
-            budget = PATIENT_STEPS * self.sub.size + min(free, self.basis) ** 2 // 4
+            budget = policy.patient_steps * self.sub.size + min(free, self.basis) ** 2 // 4
         if self.precision != SINGLE:
-            self.pivoter.optimise(goal, min(PATIENT_STEPS * self.sub.size, self.limits.steps - self.sub.steps))
+            self.pivoter.optimise(goal, min(policy.patient_steps * self.sub.size, self.limits.steps - self.sub.steps))
             self.basis = self.pivoter.peak
         return True
 
@@ -279,12 +273,12 @@ cdef class Solver:
 
     cdef double single_noise(self) noexcept nogil:
         """The usual error that the search's updates have left in F."""
-        return self.iterate.noise(self.iterate.ops.epsilon) * (NOISE_AFTER_REFRESH if self.refreshed else 1)
+        return self.iterate.noise(self.iterate.ops.epsilon) * (policy.noise_after_refresh if self.refreshed else 1)
 
     cdef bint needs_refresh(self, double violation) noexcept nogil:
         if self.precision != SINGLE or self.refreshed or self.gram.exact_updates:
             return False
-        return self.single_noise() > max(HARMFUL_NOISE * self.tol, violation / REFRESH_BAND)
+        return self.single_noise() > max(policy.harmful_noise * self.tol, violation / policy.refresh_band)
 
     cdef void refresh(self) noexcept nogil:
         """Iterative refinement: the certificate's float64 sums, of which float32 then adds only small changes."""
@@ -301,9 +295,9 @@ cdef class Solver:
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if self.precision != SINGLE:
             return False
-        if self.zigzags >= (1 if self.gram.exact_updates or self.is_crowded() else ZIGZAGS_FOR_EXACT):
+        if self.zigzags >= (1 if self.gram.exact_updates or self.is_crowded() else policy.zigzags_for_exact):
             return True
-        if self.progress.idle_rounds >= IDLE_ROUNDS_IN_SINGLE:
+        if self.progress.idle_rounds >= policy.idle_rounds_in_single:
             return True
         return violation < self.single_noise()
 
@@ -320,19 +314,11 @@ cdef class Solver:
 
     cdef void shrink(self) noexcept nogil:
         """Judging by the latest survey."""
-        cdef double[4] least_scores
-        cdef double width, violation = 0
-        cdef int group
         if not self.limits.shrinking or self.shape.open or self.gram.whole_rows:
             return
-        for group in range(2):
-            width = max(self.survey.m[group] - self.survey.M[group], 0)
-            least_scores[2 * group] = self.survey.M[group] - SHRINK_CAUTION * width
-            least_scores[2 * group + 1] = -self.survey.m[group] - SHRINK_CAUTION * width
-            violation = max(violation, width)
         if self.iterate.n_generations == 0:
-            self.first_shrunk_at = violation
-        self.iterate.shrink(least_scores, SHRINK_SHARE)
+            self.first_shrunk_at = max(self.survey.m[0] - self.survey.M[0], self.survey.m[1] - self.survey.M[1], 0)
+        self.survey.shrink()
 
     cdef void unshrink(self) noexcept nogil:
         self.iterate.unshrink()
@@ -342,22 +328,13 @@ cdef class Solver:
         if violation > self.aim():
             self.shrink()
 
-    cdef void descend(self, Problem *problem) noexcept nogil:
-        cdef double cost = 2 * pass_cost(<LinearGram>self.gram, problem.n_points)
-        cdef double passes = min(<double>(self.limits.rounds - self.rounds), ceil(self.patience / cost))
-        self.descents += 1
-        if not self.descent.run(problem, self.tol * DESCENT_GOAL ** self.descents, passes, self.limits.deadline):
-            self.descents = MOST_DESCENTS
-        self.rounds += <Index>ceil(self.descent.passes)
-        self.patience -= ceil(self.descent.passes) * cost
-        self.lap(&self.work.steps)
-        self.load(problem, False)
-
-    cdef void restart(self, Problem *problem) noexcept nogil:
-        self.patience, self.descents = INFINITY, MOST_DESCENTS
-        self.rounds += self.newton.run(problem, self.tol, self.limits.deadline, self.limits.rounds - self.rounds)
-        make_feasible(problem)
-        self.load(problem, False)
+    cdef void start(self, Problem *given) noexcept nogil:
+        cdef Problem problem = given[0]  # the starter may load the iterate with another
+        cdef Start start = self.starter.run(&problem, self.limits.rounds - self.rounds)
+        self.rounds += start.rounds
+        self.work.starter_rounds += start.rounds
+        self.lap(&self.work.starter)
+        self.load(&problem, start.known, start.converged)
 
     cdef bint follow_ray(self) noexcept nogil:
         """With infinite bounds: move to the best multiple of beta, and say if there is none.
@@ -377,13 +354,13 @@ cdef class Solver:
         flat = self.limits.flat * mass * mass if self.limits.flat else 4 * DBL_EPSILON * reach * reach
         for exact in range(2):
             now_at = objective_of(self.iterate)
-            if now_at.quadratic > flat or mass <= RAY_MASS * (self.shape.finite_mass + fabs(problem.totals[0])):
+            if now_at.quadratic > flat or mass <= policy.ray_mass * (self.shape.finite_mass + fabs(problem.totals[0])):
                 break
             if exact:
                 return not now_at.linear - now_at.quadratic / 2 <= 0
             self.certificate.recompute_active()
 
-        if self.shape.cone and now_at.linear > WORTH_STRETCHING * now_at.quadratic > 0:
+        if self.shape.cone and now_at.linear > policy.worth_stretching * now_at.quadratic > 0:
             self.iterate.stretch(now_at.linear / now_at.quadratic)
             self.progress.objective = now_at.linear * now_at.linear / now_at.quadratic / 2
         return False
@@ -394,22 +371,24 @@ cdef class Solver:
             return False
         self.iterate.unshrink()
         if not self.certificate.demands.foreign:
-            self.iterate.rebalance(HARMLESS_SHIFT * self.tol)
+            self.iterate.rebalance(policy.harmless_shift * self.tol)
         self.lap(&self.work.updates)
         cdef double values = self.gram.values
         cdef bint optimal = self.certificate.attempt(self.precision == EXTENDED)
         cdef double violation = self.certificate.violation, doubt = 2 * self.certificate.doubt
         if not optimal and self.precision < EXTENDED and violation - doubt <= self.tol and not self.gram.overdue:
-            if doubt > WORTH_EXTENDING * self.tol or self.stopping or self.status != STALLED:
-                if violation <= self.tol or self.noise() < HOPELESS_NOISE * self.tol:
+            if doubt > policy.worth_extending * self.tol or self.stopping or self.status != STALLED:
+                if violation <= self.tol or self.noise() < policy.hopeless_noise * self.tol:
                     self.precision, optimal = EXTENDED, self.certificate.attempt(True)
         self.lap_certificate(values)
         return optimal
 
-    cdef bint told_to_stop(self) noexcept nogil:
-        cdef double violation = self.iterate.active_violation()  # a survey would change the next round's choice
+    cdef bint told_to_stop(self, double violation) noexcept nogil:
         with gil:
-            return self.call_back(violation)
+            if self.call_back(violation):
+                self.status = STOPPED
+                self.stopping = True
+        return self.stopping
 
     cdef bint call_back(self, double violation) noexcept:
         try:

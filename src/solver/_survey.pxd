@@ -20,4 +20,5 @@ cdef class Survey:
     cdef double M[2]
 
     cdef double run(self, Index n_candidates, bint varied, Index seed) noexcept nogil
+    cdef void shrink(self) noexcept nogil
     cdef void scan(self, Index part) noexcept nogil

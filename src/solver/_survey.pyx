@@ -7,9 +7,8 @@ offers its first violator that is bad enough, or else its worst.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._simd cimport level, parts_of
-
-include "policy.pxi"
 
 cdef Index ROTATION = 7919  # a prime, to start each pass somewhere new
 cdef Index POINTS_PER_PART = 8192
@@ -48,7 +47,7 @@ cdef class Survey:
         for group in range(2):
             self.enough[2 * group] = self.enough[2 * group + 1] = INFINITY
             if varied and self.m[group] > self.M[group]:
-                slack = (1 - BAD_ENOUGH) * (self.m[group] - self.M[group]) / 2
+                slack = (1 - policy.bad_enough) * (self.m[group] - self.M[group]) / 2
                 self.enough[2 * group], self.enough[2 * group + 1] = self.m[group] - slack, -self.M[group] - slack
 
         # Merging the parts in order gives what a single pass would, however many there are.
@@ -74,6 +73,17 @@ cdef class Survey:
         if not self.iterate.problem.balanced:
             self.m[0], self.M[0] = max(self.m[0], 0), min(self.M[0], 0)
         return max(self.m[0] - self.M[0], self.m[1] - self.M[1])
+
+    cdef void shrink(self) noexcept nogil:
+        """Set aside the points that the latest run found far from violating."""
+        cdef double[4] least_scores
+        cdef double margin
+        cdef int group
+        for group in range(2):
+            margin = policy.shrink_caution * max(self.m[group] - self.M[group], 0)
+            least_scores[2 * group] = self.M[group] - margin
+            least_scores[2 * group + 1] = -self.m[group] - margin
+        self.iterate.shrink(least_scores, policy.shrink_share)
 
     cdef void scan(self, Index part) noexcept nogil:
         cdef Index k, run, first, size = self.n_buckets, n_active = self.iterate.n_active

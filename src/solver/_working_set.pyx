@@ -5,11 +5,10 @@ from libc.string cimport memset
 
 from fastsmo._engine._bounds cimport Charge
 from fastsmo._engine._gram cimport new_terms
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport Problem, group_of, is_free, n_variables, own_part, point_of
 from fastsmo._engine._simd cimport SCAN_PADDING, SINK_COLUMNS, Sink, is_exact, read, round_up, skip, to_columns, write
 from fastsmo._engine._survey cimport MOST_CANDIDATES
-
-include "policy.pxi"
 
 
 cdef Index capacity_for(Index variables) noexcept nogil:
@@ -56,13 +55,13 @@ cdef class WorkingSet:
 
     cdef double look(self) noexcept nogil:
         """Survey the active variables for the next set, and return their violation."""
-        cdef double by_size = FRESH_PER_ROOT * sqrt(self.iterate.problem.n_points)
-        cdef double fresh = max(min(by_size, MANY_FRESH), by_size / 2, FRESH_PER_FREE * self.n_free)
+        cdef double by_size = policy.fresh_per_root * sqrt(self.iterate.problem.n_points)
+        cdef double fresh = max(min(by_size, policy.many_fresh), by_size / 2, policy.fresh_per_free * self.n_free)
         if self.iterate.gram.batch:  # a fresh variable costs a column, even if it never moves
             fresh = self.iterate.gram.batch
         cdef Index room = MOST_CANDIDATES - min(self.n_free, <Index>MOST_KEPT)
-        cdef bint varied = self.n_free < FEW_FREE * self.n_chosen
-        return self.survey.run(min(max(<Index>fresh, LEAST_FRESH), room), varied, self.sub.steps)
+        cdef bint varied = self.n_free < policy.few_free * self.n_chosen
+        return self.survey.run(min(max(<Index>fresh, policy.least_fresh), room), varied, self.sub.steps)
 
     cdef void add(self, Index variable) noexcept nogil:
         if not self.is_chosen[variable]:
@@ -102,7 +101,7 @@ cdef class WorkingSet:
         cdef Index n_active = self.iterate.n_active
         if n_active * self.iterate.problem.sides > MOST_CANDIDATES:
             return False
-        return self.iterate.gram.best_whole or n_active <= max(NEARLY_WHOLE * self.n_chosen, ALWAYS_WHOLE)
+        return self.iterate.gram.best_whole or n_active <= max(policy.nearly_whole * self.n_chosen, policy.always_whole)
 
     cdef void choose_all(self) noexcept nogil:
         """Every active point, in order. Of a point's two variables, one at rest is left out if it has no use."""
@@ -143,7 +142,7 @@ cdef class WorkingSet:
         cdef int group
         self.sub.n_groups = problem.n_groups
         cdef const Index *order = self.chosen
-        if not self.whole and self.n_chosen >= WORTH_SORTING * n_variables(problem):
+        if not self.whole and self.n_chosen >= policy.worth_sorting * n_variables(problem):
             order = self.list_in_order()
         for group in range(problem.n_groups):
             self.sub.bounds[group] = size
@@ -193,7 +192,7 @@ cdef class WorkingSet:
     cdef bint may_renew(self) noexcept nogil:
         cdef const Problem *problem = &self.iterate.problem
         cdef bint plain = problem.n_groups == 1 and problem.balanced and not problem.ridge
-        return plain and not self.whole and (self.cached or self.iterate.gram.cost >= COSTLY_VALUE)
+        return plain and not self.whole and (self.cached or self.iterate.gram.cost >= policy.costly_value)
 
     cdef bint stays(self, Index position) noexcept nogil:
         """Whether the variable there is still chosen, and the tile has its values."""
@@ -211,7 +210,7 @@ cdef class WorkingSet:
         for k in range(count):
             self.renewal.stale[n_stale] = self.renewal.fresh[k - n_stale] = k
             n_stale += self.stays(k)
-        if n_stale <= WORTH_KEEPING * count:
+        if n_stale <= policy.worth_keeping * count:
             return False
         for k in range(n_stale):
             self.is_chosen[self.variables[self.renewal.stale[k]]] = False  # for the moment, which leaves the new ones
@@ -272,7 +271,7 @@ cdef class WorkingSet:
         if self.cached:
             return self.iterate.cache.used == self.iterate.cache.slots < self.iterate.n_active
         return not (self.whole and (self.iterate.gram.batch or self.iterate.gram.best_whole
-                                    or self.iterate.n_active <= ALWAYS_WHOLE))
+                                    or self.iterate.n_active <= policy.always_whole))
 
     cdef Gain commit(self) noexcept nogil:
         """Take back the subproblem's beta, and update every active sum."""

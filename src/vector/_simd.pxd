@@ -6,7 +6,7 @@ cdef extern from "vector/vector.h" nogil:
 
     enum:
         PACK_ROWS, PACK_PADDING, SCAN_PADDING, FEATURE_BLOCK, PANEL_FEATURES
-        STREAM_ROWS, COLUMN_BLOCK, MOST_LANES, FAR_EXPONENT, SCRATCH_BYTES
+        STREAM_ROWS, COLUMN_BLOCK, FACTOR_WIDTH, MOST_LANES, FAR_EXPONENT, SCRATCH_BYTES
         OVERLAP_PRODUCT, OVERLAP_MINIMUM, OVERLAP_SHARED, OVERLAP_HARMONIC
         LINK_IDENTITY, LINK_POWER, LINK_TANH, LINK_DECAY, LINK_RATIO, LINK_COSINE
         LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_TABLE
@@ -59,6 +59,10 @@ cdef extern from "vector/vector.h" nogil:
                                      Index) noexcept nogil
         Partner (*find_partner)(const void *, double, const void *, const void *, double, double, const void *,
                                 Index) noexcept nogil
+        int (*eliminate)(const void *, void *, Index) noexcept nogil
+        void (*substitute)(const void *, int, void *) noexcept nogil
+        void (*subtract_down)(const void *, const void *, Index, Index, void *) noexcept nogil
+        void (*subtract_across)(const void *, const void *, Index, Index, void *) noexcept nogil
 
     ctypedef struct Leaders:
         double *scores

@@ -6,6 +6,7 @@
 #include "overlaps.h"
 #include "tiles.h"
 #include "scans.h"
+#include "cholesky.h"
 
 static const Ops TYPED(ops) = {
     .real_size = REAL_BYTES,
@@ -19,4 +20,8 @@ static const Ops TYPED(ops) = {
     .combine = TYPED(combine),
     .update_and_find_top = TYPED(update_and_find_top),
     .find_partner = TYPED(find_partner),
+    .eliminate = TYPED(eliminate),
+    .substitute = TYPED(substitute),
+    .subtract_down = TYPED(subtract_down),
+    .subtract_across = TYPED(subtract_across),
 };

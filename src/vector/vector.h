@@ -20,6 +20,7 @@ enum {
     PANEL_FEATURES = 512, /* the most features that a sparse pack holds in dense form */
     STREAM_ROWS = 48,     /* rows that share one pass over a wide pack */
     COLUMN_BLOCK = 16,    /* stored columns summed in "real" before the sum moves to float64 */
+    FACTOR_WIDTH = 48,    /* columns in a panel of a Cholesky factor: three of the widest vectors */
     MOST_LANES = 16,
     FAR_EXPONENT = 256,   /* past this, |x|^2 + |z|^2 - 2x.z cancels too much: subtract instead */
     SCRATCH_BYTES = STREAM_ROWS * (PACK_ROWS + 2 * PANEL_FEATURES + 16) * sizeof(double)
@@ -137,6 +138,20 @@ typedef struct {
     Partner (*find_partner)(const void *F, double F_i, const void *row_i, const void *half_diagonal,
                             double half_diagonal_i, double least_curvature, const void *closed,
                             Index count);
+
+    /* An upper triangle is held in panels: real[row][FACTOR_WIDTH], down to the end of the diagonal block. A factor's
+     * diagonal holds reciprocals, and each diagonal block is followed by its transpose. Rows come in whole blocks.
+     *
+     * Turns the block of `panel` that begins at row `top` from A's into U's. `left` is the panel whose diagonal block
+     * begins there. That block, unless it is the one to turn, and the rows above `top` must be U's already.
+     * Returns -1 if A is not positive definite. */
+    int (*eliminate)(const void *left, void *panel, Index top);
+    /* Solves U'x = x, or if `backward` Ux = x, for one diagonal block. */
+    void (*substitute)(const void *block, int backward, void *x);
+    /* out[c] -= the sum of panel[k][c] * x[k], over k in [first, last). */
+    void (*subtract_down)(const void *panel, const void *x, Index first, Index last, void *out);
+    /* out[k] -= the sum of panel[k][c] * x[c], for k in [first, last). */
+    void (*subtract_across)(const void *panel, const void *x, Index first, Index last, void *out);
 } Ops;
 
 /* The best scores in each of some buckets, and where they were found. */

@@ -44,6 +44,7 @@ static void check_without_features(const Level *level)
         expect("epsilon", ops->epsilon, epsilon_of(ops), 0);
         check_matrices(ops);
         check_scans(ops);
+        check_cholesky(ops);
     }
     check_deal(level);
 }

@@ -81,4 +81,5 @@ void check_tiles(const Level *const *levels, const Sample *sample, int quick);
 void check_rows(const Level *level, const Sample *sample);
 void check_matrices(const Ops *ops);
 void check_scans(const Ops *ops);
+void check_cholesky(const Ops *ops);
 void check_deal(const Level *level);

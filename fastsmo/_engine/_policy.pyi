@@ -1,0 +1,3 @@
+"""Compiled from src/solver/_policy.pyx."""
+
+def change(**values: float) -> dict[str, float]: ...

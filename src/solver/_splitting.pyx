@@ -1,0 +1,449 @@
+"""Rounds of operator splitting (ADMM), whose cost does not depend on K's conditioning. See docs/mathematics.md.
+
+A round takes the free variables and the bounded ones nearest to moving, factors K + diag(penalty) on them once, and
+iterates with that factor. Its stage is the problem at `ease` times the real C. The variables are kept over `ease`,
+so every stage has the real bounds and totals, and F = target - ease * K @ x.
+"""
+
+cimport cython
+from libc.float cimport FLT_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from fastsmo._engine._cholesky cimport factor_bytes, largest_factor
+from fastsmo._engine._gram cimport new_terms, size_of
+from fastsmo._engine._policy cimport policy
+from fastsmo._engine._problem cimport find_extremes, group_of, make_feasible, n_variables, point_of
+from fastsmo._engine._runtime cimport now
+from fastsmo._engine._simd cimport is_exact, level
+
+cdef double TYPICAL_RANGE = 3  # a bound further off than this many typical variables is, in effect, not there
+cdef double FIRMEST = 600      # the largest penalty, times a variable's range and over the spread
+
+
+cdef inline double clip(double value, double lower, double upper) noexcept nogil:
+    return min(max(value, lower), upper)
+
+
+@cython.final
+cdef class Splitting:
+
+    def __init__(self, Gram gram, Workspace workspace, Index most_points, int sides):
+        cdef Index variables = most_points * sides
+        cdef Index capacity = min(variables, largest_factor(level().single, workspace.capacity()), policy.most_rows)
+        self.gram = gram
+        self.workspace = workspace
+        self.cholesky = Cholesky(gram)
+        self.set = SplitSet(capacity, variables)
+        self.anderson = Anderson(capacity)
+        self.arena = Arena()
+        self.x = self.arena.doubles(variables)
+        self.z = self.arena.doubles(variables)
+        self.gradient = self.arena.doubles(variables)
+        self.curvature = self.arena.doubles(variables)
+        self.penalty = self.arena.doubles(variables)
+        self.sums = self.arena.doubles(most_points)
+        self.changes = self.arena.doubles(most_points)
+        self.boxed_sums = self.arena.doubles(most_points)
+        self.terms = new_terms(self.arena, most_points)
+        self.members = <Member *>self.arena.take(capacity, sizeof(Member))
+        self.row_penalty = self.arena.doubles(capacity)
+        self.right_side = self.arena.doubles(capacity)
+        self.solution = self.arena.doubles(capacity)
+
+    cdef void load(self, const Problem *problem, const double *sums, double rough_power, double ease,
+                   double spread) noexcept nogil:
+        """Start from the problem's beta, which has these sums and is near this stage's optimum."""
+        cdef Index v, size = n_variables(problem) * sizeof(double)
+        cdef double[2] totals = [0, 0], counts = [0, 0]
+        cdef double weight
+        cdef int group
+        self.problem = problem[0]
+        self.rough_power = rough_power
+        self.ease = ease
+        self.finds_spread = not spread
+        self.spread = spread if spread else INFINITY
+        self.ops = level().single if self.gram.has_single else level().exact
+        self.indefinite = self.partial = self.capped = False
+        self.sweep = 1
+        memcpy(self.x, problem.beta, size)
+        memcpy(self.z, problem.beta, size)
+        memcpy(self.sums, sums, problem.n_points * sizeof(double))
+        memset(self.curvature, 0, size)
+        memset(self.penalty, 0, size)
+        memset(self.changes, 0, problem.n_points * sizeof(double))
+        for v in range(n_variables(problem) if problem.balanced else 0):
+            weight = 1 if self.room(v) > 0 else 1e-12  # b is the mean F of the free variables, if there are any
+            totals[group_of(problem, v)] += weight * self.residual(v)
+            counts[group_of(problem, v)] += weight
+        for group in range(2):
+            self.levels[group] = totals[group] / counts[group] if counts[group] else 0
+        self.measure()
+
+    cdef double residual(self, Index variable) noexcept nogil:
+        """F, at x."""
+        cdef Index point = point_of(&self.problem, variable)
+        cdef double total = self.sums[point]
+        cdef int side
+        for side in range(self.problem.sides if self.problem.ridge else 0):
+            total += self.problem.ridge[point] * self.x[side * self.problem.n_points + point]
+        return self.problem.target[variable] - self.ease * total
+
+    cdef double room(self, Index variable) noexcept nogil:
+        """From z to the nearer bound."""
+        return min(self.problem.upper[variable] - self.z[variable], self.z[variable] - self.problem.lower[variable])
+
+    cdef double slack(self, Index variable) noexcept nogil:
+        """How far F may move before a bounded variable should; negative for a violator."""
+        if self.problem.lower[variable] == self.problem.upper[variable]:
+            return INFINITY
+        return self.gradient[variable] if self.z[variable] > self.problem.lower[variable] else -self.gradient[variable]
+
+    cdef double clearance(self, Index variable) noexcept nogil:
+        """Its slack, less what F would move if x went to the bound."""
+        cdef double gap = fabs(self.x[variable] - self.z[variable])
+        return self.slack(variable) - self.ease * self.curvature[variable] * gap
+
+    cdef bint is_unsettled(self, Index variable) noexcept nogil:
+        return self.room(variable) > 0 or self.clearance(variable) < 0
+
+    cdef Census count(self) noexcept nogil:
+        cdef Census census = Census(0, 0, 0, 0)
+        cdef Index v
+        for v in range(n_variables(&self.problem)):
+            if self.room(v) > 0:
+                census.free += 1
+                census.typical += fabs(self.z[v])
+            else:
+                census.violating += self.slack(v) < 0
+                census.bounded += self.z[v] != 0
+        census.typical /= max(census.free, 1)
+        return census
+
+    cdef Index capacity(self) noexcept nogil:
+        return min(self.set.capacity, largest_factor(self.ops, self.workspace.capacity()))
+
+    cdef void grow(self, double ease, bint scaled) noexcept nogil:
+        """Go on to a larger C. The variables are `scaled` with it, or else stay as they are.
+
+        The model changes little either way, so b and the gradient stay.
+        """
+        cdef double ratio = self.ease / ease
+        cdef Index k
+        self.ease = ease
+        if scaled:
+            return
+        self.rough_power *= ratio * ratio
+        for k in range(n_variables(&self.problem)):
+            self.x[k] *= ratio
+            self.z[k] *= ratio
+        for k in range(self.problem.n_points):
+            self.sums[k] *= ratio
+
+    cdef bint run_round(self, Plan plan) noexcept nogil:
+        """False if there was no factor, and so no round."""
+        cdef Census census = self.count()
+        cdef Index k, v
+        self.choose(census, plan.near)
+        if not self.set.count:
+            return False
+        self.set_penalties(census, plan)
+        for v in range(n_variables(&self.problem)):
+            if self.set.member_of[v] < 0 and not (self.partial and self.is_unsettled(v)):
+                self.penalty[v] = 0
+                self.z[v] = self.inside(v)
+                self.move(v, self.z[v])
+        self.update_sums(plan.noise)
+
+        cdef bint factored = self.factor(plan.deadline)
+        if factored:
+            self.iterate(plan)
+        self.workspace.release()
+        if not factored:
+            return False
+        for k in range(self.set.count):
+            v = self.set.variables[k]
+            self.move(v, self.members[k].start + self.members[k].step)
+            self.z[v] = clip(self.members[k].v, self.members[k].lower, self.members[k].upper)
+        self.update_sums(plan.noise)
+        return True
+
+    cdef void choose(self, Census census, double near) noexcept nogil:
+        cdef Index v, least_near = min(policy.least_near, self.problem.n_points // 8 + 8)
+        cdef Index n_near = <Index>(near * max(policy.near_per_free * census.free, least_near))
+        # Many more violators than free variables means that the stage is far off, and most will not stay.
+        cdef Index entering = min(census.violating, census.free + 2 * policy.least_near)
+        self.set.clear(&self.problem)
+        self.partial = census.free + min(entering, self.capacity() // 8) > self.capacity()
+        self.capped = entering < census.violating or census.free + entering > self.capacity()
+        self.sweep = 4.0 * census.free / self.capacity() if self.partial else 1
+        if self.partial:
+            self.choose_block()
+            return
+        for v in range(n_variables(&self.problem)):
+            if self.room(v) > 0:
+                self.set.add(&self.problem, v)
+        self.set.invite(min(entering + n_near, self.capacity() - census.free))
+        for v in range(n_variables(&self.problem)):
+            if not self.room(v) > 0 and self.slack(v) < INFINITY:
+                self.set.offer(v, self.clearance(v))
+        self.set.admit(&self.problem)
+
+    cdef void choose_block(self) noexcept nogil:
+        """Those of the free variables and violators whose rows are most like the worst violator's.
+
+        The slow directions are differences among similar rows, so such a block holds most of those that it touches.
+        """
+        cdef const Problem *problem = &self.problem
+        cdef Index v, point, seed = problem.rows[point_of(problem, self.worst)]
+        cdef double one = 1
+        self.gram.apply(self.ops, problem.rows, problem.n_points, Terms(&seed, &one, 1), self.changes)
+        self.set.invite(self.capacity())
+        for v in range(n_variables(problem)):
+            point = point_of(problem, v)
+            if self.is_unsettled(v):
+                self.set.offer(v, -INFINITY if v == self.worst
+                               else -fabs(self.changes[point]) / size_of(self.gram, problem.rows[point]))
+        self.set.admit(problem)
+        memset(self.changes, 0, problem.n_points * sizeof(double))
+
+    cdef void set_penalties(self, Census census, Plan plan) noexcept nogil:
+        """Large for a variable that is firmly at a bound, and small for one that is well inside."""
+        cdef double extent, room, slack, penalty, typical = census.typical
+        cdef Member *member
+        cdef Index k, v
+        for k in range(self.set.count):
+            v = self.set.variables[k]
+            member = self.members + k
+            member.lower = self.problem.lower[v]
+            member.upper = self.problem.upper[v]
+            member.group = group_of(&self.problem, v)
+            extent = min(member.upper - member.lower, TYPICAL_RANGE * typical if typical else INFINITY)
+            if extent == INFINITY:
+                extent = self.spread / self.gram.largest ** 2
+            room = min(self.room(v), extent / 2)
+            slack = 0 if room > 0 else max(self.slack(v), 0)
+            penalty = 2 * slack + plan.floors * policy.slack_floor * self.spread
+            penalty /= room + min(plan.floors, 1) * policy.room_floor * extent
+            penalty = min(penalty, FIRMEST * self.spread / extent) / self.ease
+            if not room > 0:
+                penalty = max(penalty, policy.stiffness * self.curvature[v])
+            if plan.damping and self.penalty[v]:
+                penalty *= (self.penalty[v] / penalty) ** plan.damping
+            member.penalty = self.penalty[v] = penalty
+
+    cdef bint factor(self, double deadline) noexcept nogil:
+        """K + diag(penalty) on the set. Two variables on one row act as springs in series."""
+        cdef Index k, row, n_rows = self.set.n_rows
+        cdef void *memory = self.workspace.take(factor_bytes(self.ops, n_rows))
+        cdef double least, rounding = self.ops.epsilon * sqrt(n_rows)
+        cdef Member *member
+        if not memory:
+            return False
+        self.cholesky.fill(self.ops, memory, self.set.ids, n_rows)
+        if self.gram.gives_up():
+            return False
+        self.pinch = 0
+        memset(self.row_penalty, 0, n_rows * sizeof(double))
+        for k in range(self.set.count):
+            member = self.members + k
+            least = rounding * self.cholesky.diagonal(self.set.row_of[k])  # a smaller one is lost in K's rounding
+            self.pinch = max(self.pinch, least / member.penalty)
+            member.penalty = max(member.penalty, least)
+            self.row_penalty[self.set.row_of[k]] += 1 / member.penalty
+        for row in range(n_rows):
+            self.solution[row] = self.row_penalty[row] = 1 / self.row_penalty[row]
+            if self.problem.ridge:
+                self.solution[row] += self.problem.ridge[self.set.points[row]]
+        if not self.cholesky.factor(self.solution, deadline):
+            self.indefinite = self.cholesky.indefinite and is_exact(self.ops)
+            self.ops = level().exact
+            return False
+        for k in range(self.set.count):
+            row = self.set.row_of[k]
+            self.members[k].share = self.row_penalty[row] / self.members[k].penalty
+            self.curvature[self.set.variables[k]] = max(self.cholesky.pivot(row) - self.row_penalty[row], 0)
+        return True
+
+    cdef void solve_steps(self) noexcept nogil:
+        """Each member's step holds a force. Replace the forces with the steps that balance them."""
+        cdef const Index *row_of = self.set.row_of
+        cdef Member *members = self.members
+        cdef Index k, count = self.set.count
+        if count == self.set.n_rows:
+            for k in range(count):
+                self.solution[k] = members[k].step
+            self.cholesky.solve(self.solution)
+            for k in range(count):
+                members[k].step = self.solution[k]
+            return
+        memset(self.right_side, 0, self.set.n_rows * sizeof(double))
+        for k in range(count):
+            self.right_side[row_of[k]] += members[k].share * members[k].step
+        memcpy(self.solution, self.right_side, self.set.n_rows * sizeof(double))
+        self.cholesky.solve(self.solution)
+        for k in range(count):
+            members[k].step = (members[k].step - self.right_side[row_of[k]]) / members[k].penalty
+            members[k].step += members[k].share * self.solution[row_of[k]]
+
+    cdef void iterate(self, Plan plan) noexcept nogil:
+        """x minimises the objective plus the penalties' pull toward z, with the groups' sums; z is x's projection."""
+        cdef Member *members = self.members
+        cdef Member *member
+        cdef Index k, v, iteration, count = self.set.count
+        cdef int group, n_sums = self.problem.n_groups if self.problem.balanced else 0
+        cdef double[2][2] response = [[0, 0], [0, 0]]  # of each group's sum to each b
+        cdef double[2] excess, missed, shift = [0, 0]
+        cdef double inside, gap, determinant, relaxation = policy.relaxation
+        for group in range(2):
+            excess[group] = -self.problem.totals[group]
+        for v in range(n_variables(&self.problem)):
+            excess[group_of(&self.problem, v)] += self.x[v]
+        for k in range(count):
+            v = self.set.variables[k]
+            member = members + k
+            member.start = self.x[v]
+            member.residual = (self.residual(v) - self.levels[member.group]) / self.ease
+            member.v = self.z[v] + self.gradient[v] / self.ease / member.penalty
+            member.weight = sqrt(member.penalty)
+            member.per_level[0] = member.per_level[1] = 0
+        for group in range(n_sums):
+            for k in range(count):
+                members[k].step = members[k].group == group
+            self.solve_steps()
+            for k in range(count):
+                members[k].per_level[group] = members[k].step
+                response[members[k].group][group] += members[k].step
+        for group in range(2):
+            if not response[group][group]:  # it has no member, or no sum to keep
+                response[group][group] = 1
+                excess[group] = 0
+        determinant = response[0][0] * response[1][1] - response[0][1] * response[1][0]
+
+        self.anderson.restart(count, plan.memory)
+        for iteration in range(plan.iterations):
+            for k in range(count):
+                member = members + k
+                inside = clip(member.v, member.lower, member.upper)
+                member.step = member.residual + member.penalty * (2 * inside - member.v - member.start)
+            self.solve_steps()
+            missed = excess
+            for k in range(count if n_sums else 0):
+                missed[members[k].group] += members[k].step
+            shift[0] = (response[1][1] * missed[0] - response[0][1] * missed[1]) / determinant
+            shift[1] = (response[0][0] * missed[1] - response[1][0] * missed[0]) / determinant
+            for k in range(count):
+                member = members + k
+                member.step -= shift[0] * member.per_level[0] + shift[1] * member.per_level[1]
+                gap = member.start + member.step - clip(member.v, member.lower, member.upper)
+                self.anderson.image[k] = member.v + relaxation * gap
+                self.anderson.residual[k] = gap * member.weight
+            if plan.memory and iteration < plan.iterations - 1:  # the last v must be the one that goes with x
+                self.anderson.extrapolate()
+            for k in range(count):
+                members[k].v = self.anderson.image[k]
+            if self.gram.team.halted() or (plan.deadline < INFINITY and now() >= plan.deadline):
+                break
+        for group in range(n_sums):
+            self.levels[group] += self.ease * shift[group]
+
+    cdef void move(self, Index variable, double value) noexcept nogil:
+        self.changes[point_of(&self.problem, variable)] += value - self.x[variable]
+        self.x[variable] = value
+
+    cdef double inside(self, Index variable) noexcept nogil:
+        """A value in the box. z knows which bound holds a variable, but x is the better value for a free one."""
+        if self.room(variable) > 0:
+            return clip(self.x[variable], self.problem.lower[variable], self.problem.upper[variable])
+        return self.z[variable]
+
+    cdef void list_terms(self, const double *weights, int sides) noexcept nogil:
+        cdef Index point, count = 0, n_points = self.problem.n_points
+        for point in range(n_points):
+            self.terms.ids[count] = self.problem.rows[point]
+            self.terms.weights[count] = weights[point] + (weights[n_points + point] if sides == 2 else 0)
+            count += self.terms.weights[count] != 0
+        self.terms.count = count
+
+    cdef void update_sums(self, double noise) noexcept nogil:
+        """Add the changes: in float32 if that leaves F within this much noise, and otherwise in float64."""
+        cdef double power = 0, allowed = (noise / (FLT_EPSILON * self.ease * self.gram.largest)) ** 2
+        cdef const Ops *ops = level().exact
+        cdef Index k
+        self.list_terms(self.changes, 1)
+        memset(self.changes, 0, self.problem.n_points * sizeof(double))
+        for k in range(self.terms.count):
+            power += (self.terms.weights[k] * size_of(self.gram, self.terms.ids[k])) ** 2
+        if self.rough_power > allowed:
+            self.list_terms(self.x, self.problem.sides)
+            memset(self.sums, 0, self.problem.n_points * sizeof(double))
+            self.rough_power = 0
+        elif self.gram.has_single and not self.gram.exact_updates and self.rough_power + power <= allowed:
+            ops = level().single
+            self.rough_power += power
+        if self.terms.count:
+            self.gram.apply(ops, self.problem.rows, self.problem.n_points, self.terms, self.sums)
+
+    cdef double measure(self) noexcept nogil:
+        """Work out the gradient. Returns the violation of x's F, at z's bounds; NaN if the sums have overflowed."""
+        cdef const Problem *problem = &self.problem
+        cdef double[2] rising, falling
+        cdef double gradient, up, down, worst = -INFINITY, poison = 0, squares = 0
+        cdef Index v, n_support = 0
+        cdef int group
+        rising[0] = falling[0] = -INFINITY if problem.balanced else 0
+        rising[1] = falling[1] = -INFINITY
+        self.worst = 0
+        for v in range(n_variables(problem)):
+            group = group_of(problem, v)
+            gradient = self.gradient[v] = self.residual(v) - self.levels[group]
+            up = gradient if self.z[v] < problem.upper[v] else -INFINITY
+            down = -gradient if self.z[v] > problem.lower[v] else -INFINITY
+            rising[group] = max(rising[group], up)
+            falling[group] = max(falling[group], down)
+            poison += 0 * gradient
+            squares += gradient * gradient * (self.z[v] != 0)
+            n_support += self.z[v] != 0
+            if max(up, down) > worst:
+                worst = max(up, down)
+                self.worst = v
+        cdef double violation = max(rising[0] + falling[0], rising[1] + falling[1], 0) + poison
+        if self.finds_spread and violation > 0:
+            self.spread = min(self.spread, max(2 * sqrt(squares / max(n_support, 1)), violation))
+        return violation
+
+    cdef double box(self, double *beta) noexcept nogil:
+        """Write a feasible point near x, and return its violation. The rounds can go on as if nothing had happened."""
+        cdef Problem boxed = self.problem
+        cdef double[2] missing = [boxed.totals[0], boxed.totals[1]], room = [0, 0], m, M
+        cdef double cancelled, share, typical = self.count().typical
+        cdef Index v, down
+        cdef int group
+        boxed.beta = beta
+        for v in range(n_variables(&boxed)):
+            beta[v] = self.inside(v)
+        for v in range(boxed.n_points if boxed.sides == 2 and boxed.n_groups == 1 else 0):
+            down = boxed.n_points + v  # a point pulls one way only
+            cancelled = max(min(beta[v], -beta[down]), 0)
+            beta[v] -= cancelled
+            beta[down] += cancelled
+        # The free variables share what that took from each sum, which disturbs F least.
+        for v in range(n_variables(&boxed)):
+            missing[group_of(&boxed, v)] -= beta[v]
+            room[group_of(&boxed, v)] += min(beta[v] - boxed.lower[v], boxed.upper[v] - beta[v], typical)
+        for v in range(n_variables(&boxed) if boxed.balanced else 0):
+            group = group_of(&boxed, v)
+            if fabs(missing[group]) < room[group]:
+                share = min(beta[v] - boxed.lower[v], boxed.upper[v] - beta[v], typical) / room[group]
+                beta[v] += share * missing[group]
+        make_feasible(&boxed)
+
+        for v in range(n_variables(&boxed)):
+            self.changes[point_of(&boxed, v)] += beta[v] - self.x[v]
+        self.list_terms(self.changes, 1)
+        memset(self.changes, 0, boxed.n_points * sizeof(double))
+        memcpy(self.boxed_sums, self.sums, boxed.n_points * sizeof(double))
+        if self.terms.count:
+            self.gram.apply(self.ops, boxed.rows, boxed.n_points, self.terms, self.boxed_sums)
+        find_extremes(&boxed, self.boxed_sums, m, M)
+        return max(m[0] - M[0], m[1] - M[1])
