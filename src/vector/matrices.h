@@ -45,12 +45,11 @@ static void TYPED(transpose)(const void *given, Index from_stride, Index n_rows,
         const real *from = (const real *)given + first, *rows[LANES];
         real *to = (real *)out + first * to_stride;
         const Index band = least(BAND, columns - first);
-        Index r = 0;
-        for (; r + LANES <= n_rows; r += LANES) {
+        for (Index r = 0; r + LANES <= n_rows; r += LANES) {
             UNROLLED (int k = 0; k < LANES; k++) rows[k] = from + (r + k) * from_stride;
             TYPED(transpose_rows)(rows, band, to + r, to_stride);
         }
-        for (; r < n_rows; r++)
+        for (Index r = n_rows - n_rows % LANES; r < n_rows; r++)
             for (Index c = 0; c < band; c++) to[c * to_stride + r] = from[r * from_stride + c];
     }
 }
