@@ -16,7 +16,8 @@ SOURCE = Path("src")
 # Cython finds a module's .pxd by the module's name, so the sources are copied here in the package's shape.
 STAGE = Path("build/cython")
 HEADERS = sorted(str(path) for path in SOURCE.rglob("*.h"))
-CONTRACTS = [str(SOURCE / name) for name in ("vector/vector.h", "vector/scalar.h", "runtime/threads.h")]
+# The headers that the Cython modules include.
+CONTRACTS = [path for path in HEADERS if Path(path).stem in ("vector", "scalar", "double_double", "extended", "threads")]
 # Cython's own support code, which would otherwise be most of every module, and most of the build's time.
 SUPPORT = STAGE / "fastsmo/_engine/_cython.c"
 # The platform that is built for. Windows builds use MinGW-w64, whose stack is not aligned for AVX.
@@ -49,7 +50,7 @@ def module_name(main: Path) -> str:
 
 def extension(main: Path) -> Extension:
     c_sources = sorted(str(path) for path in SOURCE.glob(C_SOURCES[main.stem])) if main.stem in C_SOURCES else []
-    # Compensated sums in the Cython modules need each product rounded; the vector code wants FMA.
+    # Double-double arithmetic in the Cython modules needs each product rounded; the vector code wants FMA.
     contraction = f"-ffp-contract={'fast' if main.stem == '_simd' else 'off'}"
     return Extension(
         module_name(main),

@@ -4,7 +4,7 @@
     python benchmarks/sweep.py --first 4711 --problems 1 --show certified,stalled    # one problem again
     python benchmarks/sweep.py --keep FOLDER                                         # store each that is listed
 
-No fit has a limit on its steps or time. A long double oracle judges every answer that says it is optimal,
+No fit has a limit on its steps or time. A double-double oracle judges every answer that says it is optimal,
 and holds every report, whatever the ending, against the model that it came with.
 """
 

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import scipy.sparse as sp
 import sweep_oracle as oracle
+from sweep_arithmetic import Wide
 from sweep_device import local_device
 from sweep_problems import power
 
@@ -87,8 +88,9 @@ def kernel_misreport(problem, gram, report, coef, intercept, C, weights, nus):
         stated = max(max(one.violation, one.primal_feasibility, one.complementary_slackness) for one in parts)
         held = isinstance(gram, oracle.HeldPlanes)
         terms = [(beta, b) for beta, _, b in gram.planes] if held else [(abs(beta), 0.0) for beta in coef]
-        noise = max(sum(gram.outputs(*one)[1:]) for one in terms) + oracle.ROUNDING * abs(problem.y).max()
-        noise *= oracle.FLOAT64 * (1 if nus is None else costs.sum() / abs(coef).max())
+        noise = max(sum(gram.outputs(*one, oracle.FLOAT64)[1:]) for one in terms)
+        noise += oracle.FLOAT64 * abs(problem.y).max()
+        noise *= 1 if nus is None else costs.sum() / abs(coef).max()
         found = judge(problem, gram, coef, intercept, C, weights, nus)
         if wrong := outside("the violation", stated + report.tol + noise, (found / 2, np.inf)):
             return wrong
@@ -314,7 +316,7 @@ def scaling_of(problem):
 
 def judge_planes(problem, used, costs, coefs, intercepts, betas):
     squared, worst = "squared" in problem.loss["loss"], -np.inf
-    reach, ridge = (np.inf, 1 / (2 * costs.astype(oracle.LONG))) if squared else (costs, 0)
+    reach, ridge = (np.inf, Wide(0.5) / Wide(costs)) if squared else (costs, 0)
     for *answer, y in zip(betas, coefs, intercepts, plane_targets(problem, used, len(coefs)), strict=True):
         bounds = (-reach, reach)
         if problem.model == "LinearSVC":

@@ -1,4 +1,4 @@
-"""Judges answers in long double, from their coefficients alone. It shares no code with fastsmo.
+"""Judges answers in double-double, from their coefficients alone. It shares no code with fastsmo.
 
 Each function returns the least tol at which an answer is optimal: infinite if it is infeasible. The oracle's own
 rounding counts in the answer's favour, so a figure over tol proves that "optimal" was false.
@@ -8,11 +8,12 @@ import itertools
 import math
 
 import numpy as np
+from sweep_arithmetic import Wide, difference, product
 
-LONG = np.longdouble
-ROUNDING = 2 * np.finfo(LONG).eps  # of the terms' total size
-FLOAT64 = 1e7  # a sum in float64 may be off by this many times the doubt of one in long double
-STORED = 4 * np.finfo(float).eps  # of a coefficient: what it may lose in being stored
+EPSILON = np.finfo(float).eps
+ROUNDING = 2.0**-76  # of the terms' total size
+FLOAT64 = 1e4 * EPSILON  # the same, for a sum that a report has made in float64
+STORED = 4 * EPSILON  # of a coefficient: what it may lose in being stored
 MISMATCH_SHARE = 1e-6  # of tol × Σ|β|: what a model's own w may add to the duality gap
 BALANCE = 2e-13  # of the coefficients' total size: what an equality may miss by
 
@@ -22,27 +23,39 @@ def ratio(top, bottom):
     return top / np.where(bottom != 0, bottom, 1)
 
 
+def summed(term, X, Z):
+    """The sum of term(x, z) over the features, for each row of X and of Z. Blocks stay in the CPU's cache."""
+    shared = X.any(axis=0) | Z.any(axis=0)
+    X, Z, total = X.T[shared], Z.T[shared], Wide(np.zeros((len(X), len(Z))))
+    step = 8000 // (Z.size + 1) + 1
+    for first in range(0, X.shape[1], step):
+        total[first : first + step] = term(X[:, first : first + step, None], Z[:, None]).sum(axis=0)
+    return total
+
+
+def square(values):
+    return values * values
+
+
 def kernel_values(X, Z, kernel, gamma=1.0, degree=3, coef0=0.0):
     """K(x, z) for each row of X and of Z. Distances are found by subtraction."""
-    X, Z = X.astype(LONG), Z.astype(LONG)
-    terms = {
-        "rbf": lambda x, z: (x - z) ** 2,
-        "laplacian": lambda x, z: abs(x - z),
-        "chi2": lambda x, z: ratio((x - z) ** 2, x + z),
-        "intersection": np.minimum,
+    X, Z = X.astype(float), Z.astype(float)
+    distances = {
+        "rbf": lambda x, z: square(difference(x, z)),
+        "laplacian": lambda x, z: abs(difference(x, z)),
+        "chi2": lambda x, z: square(difference(x, z)) / difference(x, -z),
     }
-    if kernel in terms:
-        total, step = np.empty((len(X), len(Z)), LONG), 20_000 // (Z.size + 1) + 1
-        for first in range(0, len(X), step):
-            total[first : first + step] = terms[kernel](X[first : first + step, None], Z).sum(axis=2)
-        return total if kernel == "intersection" else np.exp(-gamma * total)
-    dots, own, other = X @ Z.T, (X * X).sum(axis=1)[:, None], (Z * Z).sum(axis=1)
+    if kernel in distances:
+        return (gamma * summed(distances[kernel], X, Z)).decay()
+    if kernel == "intersection":
+        return summed(lambda x, z: Wide(np.minimum(x, z)), X, Z)
+    dots, own, other = summed(product, X, Z), product(X, X).sum()[:, None], product(Z, Z).sum()
     return {
         "linear": lambda: dots,
-        "poly": lambda: math.prod([gamma * dots + coef0] * degree, start=np.ones_like(dots)),
-        "sigmoid": lambda: np.tanh(gamma * dots + coef0),
-        "tanimoto": lambda: ratio(dots, own + other - dots),
-        "cosine": lambda: ratio(dots, np.sqrt(own * other)),
+        "poly": lambda: math.prod([gamma * dots + coef0] * degree, start=Wide(np.ones((len(X), len(Z))))),
+        "sigmoid": lambda: (gamma * dots + coef0).tanh(),
+        "tanimoto": lambda: dots / (own + other - dots),
+        "cosine": lambda: dots / (own.sqrt() * other.sqrt()),
     }[kernel]()
 
 
@@ -52,36 +65,36 @@ class Gram:
     def __init__(self, X, kernel, **parameters):
         self.X, self.kernel, self.parameters = X, kernel, parameters
         self.known = np.zeros(len(X), bool)
-        self.columns = None if kernel == "linear" else np.empty((len(X), len(X)), LONG)
+        self.columns = None if kernel == "linear" else Wide(np.zeros((len(X), len(X))))
 
-    def outputs(self, beta, b=0.0):
+    def outputs(self, beta, b=0.0, rounding=ROUNDING):
         """K @ beta + b; the doubt in the differences between its entries; and the further doubt in its level."""
         used = np.flatnonzero(beta)
         if self.kernel == "linear":
-            return self._linear_outputs(used, beta[used], b)
+            return self._linear_outputs(used, beta[used], b, rounding)
         new = used[~self.known[used]]
-        if self.kernel == "precomputed":
-            self.columns[new] = (self.X[new].astype(LONG) + self.X[:, new].T) / 2
-        else:
+        if len(new) and self.kernel == "precomputed":
+            self.columns[new] = difference(self.X[new] / 2, self.X[:, new].T / -2)
+        elif len(new):
             self.columns[new] = kernel_values(self.X[new], self.X, self.kernel, **self.parameters)
         self.known[new] = True
-        terms = np.ascontiguousarray(self.columns[used].T) * beta[used]  # NumPy sums along rows pairwise
-        return terms.sum(axis=1) + b, ROUNDING * (abs(terms).sum(axis=1).max() + abs(b)), 0.0
+        terms = self.columns[used] * beta[used, None]
+        return terms.sum(axis=0) + b, rounding * (abs(terms.rounded).sum(axis=0).max() + abs(b)), 0.0
 
-    def _linear_outputs(self, used, weights, b):
-        """With x = u + c, so that a large offset c does not swamp long double.
+    def _linear_outputs(self, used, weights, b, rounding):
+        """With x = u + c, so that a large offset c does not swamp the sums. That subtraction is exact.
 
         Weights that sum to zero do so only up to rounding, and a model forms its w from centred rows.
         So what the rest of their sum would add, by way of the centre, is doubt too.
         """
-        centre = self.X[0].astype(LONG) * (abs(self.X[0]) > 2 * np.ptp(self.X, axis=0))
-        U, total = self.X - centre, LONG(math.fsum(weights))
-        terms = np.ascontiguousarray(U[used].T) * weights
-        w, sizes = terms.sum(axis=1), abs(terms).sum(axis=1)
-        outputs = U @ (w + total * centre) + (centre @ w + total * (centre @ centre) + b)
-        doubt = ROUNDING * ((abs(U) @ sizes).max() + abs(outputs).max())
+        centre = self.X[0] * (abs(self.X[0]) > 2 * np.ptp(self.X, axis=0))
+        U, total = self.X - centre, math.fsum(weights)
+        whole = Wide(total) + math.fsum([*weights, -total])
+        w = product(U[used].T, weights).sum() + whole * centre
+        outputs, sizes = (w * U).sum() + (w @ centre + b), abs(weights) @ abs(U[used])
+        doubt = rounding * ((abs(U) @ sizes).max() + abs(outputs.rounded).max())
         rest, far = 0 if misses(weights) else abs(total), abs(self.X).max(axis=0)
-        level_doubt = ROUNDING * (abs(centre) @ sizes + abs(b)) + rest * (far @ far)
+        level_doubt = rounding * (abs(centre) @ sizes + abs(b)) + rest * (far @ far)
         return outputs, doubt + rest * (abs(U) @ abs(centre)).max(), level_doubt
 
 
@@ -94,8 +107,8 @@ class HeldPlanes:
     def w_of(self, beta, b):
         return next(w for own, w, own_b in self.planes if own_b == b and (own == beta).all())
 
-    def outputs(self, beta, b):
-        return *plane_outputs(self.X, self.w_of(beta, b), b), 0.0
+    def outputs(self, beta, b, rounding=ROUNDING):
+        return *plane_outputs(self.X, self.w_of(beta, b), b, rounding), 0.0
 
     def mismatches(self):
         """For each plane, the least tol that allows its distance from X'β."""
@@ -104,12 +117,18 @@ class HeldPlanes:
         ]
 
 
+def at_least(rounded):
+    """No more than the number that was rounded to this double."""
+    return rounded * (1 - EPSILON * np.sign(rounded))
+
+
 def extremes(beta, lower, upper, rising, falling=None, slack=0.0):
     """(m, M): the largest F that can rise and the smallest that can fall. Infinitely apart if beta is out of bounds."""
     if not ((lower - slack <= beta) & (beta <= upper + slack)).all():
         return np.inf, -np.inf
-    falling = rising if falling is None else falling
-    return rising[beta < upper - slack].max(initial=-np.inf), falling[beta > lower + slack].min(initial=np.inf)
+    m = rising.rounded[beta < upper - slack].max(initial=-np.inf)
+    M = (rising if falling is None else falling).rounded[beta > lower + slack].min(initial=np.inf)
+    return at_least(m), -at_least(-M)
 
 
 def misses(beta, total=0.0):
@@ -184,23 +203,23 @@ def regressor(gram, beta, b, y, costs, epsilon=0.0, nu=None):
     return min(closed, two_levels(*groups, *doubts))
 
 
-def plane_outputs(X, coef, b):
+def plane_outputs(X, coef, b, rounding=ROUNDING):
     """X @ coef + b, and the doubt in it."""
-    terms = X.astype(LONG) * coef
-    return terms.sum(axis=1) + b, ROUNDING * (abs(terms).sum(axis=1).max() + abs(b))
+    terms = product(X, coef)
+    return terms.sum() + b, rounding * (abs(terms.rounded).sum(axis=1).max() + abs(b))
 
 
 def implied_weights(X, beta, scaling):
     """X'β, with the intercept's feature last, and what the rounding of β may have done to it."""
-    terms = np.ascontiguousarray(np.c_[X, np.full(len(X), scaling)].T.astype(LONG)) * beta
-    return terms.sum(axis=1), STORED * abs(terms).sum(axis=1)
+    terms = product(np.c_[X, np.full(len(X), scaling)].T, beta)
+    return terms.sum(), STORED * abs(terms.rounded).sum(axis=1)
 
 
 def mismatch_gap(X, beta, coef, b, scaling, imbalance=0.0):
     """What the distance from the model's weights to X'β adds to the duality gap. β may lack some of a fixed sum."""
     implied, doubt = implied_weights(X, beta, scaling)
     doubt[:-1] += imbalance * abs(X).max(axis=0)
-    return ((abs(np.append(coef, ratio(b, scaling)) - implied) - doubt).clip(0) ** 2).sum() / 2
+    return ((abs(np.append(coef, ratio(b, scaling)) - implied).rounded - doubt).clip(0) ** 2).sum() / 2
 
 
 def mismatch_tol(gap, beta):
@@ -216,17 +235,21 @@ def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling, l1=False):
     m, M = tube_extremes(beta, lower, upper, y - ridge * beta - outputs, epsilon)
     if l1:
         (slopes, slope_doubt), w = implied_weights(X, beta, scaling), np.append(coef, b)
-        mismatch = (np.where(w == 0, abs(slopes) - 1, abs(slopes - np.sign(w))) - slope_doubt).max()
+        mismatch = ((abs(slopes - np.sign(w)) - 1.0 * (w == 0)).rounded - slope_doubt).max()
     else:
         mismatch = mismatch_tol(mismatch_gap(X, beta, coef, b, scaling), beta)
     return float(max(max(m, 0) - min(M, 0) - 2 * doubt, mismatch))
 
 
-def joint_slopes(X, coefs, intercepts, labels):
-    """[class, row]: whether it is the row's own class, and that less its output. And the doubt in those."""
-    outputs, doubts = zip(*map(plane_outputs, itertools.repeat(X), coefs, intercepts), strict=True)
+def joint_slopes(X, coefs, intercepts, labels, rounding=ROUNDING):
+    """[class, row]: whether it is the row's own class, and its slope F less the own class's. And the doubt in F."""
     own = labels == np.arange(len(coefs))[:, None]
-    return own, own - np.array(outputs), max(doubts) + ROUNDING
+    F, doubts = Wide(1.0 * own), []
+    for k, (coef, b) in enumerate(zip(coefs, intercepts, strict=True)):
+        outputs, doubt = plane_outputs(X, coef, b, rounding)
+        F[k] -= outputs
+        doubts.append(doubt)
+    return own, (F - F[labels, np.arange(len(X))]).rounded, max(doubts) + rounding
 
 
 def joint(X, coefs, intercepts, labels, costs, scaling, betas):
@@ -234,7 +257,8 @@ def joint(X, coefs, intercepts, labels, costs, scaling, betas):
     own, F, doubt = joint_slopes(X, coefs, intercepts, labels)
     if (betas > own * costs).any() or any(map(misses, betas.T)):
         return np.inf
-    violation = (np.where(betas < own * costs, F, -np.inf).max(axis=0) - F.min(axis=0)).max() - 2 * doubt
+    rising = np.where(betas < own * costs, F, -np.inf).max(axis=0)
+    violation = (at_least(rising) + at_least(-F.min(axis=0))).max() - 2 * doubt
     gap = sum(mismatch_gap(X, *one, scaling) for one in zip(betas, coefs, intercepts, strict=True))
     return float(max(violation, mismatch_tol(gap, betas)))
 
@@ -247,28 +271,28 @@ def total_loss(shortfalls, costs, power, doubt):
 
 def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
     """The ranges in which float64 may find the primal and the dual objective. A classifier has no `epsilon`."""
-    outputs, doubt, level_doubt = gram.outputs(beta, b)
-    doubt = FLOAT64 * (doubt + level_doubt + ROUNDING * abs(y).max())
-    quadratic, slack = beta @ (outputs - b), doubt * abs(beta).sum() * np.array([-1, 1])
-    shortfalls = 1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon
+    outputs, doubt, level_doubt = gram.outputs(beta, b, FLOAT64)
+    doubt += level_doubt + FLOAT64 * abs(y).max()
+    quadratic, slack = ((outputs - b) @ beta).rounded, doubt * abs(beta).sum() * np.array([-1, 1])
+    shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded
     if isinstance(gram, HeldPlanes):  # its dual is that of a β with more digits than the model keeps
-        primal = (gram.w_of(beta, b).astype(LONG) ** 2).sum() / 2 + total_loss(shortfalls, costs, 1, doubt) + slack
+        primal = (gram.w_of(beta, b) ** 2).sum() / 2 + total_loss(shortfalls, costs, 1, doubt) + slack
         return primal, (-np.inf, primal[1])
-    dual = beta.astype(LONG) @ y - (epsilon or 0) * abs(beta).sum() - quadratic / 2
+    dual = beta @ y - (epsilon or 0) * abs(beta).sum() - quadratic / 2
     return quadratic / 2 + slack + total_loss(shortfalls, costs, 1, doubt), dual + slack
 
 
 def plane_objective(X, coef, b, y, costs, power, epsilon, scaling, l1=False):
     """The same range for a linear model's primal objective, from its weights alone."""
-    outputs, doubt = plane_outputs(X, coef, b)
-    shortfalls = 1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon
-    weights = np.append(coef, ratio(b, scaling)).astype(LONG)
+    outputs, doubt = plane_outputs(X, coef, b, FLOAT64)
+    shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded
+    weights = np.append(coef, ratio(b, scaling))
     penalty = abs(weights).sum() if l1 else weights @ weights / 2
-    return penalty + total_loss(shortfalls, costs, power, FLOAT64 * (doubt + ROUNDING * abs(y).max()))
+    return penalty + total_loss(shortfalls, costs, power, doubt + FLOAT64 * abs(y).max())
 
 
 def joint_objective(X, coefs, intercepts, labels, costs, scaling):
-    own, F, doubt = joint_slopes(X, coefs, intercepts, labels)
-    shortfalls = F[labels, np.arange(len(X))] - np.where(own, np.inf, F).min(axis=0)
-    penalty = (np.c_[coefs, ratio(intercepts, scaling)].astype(LONG) ** 2).sum() / 2
-    return penalty + total_loss(shortfalls, costs, 1, FLOAT64 * doubt)
+    own, F, doubt = joint_slopes(X, coefs, intercepts, labels, FLOAT64)
+    shortfalls = -np.where(own, np.inf, F).min(axis=0)
+    penalty = (np.c_[coefs, ratio(intercepts, scaling)] ** 2).sum() / 2
+    return penalty + total_loss(shortfalls, costs, 1, doubt)

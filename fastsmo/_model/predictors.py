@@ -12,7 +12,7 @@ from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.sparse import BareRows, csr_like, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._outputs import Outputs
-from fastsmo._engine._planes import normals, project
+from fastsmo._engine._planes import normals, project, sparse_normal
 from fastsmo._engine._runtime import Team
 from fastsmo._engine._votes import vote
 from fastsmo._kernels.backends import Backend, backend_to_predict
@@ -144,11 +144,11 @@ class LinearPredictor(Predictor):
             return np.zeros((len(self.intercept), self.n_features))
         centre = self.vectors[0].astype(float) if self._is_balanced else None
         size = spread = _largest(self.vectors)
-        if centre is not None and self._needs_long_double(size, 2 * size):  # only then is a closer look worth its time
+        if centre is not None and self._needs_extended(size, 2 * size):  # only then is a closer look worth its time
             spread = _largest(np.array([self.vectors.min(axis=0), self.vectors.max(axis=0)]) - centre)
-        return normals(self.vectors, centre, self.outputs, team, self._needs_long_double(size, spread))
+        return normals(self.vectors, centre, self.outputs, team, self._needs_extended(size, spread))
 
-    def _needs_long_double(self, size: float, spread: float) -> bool:
+    def _needs_extended(self, size: float, spread: float) -> bool:
         """Terms as large as `spread` cancel in w, and a row's values, as large as `size`, magnify what that loses."""
         return bool(np.finfo(float).eps * self._mass * spread * size > HARMLESS_ROUNDING)
 
@@ -168,8 +168,7 @@ class LinearPredictor(Predictor):
     def _compact_w(self) -> tuple[Matrix, Indices]:
         vectors, columns = drop_empty_columns(self.vectors)
         vectors = centre_full_columns(vectors)[0] if self._is_balanced else vectors
-        extended = self._needs_long_double(_largest(self.vectors.data), _largest(vectors.data))
-        return _sparse_normals(vectors, self.outputs, np.longdouble if extended else np.float64), columns
+        return _sparse_normals(vectors, self.outputs), columns
 
     def _sums(self, X: Matrix, hardware: Hardware) -> Floats:
         if issparse(self.vectors) and self.n_features * len(self.intercept) > DENSE_WEIGHTS:
@@ -189,16 +188,13 @@ def _largest(values: Floats) -> float:
     return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
-def _sparse_normals(vectors: Matrix, outputs: Outputs, precision: Any) -> Matrix:
+def _sparse_normals(vectors: Matrix, outputs: Outputs) -> Matrix:
     """[output, feature]: each output's weighted sum of these sparse vectors."""
-    weights, members, starts = outputs.arrays()
     values, columns = [], []
-    for first, last in pairwise(starts):
-        own = vectors[members[first:last]]
-        sums = np.zeros(vectors.shape[1], precision)
-        np.add.at(sums, own.indices, weights[first:last].astype(precision).repeat(np.diff(own.indptr)) * own.data)
+    for output in range(outputs.count):
+        sums = sparse_normal(vectors, outputs, output)
         columns.append(np.flatnonzero(sums != 0).astype(np.int32))
-        values.append(sums[columns[-1]].astype(np.float64))
+        values.append(sums[columns[-1]])
     indptr = np.cumsum([0, *map(len, columns)])
     return csr_like(vectors, np.concatenate(values), np.concatenate(columns), indptr, vectors.shape[1])
 

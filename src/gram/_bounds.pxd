@@ -70,19 +70,3 @@ cdef inline double row_share(const Ops *ops, const Kernel *kernel, const Matrix 
 cdef inline void add_charge(Charge *total, Charge charge) noexcept nogil:
     total.fixed += charge.fixed
     total.per_share += charge.per_share
-
-
-# A long double sum that keeps what each addition loses (Neumaier 1974). Its error is two roundings of the result,
-# and a term of second order.
-cdef struct Compensated:
-    long double total, lost
-
-
-cdef inline void add_term(Compensated *sum, long double term) noexcept nogil:
-    cdef long double updated = sum.total + term, back = updated - sum.total
-    sum.lost += (sum.total - (updated - back)) + (term - back)
-    sum.total = updated
-
-
-cdef inline long double total_of(const Compensated *sum) noexcept nogil:
-    return sum.total + sum.lost

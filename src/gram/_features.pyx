@@ -1,16 +1,20 @@
 """The Gram matrix of a named kernel, computed from the rows' features as it is needed."""
 
-from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 from libc.string cimport memcmp
 
-from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, error_share, kernel_size, total_of
+from fastsmo._engine._bounds cimport Bounded, Charge, error_share, kernel_size
+from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, dd_times
 from fastsmo._engine._gram cimport Terms, size_of
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport (
-    LINK_DECAY, PACK_PADDING, PACK_ROWS, Matrix, extended_value, parts_of, round_up, skip, to_rows, to_sums, write,
+    LINK_DECAY, PACK_PADDING, PACK_ROWS, Kernel, Matrix, parts_of, round_up, skip, to_rows, to_sums, write,
 )
 from fastsmo._engine._tiles cimport as_struct, fits_single, is_scattered, pack_rows, release, stream, value_cost
+
+cdef extern from "vector/extended.h" nogil:
+    DoubleDouble extended_value(const Kernel *kernel, const Matrix *matrix, Index i, Index j)
 
 # Writing a value to fresh memory and reading it back costs about this many cycles.
 cdef double CACHING_COST = 8
@@ -113,19 +117,18 @@ cdef class FeatureGram(Gram):
         return self.tile_charge(ops, terms)
 
     cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
-        cdef Compensated sum = Compensated(0, 0)
+        cdef DoubleDouble sum = dd_of(0)
         cdef double bound = 0, own = extended_share(self, row)
         cdef Index k, column
         for k in range(terms.count):
             column = terms.ids[k]
-            add_term(&sum, terms.weights[k] * extended_value(&self.kernel, &self.rows.given, row, column))
+            add_term(&sum, dd_times(extended_value(&self.kernel, &self.rows.given, row, column), terms.weights[k]))
             bound += fabs(terms.weights[k]) * size_of(self, column) * (own + extended_share(self, column))
-        cdef double value = <double>total_of(&sum)
-        return Bounded(value, <double>LDBL_EPSILON * bound * size_of(self, row) + DBL_EPSILON * fabs(value))
+        return Bounded(sum.high, EXTENDED_EPSILON * bound * size_of(self, row) + DBL_EPSILON * fabs(sum.high))
 
 
 cdef inline double extended_share(FeatureGram gram, Index row) noexcept nogil:
-    """As in _bounds.pxd, for one plain loop over the features. The 3 is for the link and the compensated sum."""
+    """As in _bounds.pxd, for one plain loop over the features. The 3 is for the link and the sum of the values."""
     cdef const Matrix *given = &gram.rows.given
     cdef double roundings = 10 + (given.starts[row + 1] - given.starts[row] if given.starts else given.width)
     if gram.kernel.link == LINK_DECAY:  # the distance t has a small relative error, and t exp(-t) is under a half

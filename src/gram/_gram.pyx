@@ -13,7 +13,7 @@ from fastsmo._engine._bounds cimport summing_share
 from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport COLUMN_BLOCK, is_exact, level, to_columns
 
-cdef double EXTENDED_COST = 200  # cycles for one long double value, roughly
+cdef double EXTENDED_COST = 300  # cycles for one double-double value, roughly
 
 
 cdef Terms new_terms(Arena arena, Index room) except *:
@@ -95,7 +95,7 @@ cdef class Gram:
         return self.tile_charge(level().exact, terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
-        """K[rows, terms.ids] @ terms.weights by way of long double, each sum with its own bound."""
+        """K[rows, terms.ids] @ terms.weights by way of double-double, each sum with its own bound."""
         cdef Extension job = Extension(<void *>self, rows, terms, out)
         self.team.split(extend_rows, &job, n_rows, EXTENDED_COST * (terms.count + 1), 1)
 

@@ -6,13 +6,16 @@ A penalised intercept is one more feature, the same in every row, which adds `ke
 
 import numpy as np
 
-from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from fastsmo._engine._blocks cimport ClassBlocks
-from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, overlap_roundings, total_of
+from fastsmo._engine._bounds cimport Bounded, Charge, overlap_roundings
+from fastsmo._engine._double_double cimport (
+    EXTENDED_EPSILON, DoubleDouble, add_term, dd_add, dd_of, dd_times, two_product, two_sum,
+)
 from fastsmo._engine._gram cimport Gram, mass_of, size_of
 from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
@@ -68,32 +71,32 @@ cdef inline double w_error(LinearGram gram, Terms terms) noexcept nogil:
 
 
 cdef inline double weight_sum(Terms terms) noexcept nogil:
-    cdef Compensated sum = Compensated(0, 0)
+    cdef DoubleDouble sum = dd_of(0)
     cdef Index c
     for c in range(terms.count):
-        add_term(&sum, terms.weights[c])
-    return <double>total_of(&sum)
+        add_term(&sum, dd_of(terms.weights[c]))
+    return sum.high
 
 
 cdef inline double constant_part(LinearGram gram, Terms terms) noexcept nogil:
     return gram.kernel.coef0 * weight_sum(terms) if gram.kernel.coef0 else 0
 
 
-cdef long double extended_dot(LinearGram gram, Index row) noexcept nogil:
+cdef DoubleDouble extended_dot(LinearGram gram, Index row) noexcept nogil:
     """A centred row's product with w."""
     cdef const Matrix *given = &gram.rows.given
     cdef const double *centre = gram.rows.centre_values
-    cdef Compensated sum = Compensated(0, 0)
-    cdef long double value
+    cdef DoubleDouble sum = dd_of(0)
+    cdef double value
     cdef Index k
     if given.starts:
         for k in range(given.starts[row], given.starts[row + 1]):
-            add_term(&sum, <long double>value_at(given, k) * gram.w[given.columns[k]])
+            add_term(&sum, two_product(value_at(given, k), gram.w[given.columns[k]]))
     else:
         for k in range(given.width):
             value = value_at(given, row * given.width + k)
-            add_term(&sum, (value - centre[k] if centre else value) * gram.w[k])
-    return total_of(&sum)
+            add_term(&sum, dd_times(two_sum(value, -centre[k] if centre else 0), gram.w[k]))
+    return sum
 
 
 cdef class LinearGram(FeatureGram):
@@ -129,11 +132,11 @@ cdef class LinearGram(FeatureGram):
         return w_error(self, terms)
 
     cdef double form_extended_w(self, Terms terms) noexcept nogil:
-        """The same by way of long double. The bound leaves out the last rounding of each entry, to float64."""
+        """The same by way of double-double. The bound leaves out the last rounding of each entry, to float64."""
         cdef const Matrix *given = &self.rows.given
         cdef const double *centre = self.rows.centre_values
-        cdef Compensated *sums = <Compensated *>calloc(given.width, sizeof(Compensated))
-        cdef long double weight, value
+        cdef DoubleDouble *sums = <DoubleDouble *>calloc(given.width, sizeof(DoubleDouble))
+        cdef double weight, value
         cdef Index c, k, row
         if not sums:
             self.team.fail_for_memory()
@@ -144,15 +147,15 @@ cdef class LinearGram(FeatureGram):
                 break
             if given.starts:
                 for k in range(given.starts[row], given.starts[row + 1]):
-                    add_term(sums + given.columns[k], weight * value_at(given, k))
+                    add_term(sums + given.columns[k], two_product(weight, value_at(given, k)))
             else:
                 for k in range(given.width):
                     value = value_at(given, row * given.width + k)
-                    add_term(sums + k, weight * (value - centre[k] if centre else value))
+                    add_term(sums + k, dd_times(two_sum(value, -centre[k] if centre else 0), weight))
         for k in range(given.width):
-            self.w[k] = <double>total_of(sums + k)
+            self.w[k] = sums[k].high
         free(sums)
-        return <double>(2 * LDBL_EPSILON) * mass_of(self, terms)
+        return EXTENDED_EPSILON * mass_of(self, terms)
 
     cdef void clear_w(self, Terms terms) noexcept nogil:
         cdef const Matrix *m = self.matrix
@@ -187,9 +190,9 @@ cdef class LinearGram(FeatureGram):
         cdef double error = self.form_extended_w(terms), constant = constant_part(self, terms)
         cdef double length = sqrt(level().dot(self.w, self.w, self.matrix.width))
         cdef Index r
-        error += (0.51 * DBL_EPSILON + <double>(2 * LDBL_EPSILON)) * length
+        error += (0.51 * DBL_EPSILON + EXTENDED_EPSILON) * length
         for r in range(n_rows):
-            out[r].value = <double>(extended_dot(self, rows[r]) + constant)
+            out[r].value = dd_add(extended_dot(self, rows[r]), dd_of(constant)).high
             out[r].error = size_of(self, rows[r]) * error + DBL_EPSILON * (fabs(out[r].value) + 2 * fabs(constant))
         self.clear_w(terms)
 
@@ -198,19 +201,19 @@ cdef class LinearGram(FeatureGram):
             return Bounded(0, 0)
         cdef bint extended = w_error(self, terms) * self.centre_length > negligible
         cdef double error = self.centre_length * (self.form_extended_w(terms) if extended else self.form_w(terms))
-        cdef Compensated shift = Compensated(0, 0)
+        cdef DoubleDouble shift = dd_of(0)
         cdef Index k
         for k in range(self.matrix.width):
-            add_term(&shift, <long double>self.w[k] * self.centre[k])
+            add_term(&shift, two_product(self.w[k], self.centre[k]))
             error += DBL_EPSILON * fabs(self.w[k] * self.centre[k])
         self.clear_w(terms)
-        return Bounded(<double>total_of(&shift), error)
+        return Bounded(shift.high, error)
 
 
 def linear_weights(LinearGram gram, const Index[::1] ids, const double[::1] weights, double negligible, Team team):
     """X[ids].T @ weights, and the constant that the kernel adds to every sum.
 
-    Long double is used if float64 could move a row's product with it by more than `negligible`.
+    Double-double is used if float64 could move a row's product with it by more than `negligible`.
     """
     cdef LinearGram worker = gram.worker(team)
     cdef Terms terms = Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0])

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
-from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, total_of
+from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, two_product
 from fastsmo._engine._gram cimport Terms, mass_of
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Team
@@ -19,10 +20,9 @@ cdef inline Charge plain_charge(Gram gram, Terms terms) noexcept nogil:
     return Charge(DBL_EPSILON * (terms.count + 2) / 2 * mass_of(gram, terms), 0)
 
 
-cdef inline Bounded bounded_total(const Compensated *sum, double size) noexcept nogil:
+cdef inline Bounded bounded_total(DoubleDouble sum, double size) noexcept nogil:
     """Of exact values times weights, whose sizes add up to `size`."""
-    cdef double value = <double>total_of(sum)
-    return Bounded(value, <double>(2 * LDBL_EPSILON) * size + DBL_EPSILON * fabs(value))
+    return Bounded(sum.high, EXTENDED_EPSILON * size + DBL_EPSILON * fabs(sum.high))
 
 
 cdef class SuppliedGram(Gram):
@@ -99,16 +99,16 @@ cdef class SuppliedGram(Gram):
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         cdef Index c, r
         cdef const double *row
-        cdef Compensated sum
+        cdef DoubleDouble sum
         cdef double size
         for r in range(n_rows):
-            row, sum, size = NULL if self.gives_up() else self.row(rows, n_rows, r), Compensated(0, 0), 0
+            row, sum, size = NULL if self.gives_up() else self.row(rows, n_rows, r), dd_of(0), 0
             if not row:
                 return
             for c in range(terms.count):
-                add_term(&sum, <long double>terms.weights[c] * row[terms.ids[c]])
+                add_term(&sum, two_product(terms.weights[c], row[terms.ids[c]]))
                 size += fabs(terms.weights[c] * row[terms.ids[c]])
-            out[r] = bounded_total(&sum, size)
+            out[r] = bounded_total(sum, size)
 
 
 cdef int call_python(void *context, const Index *ids, Index count, double *out) noexcept nogil:
@@ -203,15 +203,15 @@ cdef class SparseGram(Gram):
         """The ids must be distinct."""
         cdef const Matrix *Q = &self.entries
         cdef Index c, r, e
-        cdef Compensated sum
+        cdef DoubleDouble sum
         cdef double size
         for c in range(terms.count):
             self.by_row[terms.ids[c]] = terms.weights[c]
         for r in range(n_rows):
-            sum, size = Compensated(0, 0), 0
+            sum, size = dd_of(0), 0
             for e in range(Q.starts[rows[r]], Q.starts[rows[r] + 1]):
-                add_term(&sum, <long double>self.by_row[Q.columns[e]] * value_at(Q, e))
+                add_term(&sum, two_product(self.by_row[Q.columns[e]], value_at(Q, e)))
                 size += fabs(self.by_row[Q.columns[e]] * value_at(Q, e))
-            out[r] = bounded_total(&sum, size)
+            out[r] = bounded_total(sum, size)
         for c in range(terms.count):
             self.by_row[terms.ids[c]] = 0

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from libc.float cimport DBL_EPSILON, FLT_EPSILON, LDBL_EPSILON
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from fastsmo._engine._bounds cimport Bounded, Charge, Compensated, add_term, total_of
+from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, dd_times, two_sum
 from fastsmo._engine._features cimport FeatureGram
 from fastsmo._engine._gram cimport Gram, Terms, mass_of
 from fastsmo._engine._rows cimport view_matrix
@@ -240,18 +241,15 @@ cdef class MatrixGram(TableGram):
         return charge
 
     cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
-        cdef Compensated sum = Compensated(0, 0)
-        cdef long double entry
-        cdef double size = 0
+        cdef DoubleDouble sum = dd_of(0)
+        cdef double entry, mirrored, size = 0
         cdef Index k
         for k in range(terms.count):
             entry = value_at(&self.table, row * self.count + terms.ids[k])
-            if self.asymmetry:
-                entry = (entry + value_at(&self.table, terms.ids[k] * self.count + row)) / 2
-            add_term(&sum, terms.weights[k] * entry)
-            size += fabs(terms.weights[k] * <double>entry)
-        cdef double value = <double>total_of(&sum)
-        return Bounded(value, <double>(3 * LDBL_EPSILON) * size + DBL_EPSILON * fabs(value))
+            mirrored = value_at(&self.table, terms.ids[k] * self.count + row) if self.asymmetry else entry
+            add_term(&sum, dd_times(two_sum(entry, mirrored), terms.weights[k] / 2))
+            size += fabs(terms.weights[k] * (entry + mirrored) / 2)
+        return Bounded(sum.high, EXTENDED_EPSILON * size + DBL_EPSILON * fabs(sum.high))
 
 
 cdef struct Slabs:

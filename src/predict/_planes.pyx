@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastsmo._engine._double_double cimport DoubleDouble, add_term, dd_of, dd_times, two_product, two_sum
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Team
@@ -36,32 +37,35 @@ cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
 cdef void sum_slabs_extended(void *context, Index first, Index last) noexcept nogil:
     cdef Normals *job = <Normals *>context
     cdef Index item, entry, output, start, row, k, size, width = job.matrix.width, n_slabs = parts_of(width, SLAB)
-    cdef long double[SLAB] sums
-    cdef long double weight, value
+    cdef DoubleDouble[SLAB] sums
+    cdef const double *centre = job.matrix.centre
+    cdef double weight, value
     for item in range(first, last):
         output, start = item // n_slabs, item % n_slabs * SLAB
         size = min(<Index>SLAB, width - start)
         for k in range(size):
-            sums[k] = 0
+            sums[k] = dd_of(0)
         for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
             row, weight = (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry]
             for k in range(size):
                 value = value_at(&job.matrix, row * width + start + k)
-                sums[k] += weight * (value - (job.matrix.centre[start + k] if job.matrix.centre else 0))
+                add_term(&sums[k], dd_times(two_sum(value, -centre[start + k] if centre else 0), weight))
         for k in range(size):
-            job.out[output * width + start + k] = <double>sums[k]
+            job.out[output * width + start + k] = sums[k].high
 
 
 def normals(vectors, const double[::1] centre, Outputs outputs, Team team, bint extended=False):
     """[output, feature]: each output's weighted sum of these dense vectors, minus the centre if there is one.
 
-    `extended` sums them in long double.
+    `extended` sums them in double-double.
     """
     cdef Normals job
     _views = view_matrix(vectors, &job.matrix)
     cdef double[:, ::1] out = np.zeros((outputs.count, job.matrix.width))
     cdef double cost = 20 + <double>outputs.starts[outputs.count] / outputs.count * min(<Index>SLAB, job.matrix.width)
-    job.outputs, job.out, job.matrix.centre = <void *>outputs, &out[0, 0], NULL if centre is None else &centre[0]
+    job.outputs, job.out = <void *>outputs, &out[0, 0]
+    if centre is not None:
+        job.matrix.centre = &centre[0]
     cdef Index items = outputs.count * parts_of(job.matrix.width, SLAB)
     with nogil:
         if extended:
@@ -70,6 +74,20 @@ def normals(vectors, const double[::1] centre, Outputs outputs, Team team, bint 
             team.split(sum_slabs, &job, items, cost, 1)
     team.finish()
     return np.asarray(out)
+
+
+def sparse_normal(vectors, Outputs outputs, Index output):
+    """One output's weighted sum of these sparse vectors, by way of double-double."""
+    cdef Matrix matrix
+    _views = view_matrix(vectors, &matrix)
+    cdef double[:, ::1] parts = np.zeros((matrix.width, 2))
+    cdef DoubleDouble *sums = <DoubleDouble *>&parts[0, 0]
+    cdef Index entry, k
+    with nogil:
+        for entry in range(outputs.starts[output], outputs.starts[output + 1]):
+            for k in range(matrix.starts[outputs.vectors[entry]], matrix.starts[outputs.vectors[entry] + 1]):
+                add_term(sums + matrix.columns[k], two_product(outputs.weights[entry], value_at(&matrix, k)))
+    return np.asarray(parts)[:, 0]
 
 
 cdef struct Products:

@@ -1,3 +1,4 @@
+from fastsmo._engine._double_double cimport DoubleDouble
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._problem cimport Problem
 from fastsmo._engine._runtime cimport Arena
@@ -15,7 +16,7 @@ cdef class Merger:
     cdef Index *previous     # by merged point: the one before it with the same twin, or -1
     cdef Index *first        # by merged point: its first point in the caller's problem
     cdef Index *members      # by merged point
-    cdef long double *left   # by merged variable: what remains to be shared out
+    cdef DoubleDouble *left  # by merged variable: what remains to be shared out
 
     cdef bint merge(self, const Problem *problem) noexcept nogil
     cdef void add_up(self, const Problem *problem, const double *values, double *totals) noexcept nogil

@@ -1,9 +1,10 @@
 """Equal rows with equal targets are one variable with their summed bounds, while the search lasts."""
 
-from libc.float cimport DBL_EPSILON, LDBL_EPSILON
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 
 from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._double_double cimport EXTENDED_EPSILON, add_term, dd_of
 from fastsmo._engine._gram cimport size_of
 from fastsmo._engine._problem cimport group_of, n_variables
 from fastsmo._engine._sums cimport set_sum, sum_at
@@ -29,7 +30,8 @@ cdef class Merger:
         self.merged.beta, self.groups = arena.doubles(variables), <unsigned char *>arena.take(variables, 1)
         self.merged_into, self.latest = arena.indices(most_points), arena.indices(gram.count)
         self.previous, self.first = arena.indices(most_points), arena.indices(most_points)
-        self.members, self.left = arena.indices(most_points), <long double *>arena.take(variables, sizeof(long double))
+        self.members = arena.indices(most_points)
+        self.left = <DoubleDouble *>arena.take(variables, sizeof(DoubleDouble))
         for k in range(gram.count):
             self.latest[k] = -1
 
@@ -72,12 +74,13 @@ cdef class Merger:
         cdef Index point, v, count = self.merged.n_points
         cdef int side
         for v in range(problem.sides * count):
-            self.left[v] = 0
+            self.left[v] = dd_of(0)
         for side in range(problem.sides):
             for point in range(problem.n_points):
-                self.left[side * count + self.merged_into[point]] += values[side * problem.n_points + point]
+                v = side * count + self.merged_into[point]
+                add_term(self.left + v, dd_of(values[side * problem.n_points + point]))
         for v in range(problem.sides * count):
-            totals[v] = <double>self.left[v]
+            totals[v] = self.left[v].high
 
     cdef void spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil:
         """Share each merged variable among its members, filling them in order to keep the support small."""
@@ -85,7 +88,7 @@ cdef class Merger:
         cdef double whole, drift = 0
         cdef int side
         for source in range(n_variables(merged)):
-            self.left[source] = merged.beta[source]
+            self.left[source] = dd_of(merged.beta[source])
         for side in range(problem.sides):
             for point in range(problem.n_points):
                 v, source = side * problem.n_points + point, side * merged.n_points + self.merged_into[point]
@@ -96,18 +99,18 @@ cdef class Merger:
                 if whole == merged.upper[source] or whole == merged.lower[source]:
                     problem.beta[v] = problem.upper[v] if whole > 0 else problem.lower[v]
                 else:
-                    problem.beta[v] = share_of(<double>self.left[source], whole, problem.lower[v], problem.upper[v])
-                self.left[source] -= problem.beta[v]
+                    problem.beta[v] = share_of(self.left[source].high, whole, problem.lower[v], problem.upper[v])
+                add_term(self.left + source, dd_of(-problem.beta[v]))
 
         # The members' sum can miss the merged value by rounding, and the sums' bounds must cover that.
         for found in range(merged.n_points):
             for side in range(problem.sides):
                 source = side * merged.n_points + found
                 if merged.beta[source] != 0:
-                    whole = <double>LDBL_EPSILON * self.members[found]
+                    whole = EXTENDED_EPSILON
                     if problem.sides == 2 and merged.beta[found] * merged.beta[merged.n_points + found] != 0:
                         whole += DBL_EPSILON  # each member's two sides are then added, and rounded
-                    whole = fabs(<double>self.left[source]) + whole * fabs(merged.beta[source])
+                    whole = fabs(self.left[source].high) + whole * fabs(merged.beta[source])
                     drift += whole * size_of(self.gram, merged.rows[found])
         for point in range(problem.n_points):
             set_sum(sums, point, sum_at(merged_sums, self.merged_into[point]))

@@ -4,21 +4,24 @@ import numpy as np
 
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
-from libc.float cimport LDBL_EPSILON
 from libc.math cimport NAN, isfinite
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
+
+from fastsmo._engine._double_double cimport (
+    EXTENDED_EPSILON, DoubleDouble, dd_divide, dd_multiply, dd_of, dd_times, two_sum,
+)
 
 cdef enum:
     MOST_DIGITS = 19  # that fit in 64 bits
-    MOST_POWER = 27   # of ten that fits in 64 bits, apart from its twos
-    MOST_DOUBLE_POWER = 22  # the same, for 53 bits
+    MOST_POWER = 250  # of ten that keeps a double-double far from overflow and underflow
+    MOST_DOUBLE_POWER = 22  # of ten that a double holds exactly
 
-cdef long double[MOST_POWER + 1] POWERS
+cdef DoubleDouble[MOST_POWER + 1] POWERS, RECIPROCALS
 cdef int place
-POWERS[0] = 1
-for place in range(MOST_POWER):
-    POWERS[place + 1] = 10 * POWERS[place]
+for place in range(MOST_POWER + 1):
+    POWERS[place] = dd_times(POWERS[place - 1], 10) if place else dd_of(1)
+    RECIPROCALS[place] = dd_divide(dd_of(1), POWERS[place])
 
 
 class RowError(ValueError):
@@ -65,17 +68,20 @@ cdef inline const char *read_exponent(const char *start, int64_t *power) noexcep
 
 cdef inline bint round_decimal(uint64_t mantissa, int64_t power, double *value) noexcept nogil:
     """Whether one operation could give mantissa × 10^power, correctly rounded."""
-    cdef long double wide
+    cdef DoubleDouble wide
+    cdef double error
     cdef int64_t size = -power if power < 0 else power
     if mantissa <= <uint64_t>1 << 53 and size <= MOST_DOUBLE_POWER:  # both operands are exact (Clinger 1990)
-        value[0] = <double>mantissa / <double>POWERS[size] if power < 0 else <double>mantissa * <double>POWERS[size]
+        value[0] = <double>mantissa / POWERS[size].high if power < 0 else <double>mantissa * POWERS[size].high
         return True
     if size > MOST_POWER:
         return False
-    # In long double it is right too, unless that rounding could change the one to float64.
-    wide = mantissa / POWERS[size] if power < 0 else mantissa * POWERS[size]
-    value[0] = <double>(wide * (1 + 4 * LDBL_EPSILON))
-    return value[0] == <double>(wide * (1 - 4 * LDBL_EPSILON))
+    # In double-double it is right too, unless it lies within its error of halfway between two doubles.
+    wide = two_sum(<double><int64_t>(mantissa >> 32) * 2.0 ** 32, <double><uint32_t>mantissa)
+    wide = dd_multiply(wide, RECIPROCALS[size] if power < 0 else POWERS[size])
+    error = EXTENDED_EPSILON * wide.high
+    value[0] = wide.high + (wide.low + error)
+    return value[0] == wide.high + (wide.low - error)
 
 
 cdef const char *read_number(const char *start, double *value) noexcept:

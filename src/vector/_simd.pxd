@@ -95,9 +95,6 @@ cdef extern from "vector/vector.h" nogil:
     double value_at(const Matrix *matrix, Index entry)
     void prefetch_row(const Matrix *matrix, Index row)
 
-cdef extern from "vector/scalar.h" nogil:
-    long double extended_value(const Kernel *kernel, const Matrix *matrix, Index i, Index j)
-
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil

@@ -1,4 +1,4 @@
-/* The kernels one value at a time, from their definitions: for rare features, far rows, and long double. */
+/* The kernels one value at a time, from their definitions: for rare features and far rows. */
 #ifndef FASTSMO_SCALAR_H
 #define FASTSMO_SCALAR_H
 
@@ -21,17 +21,17 @@
                                   : SIZE((x) - (z)))
 
 /* Runs `body` with x and z set to each feature that row i of a or row j of b has. Both have one layout. */
-#define FOR_FEATURES(type, a, i, b, j, body)                                                     \
+#define FOR_FEATURES(a, i, b, j, body)                                                           \
     if ((a)->layout == LAYOUT_DENSE) {                                                           \
         for (Index k = 0; k < (a)->width; k++) {                                                 \
-            const type x = value_at(a, (i) * (a)->stride + k), z = value_at(b, (j) * (b)->stride + k); \
+            const double x = value_at(a, (i) * (a)->stride + k), z = value_at(b, (j) * (b)->stride + k); \
             body;                                                                                \
         }                                                                                        \
     } else {                                                                                     \
         for (int64_t p = (a)->starts[i], q = (b)->starts[j]; p < (a)->starts[(i) + 1] || q < (b)->starts[(j) + 1];) { \
             const int64_t left = p < (a)->starts[(i) + 1] ? (a)->columns[p] : INT64_MAX;         \
             const int64_t right = q < (b)->starts[(j) + 1] ? (b)->columns[q] : INT64_MAX;        \
-            const type x = left <= right ? value_at(a, p++) : 0, z = right <= left ? value_at(b, q++) : 0; \
+            const double x = left <= right ? value_at(a, p++) : 0, z = right <= left ? value_at(b, q++) : 0; \
             body;                                                                                \
         }                                                                                        \
     }
@@ -40,31 +40,8 @@ static inline double distance_between(int overlap, const Matrix *a, Index i, con
 {
     double sum = 0;
     volatile double term; /* or a compiler may fuse it into the sum for float64 rows and not for float32 */
-    FOR_FEATURES(double, a, i, b, j, (term = DISTANCE(overlap, x, z), sum += term))
+    FOR_FEATURES(a, i, b, j, (term = DISTANCE(overlap, x, z), sum += term))
     return sum;
-}
-
-/* K(row i, row j) in long double, from the values as they are stored, with no centre. */
-static inline long double extended_value(const Kernel *kernel, const Matrix *matrix, Index i, Index j)
-{
-    long double s = 0, a = 0, b = 0, power = 1;
-    if (kernel->link == LINK_DECAY) {
-        FOR_FEATURES(long double, matrix, i, matrix, j, s += DISTANCE(kernel->overlap, x, z))
-        return expl(-kernel->gamma * s);
-    }
-    FOR_FEATURES(long double, matrix, i, matrix, j, (s += OVERLAP(kernel->overlap, x, z), a += x * x, b += z * z))
-    switch (kernel->link) {
-    case LINK_IDENTITY: return s + kernel->coef0;
-    case LINK_TANH: return tanhl(kernel->gamma * s + kernel->coef0);
-    case LINK_RATIO: return s == 0 ? 0 : s / (a + b - s);
-    case LINK_COSINE: return s == 0 ? 0 : s / (sqrtl(a) * sqrtl(b));
-    case LINK_POWER:
-        s = kernel->gamma * s + kernel->coef0;
-        for (int degree = kernel->degree; degree; degree >>= 1, s *= s)
-            if (degree & 1) power *= s;
-        return power;
-    }
-    return NAN;
 }
 
 #endif

@@ -18,7 +18,7 @@ from fastsmo._engine._tables import KeptGram, MatrixGram
 from fastsmo._kernels.kernels import KERNELS
 from fastsmo._kernels.layout import arrange, arrange_like
 
-oracle = from_sweep("sweep_oracle")
+oracle, arithmetic = map(from_sweep, ["sweep_oracle", "sweep_arithmetic"])
 
 NAMED = [name for name, kind in KERNELS.items() if kind.has_features]
 SHAPES = [(1, 1), (7, 1), (300, 1), (200, 0.1), (700, 0.02)]  # width and density
@@ -50,7 +50,7 @@ def assert_bounds_hold(gram, values, precisions=tuple(USEFUL)):
         for weights, count in zip([*WEIGHTS, WEIGHTS[0]], [N_VECTORS, N_VECTORS, 1], strict=True):
             if precision != "single" or gram.has_single:
                 sums, bounds = multiply(gram, QUERIES, VECTORS[-count:], weights[-count:], Team(1), precision)
-                assert (abs(sums - (values[:, -count:] * weights[-count:]).sum(axis=1)) <= bounds).all(), precision
+                assert (abs(sums - values[:, -count:] @ weights[-count:]).rounded <= bounds).all(), precision
                 assert (bounds <= USEFUL[precision] * gram.largest**2 * count).all(), precision
 
 
@@ -76,11 +76,11 @@ def test_sums_from_a_matrix_that_the_caller_gave(form):
         gram = CallableGram(lambda ids: K[ids], len(K))
     else:
         gram = SparseGram(sp.csr_matrix(K)) if form == "sparse" else MatrixGram(K, Team(1))
-    values = (K.astype(np.longdouble) + K.T)[QUERIES][:, VECTORS] / 2
+    values = (arithmetic.Wide(K) + K.T)[QUERIES][:, VECTORS] * 0.5
     for weights in WEIGHTS:
         for precision in list(USEFUL)[not gram.has_single :]:
             sums, bounds = multiply(gram, QUERIES, VECTORS, weights, Team(1), precision)
-            assert (abs(sums - (values * weights).sum(axis=1)) <= bounds).all()
+            assert (abs(sums - values @ weights).rounded <= bounds).all()
             assert (bounds <= USEFUL[precision] * N_VECTORS).all()
 
 
@@ -91,4 +91,4 @@ def test_float32_predictions(name, width, density):
     for X, kernel, values in cases(name, width, density):
         vectors = arrange(X[VECTORS], kernel, team, centred=kernel.shift_invariant)
         single, rows = Expansion(vectors, kernel, outputs, False, team), arrange_like(X[QUERIES], kernel, vectors, team)
-        assert (abs(single.sums(rows, team)[0] - values @ WEIGHTS[0]) <= single.errors(rows)[0]).all()
+        assert (abs(single.sums(rows, team)[0] - values @ WEIGHTS[0]).rounded <= single.errors(rows)[0]).all()

@@ -1,4 +1,4 @@
-"""Inputs on which rounding can fake an optimum, or keep a search from ending. Long double judges the answers."""
+"""Inputs on which rounding can fake an optimum, or keep a search from ending. Double-double judges the answers."""
 
 import warnings
 
@@ -77,7 +77,7 @@ def test_sums_in_class_order_that_pass_through_huge_values():
     # The free rows hold m and M between them to within tol, and show a wrong sum as well as any.
     beta, rows = model.dual_coef_[0], model.support_
     free = rows[abs(beta) < 1e9]
-    F = 2 * y[free] - 1 - (oracle.kernel_values(X[free], X[rows], "rbf", 1e-3) * beta).sum(axis=1)
+    F = (2 * y[free] - 1 - oracle.kernel_values(X[free], X[rows], "rbf", 1e-3) @ beta).rounded
     assert len(free) > 2 and np.ptp(F) <= model.tol and abs(F - model.intercept_[0]).max() <= model.tol
 
 

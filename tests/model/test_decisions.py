@@ -71,7 +71,6 @@ def test_predict_follows_the_decision_values_far_from_the_data(kernel, scale):
     np.testing.assert_array_equal(model.predict(X * scale), by_votes(model, X * scale))
 
 
-@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="long double is no wider than float64 here")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
 @pytest.mark.parametrize("cls", [SVC, SVR])

@@ -1,12 +1,15 @@
-"""Inputs for the back ends' tests, and their kernel values in long double, from the definitions."""
+"""Inputs for the back ends' tests, and their kernel values in double-double, from the definitions."""
 
 import numpy as np
 import scipy.sparse as sp
+from reference import from_sweep
 
 from fastsmo._checks.settings import make_settings
 from fastsmo._engine._gram import multiply
 from fastsmo._kernels.data import prepare
 from fastsmo._kernels.kernels import KERNELS
+
+oracle = from_sweep("sweep_oracle")
 
 NAMES = ["rbf", "poly", "sigmoid", "laplacian", "chi2", "intersection", "tanimoto", "cosine"]
 LAYOUTS = ["dense", "float32", "mostly zero", "csr", "wide csr"]
@@ -34,24 +37,7 @@ def true_gram(X, Z, name, gamma, degree=3, coef0=0.0):
         both = sp.vstack([X, sp.csr_matrix(Z)], "csr")
         both = sp.csr_matrix((both.data, np.unique(both.indices, return_inverse=True)[1], both.indptr)).toarray()
         X, Z = both[: X.shape[0]], both[X.shape[0] :]
-    x, z = X.astype(np.longdouble)[:, None], Z.astype(np.longdouble)[None]
-
-    def over(above, below):
-        return above / np.where(below == 0, 1, below)
-
-    def dots(x, z):
-        return np.einsum("...k,...k", x, z)
-
-    return {
-        "rbf": lambda: np.exp(-gamma * ((x - z) ** 2).sum(axis=2)),
-        "laplacian": lambda: np.exp(-gamma * np.abs(x - z).sum(axis=2)),
-        "chi2": lambda: np.exp(-gamma * over((x - z) ** 2, x + z).sum(axis=2)),
-        "intersection": lambda: np.minimum(x, z).sum(axis=2),
-        "poly": lambda: (gamma * dots(x, z) + coef0) ** degree,
-        "sigmoid": lambda: np.tanh(gamma * dots(x, z) + coef0),
-        "tanimoto": lambda: over(dots(x, z), dots(x, x) + dots(z, z) - dots(x, z)),
-        "cosine": lambda: over(dots(x, z), np.sqrt(dots(x, x) * dots(z, z))),
-    }[name]()
+    return oracle.kernel_values(X, Z, name, gamma, degree, coef0)
 
 
 def product_errors(X, name, device, precision, **parameters):
@@ -64,7 +50,7 @@ def product_errors(X, name, device, precision, **parameters):
     with prepare(X, KERNELS[name](**parameters), settings) as data:
         sums, bounds = multiply(data.gram(), rows, ids, weights, settings.team(), precision)
     K = true_gram(X[rows], X[ids], name, **parameters)
-    return np.abs(sums - K @ weights), bounds, np.abs(K).max() * np.abs(weights).sum()
+    return abs(sums - K @ weights).rounded, bounds, np.abs(K.rounded).max() * np.abs(weights).sum()
 
 
 def far_rows(name, layout):

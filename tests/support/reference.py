@@ -7,14 +7,11 @@ from pathlib import Path
 
 import clarabel
 import numpy as np
-import pytest
 import scipy.sparse as sp
 
 
 def from_sweep(name):
-    """One of the sweep's modules, such as its long double oracle."""
-    if np.finfo(np.longdouble).eps > 1e-18:
-        pytest.skip("long double is no wider than float64 here", allow_module_level=True)
+    """One of the sweep's modules, such as its double-double oracle."""
     folder = str(Path(__file__).parents[2] / "benchmarks")
     sys.path.extend({folder} - set(sys.path))
     return import_module(name)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import dense
+from reference import dense, from_sweep
 from sklearn import model_selection
 from sklearn.exceptions import ConvergenceWarning
 
@@ -51,7 +51,7 @@ def linear_model(loss, y, **options):
 
 def objective(model, X, y, w=None, b=None):
     w, b = (dense(model.coef_).ravel(), np.ravel(model.intercept_)[0]) if w is None else (w, b)
-    outputs = (dense(X).astype(np.longdouble) @ w + b).astype(float)
+    outputs = from_sweep("sweep_oracle").plane_outputs(dense(X), w, b)[0].rounded
     losses = np.maximum(abs(y - outputs) - model.epsilon if hasattr(model, "epsilon") else 1 - y * outputs, 0)
     loss = getattr(model, "loss", "")
     return w @ w / 2 + bool(loss) * b * b / 2 + model.C * (losses ** (1 + loss.startswith("squared"))).sum()

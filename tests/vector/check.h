@@ -1,4 +1,4 @@
-/* Checks every operation of the vector code against scalar formulas in long double, at each level that this CPU runs.
+/* Checks every operation of the vector code against scalar formulas, at each level that this CPU runs.
  * It needs no Python, so it can be cross-compiled. Buffers have their exact sizes, for the sanitizers. */
 #include <float.h>
 #include <math.h>
@@ -60,7 +60,7 @@ typedef struct {
 
 /* What the scalar formulas need of two rows. */
 typedef struct {
-    long double overlap, distance;
+    double overlap, distance;
     double size, terms; /* of the overlap's sum, for its rounding error */
 } Pair;
 
@@ -69,7 +69,7 @@ typedef struct {
     const Shape *shape;
     int overlap;
     Matrix matrix;
-    long double *plain; /* [row][feature], centre subtracted */
+    double *plain; /* [row][feature], centre subtracted */
     Pair pairs[ROWS][ROWS];
 } Sample;
 

@@ -11,9 +11,9 @@ static void check_combine(const Ops *ops)
     for (Index r = 0; r < HEIGHT; r++) out[r] = UNTOUCHED;
     ops->combine(reals, HEIGHT, slots, weights, COLUMNS, FIRST, HEIGHT - 1, out);
     for (Index r = 0; r < HEIGHT; r++) {
-        long double sum = UNTOUCHED;
+        double sum = UNTOUCHED;
         for (Index c = 0; r >= FIRST && r < HEIGHT - 1 && c < COLUMNS; c++)
-            sum += (long double)weights[c] * get(ops, reals, slots[c] * HEIGHT + r);
+            sum += weights[c] * get(ops, reals, slots[c] * HEIGHT + r);
         expect("combine", out[r], sum, COLUMNS * epsilon_of(ops));
     }
     free(reals);

@@ -4,14 +4,14 @@
 static void check_products(const Level *level, const Sample *sample, Index row)
 {
     const Index width = sample->shape->width, step = sample->shape->gap + 1;
-    const long double *x = sample->plain + row * width;
+    const double *x = sample->plain + row * width;
     const double weight = draw() / 3;
     double *w = random_reals(level->exact, width), *narrowed = malloc(width * sizeof *narrowed);
     double *by_column = calloc(sample->matrix.width, sizeof *by_column);
-    long double dot = 0, size = 0;
+    double dot = 0, size = 0;
     for (Index k = 0; k < width; k++) {
         by_column[k * step] = w[k], narrowed[k] = x[k];
-        dot += x[k] * w[k], size += fabsl(x[k] * w[k]);
+        dot += x[k] * w[k], size += fabs(x[k] * w[k]);
     }
     const double error = sample->pairs[row][row].terms * DBL_EPSILON * size;
     expect("row_dot", level->row_dot(&sample->matrix, row, by_column), dot, error);
@@ -25,11 +25,11 @@ static void check_products(const Level *level, const Sample *sample, Index row)
 static void check_summaries(const Level *level, const Sample *sample, Index row)
 {
     const Index width = sample->shape->width, columns = sample->matrix.width;
-    const long double *x = sample->plain + row * width;
+    const double *x = sample->plain + row * width;
     const double rounding = sample->pairs[row][row].terms * DBL_EPSILON, norm = sample->matrix.norms[row];
-    long double sum = 0, size = 0, squares = 0, spread = 0;
-    for (Index k = 0; k < width; k++) sum += x[k], size += fabsl(x[k]), squares += x[k] * x[k];
-    const long double mean = sum / columns;
+    double sum = 0, size = 0, squares = 0, spread = 0;
+    for (Index k = 0; k < width; k++) sum += x[k], size += fabs(x[k]), squares += x[k] * x[k];
+    const double mean = sum / columns;
     for (Index k = 0; k < width; k++) spread += (x[k] - mean) * (x[k] - mean);
     double moments[2];
     level->row_moments(&sample->matrix, row, moments);

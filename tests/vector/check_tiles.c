@@ -20,19 +20,19 @@ static const Kernel LINKS[] = {
 };
 
 static Index streamed[LAST], packed[PACK_ROWS];
-static long double truths[LAST][ROWS];
+static double truths[LAST][ROWS];
 static double values[LAST][ROWS], errors[LAST][ROWS];
 
-static long double true_value(const Kernel *kernel, const Sample *sample, Index i, Index j)
+static double true_value(const Kernel *kernel, const Sample *sample, Index i, Index j)
 {
-    const long double s = sample->pairs[i][j].overlap, a = sample->pairs[i][i].overlap, b = sample->pairs[j][j].overlap;
-    long double power = 1;
+    const double s = sample->pairs[i][j].overlap, a = sample->pairs[i][i].overlap, b = sample->pairs[j][j].overlap;
+    double power = 1;
     switch (kernel->link) {
     case LINK_IDENTITY: return s + kernel->coef0;
-    case LINK_TANH: return tanhl(kernel->gamma * s + kernel->coef0);
-    case LINK_DECAY: return expl(-kernel->gamma * sample->pairs[i][j].distance);
+    case LINK_TANH: return tanh(kernel->gamma * s + kernel->coef0);
+    case LINK_DECAY: return exp(-kernel->gamma * sample->pairs[i][j].distance);
     case LINK_RATIO: return a + b == 0 ? 0 : s / (a + b - s);
-    case LINK_COSINE: return a * b == 0 ? 0 : s / sqrtl(a * b);
+    case LINK_COSINE: return a * b == 0 ? 0 : s / sqrt(a * b);
     case LINK_POWER:
         for (int k = 0; k < kernel->degree; k++) power *= kernel->gamma * s + kernel->coef0;
         return power;
@@ -122,20 +122,6 @@ static void check_packs(const char *level, const Ops *ops, const Kernel *kernel,
     free(pack.memory[0]), free(pack.memory[1]), free(scratch);
 }
 
-/* The certificate's last resort. It reads features with no centre, and divides only by the product's norms. */
-static void check_extended(const Kernel *kernel, const Sample *sample)
-{
-    const int divides = kernel->link == LINK_RATIO || kernel->link == LINK_COSINE;
-    if (sample->matrix.layout == LAYOUT_TABLE || sample->matrix.centre || (divides && kernel->overlap != OVERLAP_PRODUCT))
-        return;
-    SET_CONTEXT("%s, overlap %d, link %d", sample->shape->name, kernel->overlap, kernel->link);
-    for (Index r = FIRST; r < LAST; r++) {
-        const Index j = packed[r % FEW];
-        expect("long double", extended_value(kernel, &sample->matrix, streamed[r], j) - truths[r][j], 0,
-               allowed_error(2 * LDBL_EPSILON, kernel, sample, streamed[r], j, values[r][j]));
-    }
-}
-
 void check_tiles(const Level *const *levels, const Sample *sample, int quick)
 {
     static Index turn;
@@ -152,7 +138,6 @@ void check_tiles(const Level *const *levels, const Sample *sample, int quick)
         for (Index r = FIRST; r < LAST; r++)
             for (const Index *j = packed; j < packed + distinct; j++)
                 values[r][*j] = truths[r][*j] = true_value(&kernel, sample, streamed[r], *j);
-        check_extended(&kernel, sample);
 
         for (int exact = 0; exact < 2; exact++) {
             const double epsilon = exact ? DBL_EPSILON : FLT_EPSILON;

@@ -1,32 +1,32 @@
 /* Random matrices in each layout, and their overlaps from the definitions. */
 #include "check.h"
 
-static long double overlap_of(int kind, long double x, long double z)
+static double overlap_of(int kind, double x, double z)
 {
     if (kind == OVERLAP_PRODUCT) return x * z;
     if (kind == OVERLAP_MINIMUM) return x < z ? x : z;
-    if (kind == OVERLAP_SHARED) return (fabsl(x) + fabsl(z) - fabsl(x - z)) / 2;
+    if (kind == OVERLAP_SHARED) return (fabs(x) + fabs(z) - fabs(x - z)) / 2;
     return 2 * x * z / (x + z);
 }
 
-static long double distance_of(int kind, long double x, long double z)
+static double distance_of(int kind, double x, double z)
 {
     if (kind == OVERLAP_PRODUCT) return (x - z) * (x - z);
-    return kind == OVERLAP_HARMONIC ? (x - z) * (x - z) / (x + z) : fabsl(x - z);
+    return kind == OVERLAP_HARMONIC ? (x - z) * (x - z) / (x + z) : fabs(x - z);
 }
 
 static void find_pairs(Sample *sample)
 {
     const Index width = sample->shape->width;
-    char *present = malloc(ROWS * (unsigned)width); /* long double is slow where it is emulated, so pass over zeros */
+    char *present = malloc(ROWS * (unsigned)width); /* so that zeros are passed over */
     for (Index k = 0; k < ROWS * width; k++) present[k] = sample->plain[k] != 0;
     for (Index i = 0; i < ROWS; i++)
         for (Index j = 0; j <= i; j++) {
             Pair pair = {.terms = 8};
             for (Index k = 0; k < width; k++) {
                 if (!present[i * width + k] && !present[j * width + k]) continue;
-                const long double x = sample->plain[i * width + k], z = sample->plain[j * width + k];
-                const long double overlap = overlap_of(sample->overlap, x, z);
+                const double x = sample->plain[i * width + k], z = sample->plain[j * width + k];
+                const double overlap = overlap_of(sample->overlap, x, z);
                 pair.overlap += overlap, pair.distance += distance_of(sample->overlap, x, z);
                 pair.size += fabs((double)overlap), pair.terms++;
             }
@@ -74,8 +74,8 @@ static void store_dense(Sample *sample)
     for (Index k = 0; k < width; k++) {
         const double shift = centre ? centre[k] = 5 * draw() : 0;
         for (Index row = 0; row < ROWS; row++) {
-            long double *plain = sample->plain + row * width + k;
-            *plain = (long double)store(&sample->matrix, row * stride + k, *plain + shift) - shift;
+            double *plain = sample->plain + row * width + k;
+            *plain = store(&sample->matrix, row * stride + k, *plain + shift) - shift;
             if (rounded) rounded[row * stride + k] = *plain;
         }
     }

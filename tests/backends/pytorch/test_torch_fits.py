@@ -33,7 +33,7 @@ def test_each_model(device, kind):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_kernel(device, name, layout):
     X, y = rows_for(name, layout, n=400, width=12)
-    fit, K = fastsmo.solve(X, y, kernel=name, device=device, **PARAMETERS), true_gram(X, X, name, **PARAMETERS)
+    fit, K = fastsmo.solve(X, y, kernel=name, device=device, **PARAMETERS), true_gram(X, X, name, **PARAMETERS).rounded
     assert fit.converged and reference.fit_violation(fit, K, y, 1.0) <= 1e-3
     assert_allclose(fit.decision_function(X), (K @ (fit.alpha * (2 * y - 1)) + fit.b).astype(float), atol=1e-10)
 

@@ -1,4 +1,4 @@
-"""PyTorch's sums and their error bounds, against long double."""
+"""PyTorch's sums and their error bounds, against double-double."""
 
 import numpy as np
 import pytest
