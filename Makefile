@@ -19,7 +19,7 @@ ENGINE := $(CYTHON) $(HEADERS) $(wildcard src/*/*.c) setup.py
 PYTEST := -m pytest -o faulthandler_timeout=400 -o faulthandler_exit_on_timeout=true
 WORKERS := $(if $(filter 1,$(JOBS)),,--numprocesses=$(JOBS) --dist=worksteal)
 
-.PHONY: docs demo test levels pytorch patched bench lint installs sanitize clang vector neon clean
+.PHONY: docs demo test instruction-sets pytorch patched bench lint installs sanitize clang vector neon clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
@@ -27,15 +27,15 @@ demo: $(VENV)/built
 test: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python $(PYTEST) $(WORKERS)
 
-# The tests that compare answers. `make test` runs them at the CPU's best vector level, and this at each other one.
+# The tests that compare answers. `make test` runs them at the CPU's best instruction set, and this at each other one.
 ANSWER_TESTS := $(addprefix tests/,engine kernels model training estimators functions selection) -k "not dask" \
-	$(patsubst %,--ignore=tests/%.py,$(addprefix engine/test_,simd_levels interrupts good_guest) \
+	$(patsubst %,--ignore=tests/%.py,$(addprefix engine/test_,instruction_sets interrupts good_guest) \
 	functions/test_capi model/test_collector selection/test_sklearn_tools)
 
-levels: $(VENV)/built $(VENV)/group-test
-	set -e; levels=$$($(BIN)/python -c "from fastsmo._engine._simd import available; print(*available()[1:])"); \
-	for level in $$levels; do \
-		echo "FASTSMO_SIMD=$$level"; FASTSMO_SIMD=$$level $(BIN)/python $(PYTEST) -q $(WORKERS) $(ANSWER_TESTS); \
+instruction-sets: $(VENV)/built $(VENV)/group-test
+	set -e; sets=$$($(BIN)/python -c "from fastsmo._engine._simd import available; print(*available()[1:])"); \
+	for isa in $$sets; do \
+		echo "FASTSMO_SIMD=$$isa"; FASTSMO_SIMD=$$isa $(BIN)/python $(PYTEST) -q $(WORKERS) $(ANSWER_TESTS); \
 	done
 
 # PyTorch has its own environment, so the other tests show that nothing needs it. The engine is imported in place.
@@ -138,7 +138,7 @@ neon: build/neon/check
 build/vector/%: VECTOR_CC = $(CC) $(CFLAGS)
 build/neon/%: VECTOR_CC = $(ARM_CC) -static
 # Vectors wider than the CPU's take a minute to optimise.
-build/vector/level_wide.o: VECTOR_FLAGS += -Og
+build/vector/isa_wide.o: VECTOR_FLAGS += -Og
 vpath %.c src/vector tests/vector
 
 build/vector/check: $(addprefix build/vector/,$(VECTOR_OBJECTS))

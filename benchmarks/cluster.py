@@ -137,11 +137,11 @@ def race(arguments: argparse.Namespace) -> None:
 
 
 def growth(arguments: argparse.Namespace) -> None:
-    sizes, crowds = sorted(arguments.rows), sorted({2, *arguments.workers})
+    sizes, cluster_sizes = sorted(arguments.rows), sorted({2, *arguments.workers})
     print("\nSeconds are CPU time.")
     print("| Rows | Workers | Trips | Workers, s | Subproblems, s | Other work, s | Dask, s | MB sent | MB by row |")
     empty = {}
-    for workers in crowds:
+    for workers in cluster_sizes:
         with local_cluster(workers) as client:
             empty[workers] = probe(two_gaussians(100 * workers, 2)[0])
             if workers > 2:
@@ -171,7 +171,7 @@ def growth(arguments: argparse.Namespace) -> None:
         "products": counts["workers"] * s**2 / LARGE_WORKERS,
         "subproblems": counts["subproblems"] * s,
         "the client's other work": counts["by row"] * s**2,
-        "tasks": trips * (empty[2][1] + empty[crowds[-1]][0] / crowds[-1] * LARGE_WORKERS),
+        "tasks": trips * (empty[2][1] + empty[cluster_sizes[-1]][0] / cluster_sizes[-1] * LARGE_WORKERS),
         "the client's bytes": through_client * byte_seconds,
         "network": (through_client + between_workers) / LINK_BYTES,
     }

@@ -37,7 +37,7 @@ from fastsmo._kernels.layout import arrange
 
 PHASES = ("selection", "tiles", "steps", "updates", "starter", "certificate")  # fields of _batch.WORK
 MOST_PAIRS, PAIRS_SECONDS = 15, 3.0
-LEVEL_FLAGS = {
+ISA_FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],
     "avx2": ["-DVECTOR_BYTES=32", "-mavx2", "-mfma"],
     "baseline": ["-DVECTOR_BYTES=16"],
@@ -78,7 +78,7 @@ class Limits:
 @cache
 def fma_peak() -> float:
     """One core's float32 multiply-adds a second, at the instruction set that fastsmo uses."""
-    source, flags = Path(__file__).with_name("fma_peak.c"), ["-O3", "-ffp-contract=fast", *LEVEL_FLAGS[_simd.in_use()]]
+    source, flags = Path(__file__).with_name("fma_peak.c"), ["-O3", "-ffp-contract=fast", *ISA_FLAGS[_simd.in_use()]]
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "fma_peak")
         subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", program], check=True)

@@ -28,12 +28,12 @@ class LocalProducts(backends.Products):
     def set_rows(self, rows):
         self.active, self.places = np.unique(rows, return_inverse=True)
 
-    def apply(self, ids, weights, exact):
-        self.visits.append(SimpleNamespace(rows=len(self.active), terms=len(ids), exact=exact))
+    def apply(self, ids, weights, in_float64):
+        self.visits.append(SimpleNamespace(rows=len(self.active), terms=len(ids), in_float64=in_float64))
         block = TrainingBlock(self.X, Layout(self.rows.centre, OVERLAPS[self.kernel.overlap], self.rows.sparse), 1)
         active = np.packbits(np.bincount(self.active, minlength=self.rows.count) > 0).tobytes()
-        sums = block.serve(active, Request(self.kernel, self.X[ids], weights, exact))[0][self.places]
-        return sums if exact else sums * np.float64(1 + self.skew)
+        sums = block.serve(active, Request(self.kernel, self.X[ids], weights, in_float64))[0][self.places]
+        return sums if in_float64 else sums * np.float64(1 + self.skew)
 
     def release(self):
         self.active = self.places = None

@@ -68,7 +68,7 @@ class Gram:
         self.columns = None if kernel == "linear" else Wide(np.zeros((len(X), len(X))))
 
     def outputs(self, beta, b=0.0, rounding=ROUNDING):
-        """K @ beta + b; the doubt in the differences between its entries; and the further doubt in its level."""
+        """K @ beta + b; the error bound of the differences between its entries; and the further one of its intercept."""
         used = np.flatnonzero(beta)
         if self.kernel == "linear":
             return self._linear_outputs(used, beta[used], b, rounding)
@@ -85,17 +85,17 @@ class Gram:
         """With x = u + c, so that a large offset c does not swamp the sums. That subtraction is exact.
 
         Weights that sum to zero do so only up to rounding, and a model forms its w from centred rows.
-        So what the rest of their sum would add, by way of the centre, is doubt too.
+        So what the rest of their sum would add, by way of the centre, is error too.
         """
         centre = self.X[0] * (abs(self.X[0]) > 2 * np.ptp(self.X, axis=0))
         U, total = self.X - centre, math.fsum(weights)
         whole = Wide(total) + math.fsum([*weights, -total])
         w = product(U[used].T, weights).sum() + whole * centre
         outputs, sizes = (w * U).sum() + (w @ centre + b), abs(weights) @ abs(U[used])
-        doubt = rounding * ((abs(U) @ sizes).max() + abs(outputs.rounded).max())
+        error = rounding * ((abs(U) @ sizes).max() + abs(outputs.rounded).max())
         rest, far = 0 if misses(weights) else abs(total), abs(self.X).max(axis=0)
-        level_doubt = rounding * (abs(centre) @ sizes + abs(b)) + rest * (far @ far)
-        return outputs, doubt + rest * (abs(U) @ abs(centre)).max(), level_doubt
+        intercept_error = rounding * (abs(centre) @ sizes + abs(b)) + rest * (far @ far)
+        return outputs, error + rest * (abs(U) @ abs(centre)).max(), intercept_error
 
 
 class HeldPlanes:
@@ -135,21 +135,21 @@ def misses(beta, total=0.0):
     return not abs(math.fsum(beta) - total) <= BALANCE * (abs(beta).sum() + abs(total))
 
 
-def one_level(m, M, doubt, level_doubt):
+def one_intercept(m, M, error, intercept_error):
     """F is measured from b, which must lie between m − tol and M + tol."""
-    return float(max(m - M - 2 * doubt, max(m, -M) - doubt - level_doubt))
+    return float(max(m - M - 2 * error, max(m, -M) - error - intercept_error))
 
 
-def two_levels(first, second, doubt, level_doubt):
-    """Each group has its (m, M), and b lies midway between their levels."""
+def two_intercepts(first, second, error, intercept_error):
+    """Each group has its (m, M), and b lies midway between their intercepts."""
     (m1, M1), (m2, M2) = first, second
-    return float(max(max(m1 - M1, m2 - M2) - 2 * doubt, max(m1 + m2, -M1 - M2) / 2 - doubt - level_doubt))
+    return float(max(max(m1 - M1, m2 - M2) - 2 * error, max(m1 + m2, -M1 - M2) / 2 - error - intercept_error))
 
 
 def program(gram, beta, b, target, lower, upper, total=0.0):
     """Minimise β'Kβ/2 − target'β, within bounds and with a fixed sum."""
-    outputs, *doubts = gram.outputs(beta, b)
-    return np.inf if misses(beta, total) else one_level(*extremes(beta, lower, upper, target - outputs), *doubts)
+    outputs, *errors = gram.outputs(beta, b)
+    return np.inf if misses(beta, total) else one_intercept(*extremes(beta, lower, upper, target - outputs), *errors)
 
 
 def pairs_of(coef, labels, costs):
@@ -170,12 +170,12 @@ def classifier(gram, coef, intercept, labels, costs, nu=None):
             continue
         # The model holds the answer divided by its margin, so its bounds are known only to within rounding.
         scale = np.broadcast_to(nu, len(intercept))[k] * (upper - lower).sum() / abs(beta).sum()
-        outputs, *doubts = gram.outputs(beta, b)
+        outputs, *errors = gram.outputs(beta, b)
         groups = (
             extremes(scale * beta[own], lower[own], upper[own], -scale * outputs[own], slack=1e-12 * costs[own])
             for own in (first, ~first)
         )
-        worst = max(worst, np.inf if misses(beta) else two_levels(*groups, *(scale * doubt for doubt in doubts)))
+        worst = max(worst, np.inf if misses(beta) else two_intercepts(*groups, *(scale * error for error in errors)))
     return worst
 
 
@@ -191,20 +191,20 @@ def tube_extremes(beta, lower, upper, F, epsilon):
 
 
 def regressor(gram, beta, b, y, costs, epsilon=0.0, nu=None):
-    """With `nu`, either the pulls add up to what it allows, or they are less and the tube has closed."""
-    outputs, *doubts = gram.outputs(beta, b)
+    """With `nu`, either α and α* add up to what it allows, or they are less and the tube has closed."""
+    outputs, *errors = gram.outputs(beta, b)
     F, spent = y - outputs, 0 if nu is None else abs(beta).sum() / (nu * costs.sum())
     if misses(beta) or spent > 1 + 1e-12:
         return np.inf
-    closed = one_level(*tube_extremes(beta, -costs, costs, F, epsilon), *doubts)
+    closed = one_intercept(*tube_extremes(beta, -costs, costs, F, epsilon), *errors)
     if spent < 1 - 1e-11:
         return closed
     groups = extremes(np.maximum(beta, 0), 0, costs, F), extremes(np.minimum(beta, 0), -costs, 0, F)
-    return min(closed, two_levels(*groups, *doubts))
+    return min(closed, two_intercepts(*groups, *errors))
 
 
 def plane_outputs(X, coef, b, rounding=ROUNDING):
-    """X @ coef + b, and the doubt in it."""
+    """X @ coef + b, and the error bound of it."""
     terms = product(X, coef)
     return terms.sum() + b, rounding * (abs(terms.rounded).sum(axis=1).max() + abs(b))
 
@@ -217,9 +217,9 @@ def implied_weights(X, beta, scaling):
 
 def mismatch_gap(X, beta, coef, b, scaling, imbalance=0.0):
     """What the distance from the model's weights to X'β adds to the duality gap. β may lack some of a fixed sum."""
-    implied, doubt = implied_weights(X, beta, scaling)
-    doubt[:-1] += imbalance * abs(X).max(axis=0)
-    return ((abs(np.append(coef, ratio(b, scaling)) - implied).rounded - doubt).clip(0) ** 2).sum() / 2
+    implied, error = implied_weights(X, beta, scaling)
+    error[:-1] += imbalance * abs(X).max(axis=0)
+    return ((abs(np.append(coef, ratio(b, scaling)) - implied).rounded - error).clip(0) ** 2).sum() / 2
 
 
 def mismatch_tol(gap, beta):
@@ -231,68 +231,68 @@ def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling, l1=False):
 
     With the l1 penalty, X'β must be a subgradient of it.
     """
-    outputs, doubt = plane_outputs(X, coef, b)
+    outputs, error = plane_outputs(X, coef, b)
     m, M = tube_extremes(beta, lower, upper, y - ridge * beta - outputs, epsilon)
     if l1:
-        (slopes, slope_doubt), w = implied_weights(X, beta, scaling), np.append(coef, b)
-        mismatch = ((abs(slopes - np.sign(w)) - 1.0 * (w == 0)).rounded - slope_doubt).max()
+        (slopes, slope_error), w = implied_weights(X, beta, scaling), np.append(coef, b)
+        mismatch = ((abs(slopes - np.sign(w)) - 1.0 * (w == 0)).rounded - slope_error).max()
     else:
         mismatch = mismatch_tol(mismatch_gap(X, beta, coef, b, scaling), beta)
-    return float(max(max(m, 0) - min(M, 0) - 2 * doubt, mismatch))
+    return float(max(max(m, 0) - min(M, 0) - 2 * error, mismatch))
 
 
 def joint_slopes(X, coefs, intercepts, labels, rounding=ROUNDING):
-    """[class, row]: whether it is the row's own class, and its slope F less the own class's. And the doubt in F."""
+    """[class, row]: whether it is the row's own class, and its slope F less the own class's. And the error bound of F."""
     own = labels == np.arange(len(coefs))[:, None]
-    F, doubts = Wide(1.0 * own), []
+    F, errors = Wide(1.0 * own), []
     for k, (coef, b) in enumerate(zip(coefs, intercepts, strict=True)):
-        outputs, doubt = plane_outputs(X, coef, b, rounding)
+        outputs, error = plane_outputs(X, coef, b, rounding)
         F[k] -= outputs
-        doubts.append(doubt)
-    return own, (F - F[labels, np.arange(len(X))]).rounded, max(doubts) + rounding
+        errors.append(error)
+    return own, (F - F[labels, np.arange(len(X))]).rounded, max(errors) + rounding
 
 
 def joint(X, coefs, intercepts, labels, costs, scaling, betas):
     """Crammer and Singer's problem: each row's variables sum to zero, and only its own class's may be positive."""
-    own, F, doubt = joint_slopes(X, coefs, intercepts, labels)
+    own, F, error = joint_slopes(X, coefs, intercepts, labels)
     if (betas > own * costs).any() or any(map(misses, betas.T)):
         return np.inf
     rising = np.where(betas < own * costs, F, -np.inf).max(axis=0)
-    violation = (at_least(rising) + at_least(-F.min(axis=0))).max() - 2 * doubt
+    violation = (at_least(rising) + at_least(-F.min(axis=0))).max() - 2 * error
     gap = sum(mismatch_gap(X, *one, scaling) for one in zip(betas, coefs, intercepts, strict=True))
     return float(max(violation, mismatch_tol(gap, betas)))
 
 
-def total_loss(shortfalls, costs, power, doubt):
-    """The least and the most that the loss can be, if each shortfall is in so much doubt."""
+def total_loss(shortfalls, costs, power, error):
+    """The least and the most that the loss can be, if each shortfall is off by so much."""
     used = costs > 0
-    return np.array([costs[used] @ (shortfalls[used] + shift).clip(0) ** power for shift in (-doubt, doubt)])
+    return np.array([costs[used] @ (shortfalls[used] + shift).clip(0) ** power for shift in (-error, error)])
 
 
 def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
     """The ranges in which float64 may find the primal and the dual objective. A classifier has no `epsilon`."""
-    outputs, doubt, level_doubt = gram.outputs(beta, b, FLOAT64)
-    doubt += level_doubt + FLOAT64 * abs(y).max()
-    quadratic, slack = ((outputs - b) @ beta).rounded, doubt * abs(beta).sum() * np.array([-1, 1])
+    outputs, error, intercept_error = gram.outputs(beta, b, FLOAT64)
+    error += intercept_error + FLOAT64 * abs(y).max()
+    quadratic, slack = ((outputs - b) @ beta).rounded, error * abs(beta).sum() * np.array([-1, 1])
     shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded
     if isinstance(gram, HeldPlanes):  # its dual is that of a β with more digits than the model keeps
-        primal = (gram.w_of(beta, b) ** 2).sum() / 2 + total_loss(shortfalls, costs, 1, doubt) + slack
+        primal = (gram.w_of(beta, b) ** 2).sum() / 2 + total_loss(shortfalls, costs, 1, error) + slack
         return primal, (-np.inf, primal[1])
     dual = beta @ y - (epsilon or 0) * abs(beta).sum() - quadratic / 2
-    return quadratic / 2 + slack + total_loss(shortfalls, costs, 1, doubt), dual + slack
+    return quadratic / 2 + slack + total_loss(shortfalls, costs, 1, error), dual + slack
 
 
 def plane_objective(X, coef, b, y, costs, power, epsilon, scaling, l1=False):
     """The same range for a linear model's primal objective, from its weights alone."""
-    outputs, doubt = plane_outputs(X, coef, b, FLOAT64)
+    outputs, error = plane_outputs(X, coef, b, FLOAT64)
     shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded
     weights = np.append(coef, ratio(b, scaling))
     penalty = abs(weights).sum() if l1 else weights @ weights / 2
-    return penalty + total_loss(shortfalls, costs, power, doubt + FLOAT64 * abs(y).max())
+    return penalty + total_loss(shortfalls, costs, power, error + FLOAT64 * abs(y).max())
 
 
 def joint_objective(X, coefs, intercepts, labels, costs, scaling):
-    own, F, doubt = joint_slopes(X, coefs, intercepts, labels, FLOAT64)
+    own, F, error = joint_slopes(X, coefs, intercepts, labels, FLOAT64)
     shortfalls = -np.where(own, np.inf, F).min(axis=0)
     penalty = (np.c_[coefs, ratio(intercepts, scaling)] ** 2).sum() / 2
-    return penalty + total_loss(shortfalls, costs, 1, doubt)
+    return penalty + total_loss(shortfalls, costs, 1, error)

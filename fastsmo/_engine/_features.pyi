@@ -8,5 +8,5 @@ from fastsmo._kernels.kernels import Kernel
 
 class FeatureGram(Gram):
     def __init__(
-        self, rows: Rows, kernel: Kernel, twins: Indices | None = None, blocks: ClassBlocks | None = None
+        self, rows: Rows, kernel: Kernel, duplicates: Indices | None = None, blocks: ClassBlocks | None = None
     ) -> None: ...

@@ -12,7 +12,7 @@ class LinearGram(FeatureGram):
         self,
         rows: Rows,
         kernel: Kernel,
-        twins: Indices | None = None,
+        duplicates: Indices | None = None,
         blocks: ClassBlocks | None = None,
         constant: float = 0,
     ) -> None: ...

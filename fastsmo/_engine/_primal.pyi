@@ -13,7 +13,7 @@ def judge_plane(
     low: Floats,
     w: Floats,
     scaling: float,
-    levels: Floats,
+    intercepts: Floats,
     tol: float,
     out: Figures,
     team: Team,

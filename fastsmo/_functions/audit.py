@@ -75,8 +75,8 @@ class Claim:
         Cs = np.full((len(batch.fits), 1), self.C if formulation.has_cost else 1.0)
         return replace(formulation.problems(batch), Cs=Cs)
 
-    def judge(self, data: Data, problems: Problems, net: Floats, levels: Any, w: Matrix | None) -> Figures:
-        claims = problems.claiming(problems.split(net), levels, self.precision.bound, self.precision.total)
+    def judge(self, data: Data, problems: Problems, net: Floats, intercepts: Any, w: Matrix | None) -> Figures:
+        claims = problems.claiming(problems.split(net), intercepts, self.precision.bound, self.precision.total)
         return judge(data, claims, self.tol, w)
 
 
@@ -276,13 +276,13 @@ def _nu_pairs(claim: Claim, data: Data, batch: Batch, beta: Floats, b: Floats, n
     mass = np.add.reduceat(np.abs(beta), batch.starts[:-1])
     margins = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
     beta = beta * margins.repeat(np.diff(batch.starts))
-    levels = np.stack([b - 1, b + 1], axis=1) * margins[:, None]
+    intercepts = np.stack([b - 1, b + 1], axis=1) * margins[:, None]
     w = None if claim.w is None else sp.diags(margins) @ claim.w
-    figures = claim.judge(data, problems, beta, levels, w)
+    figures = claim.judge(data, problems, beta, intercepts, w)
     for k in np.flatnonzero((figures["status"] == OPTIMAL) & (RELIABLE * margins < claim.tol)).tolist():
         stricter = replace(claim, tol=RELIABLE * margins[k])
         own_w = None if w is None else w[[k]]
-        (figures[k],) = stricter.judge(data, problems.single(k), beta[problems.variables_of(k)], levels[k], own_w)
+        (figures[k],) = stricter.judge(data, problems.single(k), beta[problems.variables_of(k)], intercepts[k], own_w)
     return figures
 
 
@@ -301,18 +301,18 @@ def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: fl
     if claim.nu is None:
         return claim.judge(data, claim.problems(EpsilonSvr(epsilon), batch), net, b, claim.w)
     if np.abs(net).sum() < claim.nu * claim.C * weights.sum() * (1 - claim.precision.total):
-        # Pulls that cancel within a row are not stored, and they are optimal only if the tube has closed.
+        # An α and α* that cancel are not stored, and they are optimal only if the tube has closed.
         return claim.judge(data, claim.problems(EpsilonSvr(0), batch), net, b, claim.w)
 
-    # ε is not stored. Rows that could pull harder lie within it, and rows that pull lie at least that far out.
+    # ε is not stored. Rows under their bound lie within it, and support vectors lie at least that far out.
     problems = claim.problems(NuSvr(claim.nu), batch)
     terms = batch.rows[net != 0], net[net != 0], data.settings.team()
     if claim.w is None:
         errors = batch.targets - multiply(data.gram(), batch.rows, *terms)[0] - centring_shift(data.gram(), *terms) - b
     else:
         errors = batch.targets - linear_outputs(data.X, claim.w, b, data.settings.team())[0, batch.rows]
-    reach, pulls = np.append(errors, -errors), np.abs(problems.split(net))
-    rounding = claim.precision.bound * pulls.max()
-    least = reach[pulls < claim.C * np.tile(batch.weights, 2) - rounding].max(initial=0)
-    tube = (least + reach[pulls > rounding].min()) / 2
+    reach, alpha = np.append(errors, -errors), np.abs(problems.split(net))
+    rounding = claim.precision.bound * alpha.max()
+    least = reach[alpha < claim.C * np.tile(batch.weights, 2) - rounding].max(initial=0)
+    tube = (least + reach[alpha > rounding].min()) / 2
     return claim.judge(data, problems, net, b + np.array([tube, -tube]), claim.w)

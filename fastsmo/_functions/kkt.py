@@ -82,9 +82,9 @@ def check_kkt(
 
     rows, reach, settings = np.arange(n_rows), signs * weights, judging_settings(tol)
     problem = Problems(whole(rows), rows, signs, reach.clip(max=0), reach.clip(0), np.zeros((1, 1)), Cs=np.array([[C]]))
-    level = np.array([math.nan if b is None else number("b", b)])
+    intercept = np.array([math.nan if b is None else number("b", b)])
     w = None if w is None else _as_row(w, X.shape[1])
-    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, level), tol, w)
+    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, intercept), tol, w)
     conditions = conditions_of(figures)
     objectives = objectives_of(figures, figures["quadratic"], 1 - figures["outward"] if math.isinf(C) else None)
     if w is None or figures["plane"][0]:
@@ -95,7 +95,7 @@ def check_kkt(
     error, size, sums, quadratic = _compare_w(w, derived, X, beta)
     conditions["stationarity"] = np.maximum(conditions["stationarity"], error)
     conditions["ok"] &= error <= FOREIGN_BALANCE * size
-    margins = (signs * (sums + figures["level"][0, 0]))[weights > 0]
+    margins = (signs * (sums + figures["intercept"][0, 0]))[weights > 0]
     if math.isinf(C):
         primal = quadratic / 2 / margins.min() ** 2 if margins.min() > 0 else math.inf
     else:

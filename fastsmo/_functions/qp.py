@@ -219,7 +219,7 @@ def minimise(gram: Gram, signs: Floats, problem: Problems, settings: Settings) -
 
 
 def _minimise(quadratic: Quadratic, signs: Floats, settings: Settings) -> tuple[QPResult, Answer]:
-    problem = replace(quadratic.problem, exact_support=quadratic.deferred is None)
+    problem = replace(quadratic.problem, float64_support=quadratic.deferred is None)
     answer = search(quadratic.gram, problem, settings, quadratic.sparse)
     found = answer.figures[0]
     if found["status"] == UNBOUNDED:
@@ -237,7 +237,7 @@ def _minimise(quadratic: Quadratic, signs: Floats, settings: Settings) -> tuple[
         objective = lambda: form() / 2 - linear  # noqa: E731
     result = QPResult(
         alpha=alpha,
-        b=float(found["level"][0]),
+        b=float(found["intercept"][0]),
         objective=objective,
         violation=float(found["violation"]),
         status=status_of(answer.figures),

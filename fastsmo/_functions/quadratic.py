@@ -85,7 +85,7 @@ def _from_kernel(Q: KernelMatrix, signs: Floats, problem: Problems, settings: Se
 
     with prepare(X, kernel, settings, zero_sum=problem.totals[0, 0] == 0) as data:
         if not _can_merge(problem):
-            data.twins = None  # type: ignore[misc]
+            data.duplicates = None  # type: ignore[misc]
         gram = data.gram(None, problem.rows, np.array([len(problem.rows)]))
         gram = SignedGram(gram, signs) if is_mixed else gram
         yield Quadratic(
@@ -102,7 +102,7 @@ def _is_stacked(X: Matrix) -> bool:
 
 
 def _is_tube(problem: Problems) -> bool:
-    """Whether the variables' halves pull up and down as in ε-SVR, so that the solver can give each row one sum."""
+    """Whether the variables' halves are α and α* as in ε-SVR, so that the solver can give each row one sum."""
     half = len(problem.target) // 2
     if problem.lower[:half].any() or problem.upper[half:].any():
         return False

@@ -67,7 +67,7 @@ def _tol_at(answer: Answer, problem: Problems, variation: float, tol: float) -> 
     median = np.median(problem.target)
     spread = np.quantile(np.abs(problem.target - median), BULK)
     size = answer.figures["noise"][0] / np.finfo(float).eps
-    forced = max(abs(answer.figures["level"][0, 0] - median), LEAST_SHARE * size)
+    forced = max(abs(answer.figures["intercept"][0, 0] - median), LEAST_SHARE * size)
     if variation:  # a sample can miss all of a sparse K
         forced = min(forced, variation * answer.figures["mass"][0])
     return scaled_tol(tol, max(spread, forced), 16 * size)

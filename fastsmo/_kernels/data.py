@@ -72,11 +72,11 @@ class Data(ABC):
         """The Gram matrix's K(x, x)."""
 
     @abstractmethod
-    def keepsake(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
+    def stored_state(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
         """The kernel, vectors and number of features of a model that was given `rows`, and uses rows[support]."""
 
     @property
-    def twins(self) -> Indices | None:
+    def duplicates(self) -> Indices | None:
         """For each row, the first that equals it; None if there are none, or it is not known."""
         return None
 
@@ -85,7 +85,7 @@ class FeatureData(Data):
     """Rows of features, for a named kernel."""
 
     def __init__(self, X: Matrix, kernel: Kernel, settings: Settings, zero_sum: bool, merged: bool = True) -> None:
-        """`merged` says that `twins` will be wanted."""
+        """`merged` says that `duplicates` will be wanted."""
         super().__init__(X, kernel, settings)
         self.columns: Indices | None = None  # those of X that `rows` has, if not all
         used = X
@@ -117,8 +117,8 @@ class FeatureData(Data):
             self._products.close()
 
     @cached_property
-    def twins(self) -> Indices | None:
-        return self.rows.twins(self.settings.team())
+    def duplicates(self) -> Indices | None:
+        return self.rows.duplicates(self.settings.team())
 
     @property
     def is_shared(self) -> bool:  # type: ignore[override]
@@ -143,7 +143,7 @@ class FeatureData(Data):
         return self.kernel if gamma is None else replace(self.kernel, gamma=float(gamma))
 
     def _local_gram(self, kernel: Kernel, blocks: ClassBlocks | None = None) -> FeatureGram:
-        return (LinearGram if kernel.is_linear else FeatureGram)(self.rows, kernel, self.twins, blocks)
+        return (LinearGram if kernel.is_linear else FeatureGram)(self.rows, kernel, self.duplicates, blocks)
 
     def expect(self, order: Indices, fits: float, gammas: Floats | None = None) -> None:
         if self._table is not None or self._is_remote or not self._is_costly:
@@ -172,7 +172,7 @@ class FeatureData(Data):
             return
         rows = self.rows if found.table.has_layout_of(self.rows) else found.table.lay_out(self.X, team)
         if kernel.link != "decay" or kernel.gamma * rows.largest_norm <= FAR:
-            source = (LinearGram if kernel.is_linear else FeatureGram)(rows, kernel, self.twins)
+            source = (LinearGram if kernel.is_linear else FeatureGram)(rows, kernel, self.duplicates)
             self.rows, self._table = rows, StoredGram(source, found.table.values, found.places)
             self._expected_work = 0.0
 
@@ -198,7 +198,7 @@ class FeatureData(Data):
             if self._products is None:
                 self._products = backend_for(self.settings.device).open(self.X, self.rows)
             self.rows.keep_rounded(team)
-            return RemoteGram(self.rows, kernel, self.twins, self._products)
+            return RemoteGram(self.rows, kernel, self.duplicates, self._products)
 
         blocks = None
         if order is not None and self._table is None and self._is_costly:
@@ -230,7 +230,7 @@ class FeatureData(Data):
     def take(self, rows: Indices) -> Matrix:
         return self.X[rows] if sp.issparse(self.X) else take_dense_rows(self.X, rows, self.settings.team())
 
-    def keepsake(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
+    def stored_state(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
         return self._with(gamma), self.take(rows[support]), self.X.shape[1]
 
 
@@ -277,7 +277,7 @@ class GivenData(Data):
         assert isinstance(self.kernel, Function)
         return self.matrix is None or gives_same_parts(self.kernel, self.X, self.matrix, columns)
 
-    def keepsake(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
+    def stored_state(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
         if not isinstance(self.kernel, Function):
             return self.kernel, np.empty((0, 0)), len(rows)
         every_row = len(rows) == self.n_rows and (rows == np.arange(len(rows))).all()

@@ -19,8 +19,8 @@ from fastsmo._kernels.layout import arrange, arrange_like
 from fastsmo._kernels.scope import current_store
 from fastsmo._kernels.tables import FAR, Content, Kind
 
-# If float32 leaves more than this share of the first rows in doubt, the rest go straight to float64.
-TRIAL_ROWS, MOST_DOUBTFUL = 192, 0.5
+# If float32 leaves more than this share of the first rows to recompute, the rest go straight to float64.
+TRIAL_ROWS, MOST_RECOMPUTED = 192, 0.5
 LEAST_STORED_QUERIES = 64  # fewer cost less than finding the vectors in a scope's store
 OUTPUTS_AT_A_TIME = 1 << 20
 
@@ -39,10 +39,10 @@ class Expanded:
     def rows(self) -> Rows:
         return arrange(self.vectors, self.kernel, Team(1), centred=self.kernel.shift_invariant)
 
-    def packed(self, exact: bool, team: Team) -> Expansion:
-        if exact not in self._packed:
-            self._packed[exact] = Expansion(self.rows, self.kernel, self.outputs, exact, team)
-        return self._packed[exact]
+    def packed(self, in_float64: bool, team: Team) -> Expansion:
+        if in_float64 not in self._packed:
+            self._packed[in_float64] = Expansion(self.rows, self.kernel, self.outputs, in_float64, team)
+        return self._packed[in_float64]
 
     @cached_property
     def _has_single(self) -> bool:
@@ -56,7 +56,7 @@ class Expanded:
             require_finite("X", X)
         return rows
 
-    def _stored_sums(self, X: Matrix, team: Team, exact: bool) -> Callable[[slice], Floats] | None:
+    def _stored_sums(self, X: Matrix, team: Team, in_float64: bool) -> Callable[[slice], Floats] | None:
         """A way to the sums of some of X's rows, if a scope's store has their overlaps with the vectors."""
         store, kernel = current_store(), self.kernel
         if store is None or X.shape[0] < LEAST_STORED_QUERIES:
@@ -64,7 +64,7 @@ class Expanded:
         kind = Kind.of(X, kernel.overlap, kernel.shift_invariant)
         if kind != Kind.of(self.vectors, kernel.overlap, kernel.shift_invariant):
             return None
-        found = store.table_for_queries(Content(self.vectors, team), Content(X, team), kind, exact)
+        found = store.table_for_queries(Content(self.vectors, team), Content(X, team), kind, in_float64)
         if found is None:
             return None
         (table, vectors), queries = found
@@ -83,7 +83,7 @@ class Expanded:
     def winners(self, X: Matrix, intercept: Floats, n_classes: int, team: Team) -> Indices:
         """The class that each row's float64 outputs vote for; -1 if they are not finite.
 
-        It votes in float32, and again in float64 wherever the error bound leaves the winner in doubt.
+        It votes in float32, and again in float64 wherever the error bound leaves the winner open.
         """
 
         if (stored := self._stored_sums(X, team, False)) is not None:
@@ -92,8 +92,8 @@ class Expanded:
             votes = [np.where(np.isfinite(part).all(axis=0), tally(part, n_classes), -1) for part in parts]
             return np.concatenate(votes)
 
-        def vote(rows: Matrix, exact: bool) -> Indices:
-            return self.packed(exact, team).winners(self.queries(rows, team), intercept, n_classes, team)
+        def vote(rows: Matrix, in_float64: bool) -> Indices:
+            return self.packed(in_float64, team).winners(self.queries(rows, team), intercept, n_classes, team)
 
         if not self._has_single:
             return vote(X, True)
@@ -101,8 +101,8 @@ class Expanded:
             winners = vote(X, False)
         else:
             trial = vote(X[:TRIAL_ROWS], False)
-            winners = np.append(trial, vote(X[TRIAL_ROWS:], bool(np.mean(trial < 0) > MOST_DOUBTFUL)))
-        doubtful = np.flatnonzero(winners < 0)
-        if len(doubtful):
-            winners[doubtful] = vote(X[doubtful], True)
+            winners = np.append(trial, vote(X[TRIAL_ROWS:], bool(np.mean(trial < 0) > MOST_RECOMPUTED)))
+        to_recompute = np.flatnonzero(winners < 0)
+        if len(to_recompute):
+            winners[to_recompute] = vote(X[to_recompute], True)
         return winners

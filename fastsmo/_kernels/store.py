@@ -102,13 +102,13 @@ class Store:
         return Found(table, places)
 
     def table_for_queries(
-        self, vectors: Content, queries: Content, kind: Kind, exact: bool
+        self, vectors: Content, queries: Content, kind: Kind, in_float64: bool
     ) -> tuple[Found, Indices] | None:
         """A complete table that holds a model's vectors, and the places of the queries in it."""
         n_queries = queries.X.shape[0]
         if 8 * n_queries**2 > self.size or not any(table.kind == kind for table in self._tables):
             return None
-        history = self.note(queries, (1 + exact) * n_queries * vectors.X.shape[0])
+        history = self.note(queries, (1 + in_float64) * n_queries * vectors.X.shape[0])
         if not history.seen or not (own := self._holding(vectors, kind)):
             return None
         table: Table | None = own.table

@@ -48,7 +48,7 @@ def _part(problems: Problems, some: Indices) -> tuple[Problems, np.ndarray | sli
     points = problems.points_of(some)
     variables = np.isin(np.arange(len(sizes)), some).repeat(problems.sides * sizes)
     places: dict[str, np.ndarray] = dict.fromkeys(("target", "lower", "upper", "group", "start"), variables)
-    places |= dict.fromkeys(("rows", "ridge"), points) | dict.fromkeys(("totals", "Cs", "gammas", "levels"), some)
+    places |= dict.fromkeys(("rows", "ridge"), points) | dict.fromkeys(("totals", "Cs", "gammas", "intercepts"), some)
     arrays = {name: values[own] for name, own in places.items() if (values := getattr(problems, name)) is not None}
     return replace(problems, starts=np.append(0, sizes[some].cumsum()), **arrays), variables
 

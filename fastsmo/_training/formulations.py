@@ -89,7 +89,7 @@ def _regression_tols(tol: float, samples: Samples, epsilon: float) -> Floats:
 
 @dataclass(frozen=True)
 class EpsilonSvr(Formulation):
-    """A point pulls once it is further than ε from the fit."""
+    """A point is a support vector once it is further than ε from the fit."""
 
     epsilon: float
     svm_type = "epsilon_svr"
@@ -106,7 +106,7 @@ class EpsilonSvr(Formulation):
 
 @dataclass(frozen=True)
 class NuSvr(Formulation):
-    """The pull in each direction is ν/2 of the total cost, and ε is whatever that takes."""
+    """The sums of α and of α* are each ν/2 of the total cost, and ε is whatever that takes."""
 
     nu: float
     svm_type = "nu_svr"
@@ -120,7 +120,7 @@ class NuSvr(Formulation):
 
 
 def closed_tube(problem: Problems) -> Problems:
-    """A ν-SVR's problem when its ε is 0. Pulls that cancel then meet its totals, whatever the net β is."""
+    """A ν-SVR's problem when its ε is 0. An α and α* that cancel then meet its totals, whatever the net β is."""
     return replace(problem, totals=np.zeros((len(problem.totals), 1)), group=None)
 
 
@@ -142,5 +142,5 @@ class OneClass(Formulation):
     def problems(self, batch: Batch) -> Problems:
         zeros = np.zeros(len(batch.rows))
         return Problems(
-            batch.starts, batch.rows, zeros, zeros, batch.weights, _totals(batch, self.nu), level_above=True
+            batch.starts, batch.rows, zeros, zeros, batch.weights, _totals(batch, self.nu), intercept_above=True
         )

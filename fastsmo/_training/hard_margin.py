@@ -61,11 +61,11 @@ def _not_separable(reason: str, n_rows: int, rows: Indices, weights: Floats) -> 
 
 def refuse_shared_points(data: Data, samples: Samples) -> None:
     """Raise if one point is in two classes, which no kernel can separate."""
-    if data.twins is None:
+    if data.duplicates is None:
         return
     for fit in range(len(samples)):
         rows, labels = samples.rows[samples.members_of(fit)], np.arange(samples.n_classes).repeat(samples.counts[fit])
-        _, firsts, groups = np.unique(data.twins[rows], return_index=True, return_inverse=True)
+        _, firsts, groups = np.unique(data.duplicates[rows], return_index=True, return_inverse=True)
         for later in np.flatnonzero(labels != labels[firsts[groups]])[:1]:
             pair = np.sort(rows[[firsts[groups[later]], later]])
             raise _not_separable(f"rows {pair[0]} and {pair[1]} are the same point", data.n_rows, pair, np.ones(2))

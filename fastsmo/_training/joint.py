@@ -1,7 +1,7 @@
 """Crammer and Singer's joint problem for all the classes, and the certificate of an answer to it.
 
-Each row has a dual variable for each class, and a level. With F = [k = y] − f_k, the conditions are the usual ones:
-F is at most the level wherever β can rise, and at least the level wherever it can fall, which is everywhere.
+Each row has a dual variable for each class, and a threshold. With F = [k = y] − f_k, the conditions are the usual ones:
+F is at most the threshold wherever β can rise, and at least the threshold wherever it can fall, which is everywhere.
 """
 
 from dataclasses import dataclass
@@ -86,11 +86,11 @@ class JointProblem:
         unbalanced = 4 * UNIT * self.n_classes * (np.abs(low) + UNIT * self.n_classes * np.abs(high)).sum(axis=1)
         distance = 1.001 * (np.linalg.norm(np.abs(differences) + implied_errors) + unbalanced @ lengths)
 
-        # With each row's level taken from its targets, all the rows make one problem with no fixed sum.
+        # With each row's threshold taken from its targets, all the rows make one problem with no fixed sum.
         F = targets - outputs
         least = F.min(axis=1)
-        levels = (least + np.maximum(np.where(beta < upper, F, -np.inf).max(axis=1), least)) / 2
-        shifted = (targets - levels[:, None]).ravel()
+        thresholds = (least + np.maximum(np.where(beta < upper, F, -np.inf).max(axis=1), least)) / 2
+        shifted = (targets - thresholds[:, None]).ravel()
         every = np.arange(beta.size)
         problem = Problems(
             whole(every), every, shifted, np.full(beta.size, -np.inf), upper.ravel(), np.zeros((1, 1)), balanced=False

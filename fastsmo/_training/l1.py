@@ -162,11 +162,11 @@ class Design:
         errors = self.lengths * (
             UNIT * (np.count_nonzero(high) + 2) * np.linalg.norm(high) + 1.01 * np.linalg.norm(low)
         )
-        (doubtful,) = np.nonzero((errors > settings.tol / 64) & ~(np.abs(slopes) + errors < 1 - settings.tol))
-        if len(doubtful):
-            some = self.columns[doubtful].T
+        (to_recompute,) = np.nonzero((errors > settings.tol / 64) & ~(np.abs(slopes) + errors < 1 - settings.tol))
+        if len(to_recompute):
+            some = self.columns[to_recompute].T
             some = some.tocsr() if sp.issparse(some) else np.ascontiguousarray(some)
-            slopes[doubtful], errors[doubtful] = exact_products(some, np.arange(len(high)), high, low, settings)
+            slopes[to_recompute], errors[to_recompute] = exact_products(some, np.arange(len(high)), high, low, settings)
         return slopes, errors
 
     def _newton_step(self, w: Floats, reach: Floats, beta: Floats, settings: Settings) -> tuple[Floats, Floats]:

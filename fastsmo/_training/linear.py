@@ -136,7 +136,7 @@ def train_linear(
     duals = np.empty((*shape, len(objective.rows))) if keep_duals else None
     for outputs in _batches(objective):
         span = slice(outputs.start, outputs.stop)
-        problems = replace(objective.problems(outputs), Cs=np.tile(Cs, (len(outputs), 1)), exact_support=True)
+        problems = replace(objective.problems(outputs), Cs=np.tile(Cs, (len(outputs), 1)), float64_support=True)
         if start is not None:
             problems = problems.starting_from(problems.split(Cs[0] * start[span].ravel()))
         if primal.is_needed(problems, settings.tol):

@@ -36,7 +36,7 @@ BatchSolver = Callable[[Gram, Problems, Settings, Team], tuple[Floats, Figures, 
 
 def margins_of(figures: Figures) -> Floats:
     """The two classes' intercepts lie this far on either side of the model's."""
-    return (figures["level"][..., 1] - figures["level"][..., 0]) / 2
+    return (figures["intercept"][..., 1] - figures["intercept"][..., 0]) / 2
 
 
 def is_above_noise(figures: Figures) -> np.ndarray:

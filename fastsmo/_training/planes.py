@@ -10,7 +10,7 @@ from fastsmo._checks.typing import Figures, Floats, Matrix
 from fastsmo._engine._batch import FIGURES
 from fastsmo._engine._primal import judge_plane
 from fastsmo._training.endings import OPTIMAL
-from fastsmo._training.problems import Problems, best_level
+from fastsmo._training.problems import Problems, best_intercept
 
 MULTIPLES = 0.5 ** np.r_[0:12, 12:120:4]  # of a plane that is worse than none
 
@@ -62,12 +62,12 @@ class LinearProblem:
     dual: Problems  # one problem, at its C
     scaling: float  # the value of the feature whose weight is a penalised intercept; 0 for none
 
-    def judge(self, w: Floats, levels: Floats | float, witness: Witness, settings: Settings) -> Plane:
-        """`levels` is the intercept, or each group's b. A NaN one is chosen, if the sum is fixed."""
+    def judge(self, w: Floats, intercepts: Floats | float, witness: Witness, settings: Settings) -> Plane:
+        """`intercepts` is the intercept, or each group's b. A NaN one is chosen, if the sum is fixed."""
         figures = np.zeros(1, FIGURES)
-        levels = np.zeros(self.dual.totals.shape[1]) + levels
-        judge_plane(self.X, self.dual, *witness, w, self.scaling, levels, settings.tol, figures, settings.team())
-        intercept = figures["level"][0, : len(levels)].mean() if self.dual.balanced else levels[0]
+        intercepts = np.zeros(self.dual.totals.shape[1]) + intercepts
+        judge_plane(self.X, self.dual, *witness, w, self.scaling, intercepts, settings.tol, figures, settings.team())
+        intercept = figures["intercept"][0, : len(intercepts)].mean() if self.dual.balanced else intercepts[0]
         return Plane(w, witness.high, figures, float(intercept))
 
     def judge_again(self, plane: Plane, settings: Settings) -> Plane:
@@ -87,7 +87,7 @@ class LinearProblem:
             intercept = multiple * plane.intercept
             if dual.balanced:
                 outputs = np.tile((self.X @ w)[dual.rows], dual.sides)
-                intercept = best_level(dual.target - outputs, dual.lower, dual.upper)
+                intercept = best_intercept(dual.target - outputs, dual.lower, dual.upper)
             beta = multiple * plane.beta
             return self.judge(w, intercept, Witness(beta, 0 * beta), settings)
 

@@ -71,7 +71,7 @@ class Rotation:
         small = self.X[:, self.small]
         rows = arrange(_beside(small, columns), Linear(), team, centred=self.centred, hashed=self.centred)
         return Preconditioned(
-            self, cap, shrink, columns, LinearGram(rows, Linear(), rows.twins(team) if self.centred else None)
+            self, cap, shrink, columns, LinearGram(rows, Linear(), rows.duplicates(team) if self.centred else None)
         )
 
 

@@ -88,11 +88,11 @@ class PrimalSolver:
 
     def judge(self, claim: Problems, w: Floats, settings: Settings) -> Plane:
         """Someone else's w, on the columns of `X`. `claim` has their b, and their β to be corrected as its witness."""
-        assert claim.start is not None and claim.levels is not None
+        assert claim.start is not None and claim.intercepts is not None
         system = self._system_for(claim, settings)
         block = w[system.rotation.large]
         witness, _ = correct_witness(system, claim, claim.start, block, settings.tol, settings.team())
-        return LinearProblem(self.X, claim, 0.0).judge(w, claim.levels[0], witness, settings)
+        return LinearProblem(self.X, claim, 0.0).judge(w, claim.intercepts[0], witness, settings)
 
     def _solve(self, dual: Problems, settings: Settings, best: Plane | None) -> Plane:
         """An unfinished answer is the best that was seen, from `best` on."""
@@ -140,7 +140,7 @@ def _attempts(
     for _ in range(MOST_STEPS):
         centre = (1 - system.shrink**2) * rotated / system.shrink
         shift = np.tile((system.columns @ centre)[dual.rows], dual.sides)
-        shifted = replace(dual, target=dual.target - shift, start=beta, rounded_later=False, exact_support=False)
+        shifted = replace(dual, target=dual.target - shift, start=beta, rounded_later=False, float64_support=False)
         rest = replace(settings, tol=tol, max_iter=settings.max_iter - steps, max_rounds=settings.max_rounds - rounds)
         (beta,), ((figures,),), _ = solve_batch(system.gram, shifted, rest, settings.team())
         steps += int(figures["steps"])

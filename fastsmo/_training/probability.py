@@ -113,8 +113,8 @@ def _fit_sigmoids(samples: Samples, values: Floats, weights: Floats) -> Floats:
     sigmoids, counts = np.zeros((3, samples.n_outputs)), samples.counts[0].repeat(samples.counts[0])
     for batch in samples.batches():
         # Platt's targets stop short of 0 and 1, which keeps the slope finite where the classes are separated.
-        doubt = 1 / (counts[batch.members] + 2)
-        own, targets = values[batch.coef_rows, batch.members], np.where(batch.targets > 0, 1 - doubt, doubt)
+        smoothing = 1 / (counts[batch.members] + 2)
+        own, targets = values[batch.coef_rows, batch.members], np.where(batch.targets > 0, 1 - smoothing, smoothing)
         sigmoids[:, batch.outputs] = fit_sigmoids(own, targets, weights[batch.members], batch.starts)
     return sigmoids
 
@@ -128,8 +128,8 @@ def fit_sigmoids(values: Floats, target: Floats, weights: Floats, starts: Indice
     def mean(terms: Floats) -> Floats:
         return np.add.reduceat(share * terms, starts[:-1])
 
-    def loss(slope: Floats, level: Floats) -> Floats:
-        odds = slope[pair] * f + level[pair]
+    def loss(slope: Floats, intercept: Floats) -> Floats:
+        odds = slope[pair] * f + intercept[pair]
         return mean(np.logaddexp(0, odds) - target * odds)
 
     centre = mean(values)
@@ -139,25 +139,25 @@ def fit_sigmoids(values: Floats, target: Floats, weights: Floats, starts: Indice
     f /= spread[pair]
 
     prior = mean(target).clip(1e-12, 1 - 1e-12)
-    slope, level = np.full(n_pairs, LEAST_SLOPE), np.log(prior / (1 - prior))
-    current = loss(slope, level)
+    slope, intercept = np.full(n_pairs, LEAST_SLOPE), np.log(prior / (1 - prior))
+    current = loss(slope, intercept)
     for _ in range(100):
-        p = expit(slope[pair] * f + level[pair])
+        p = expit(slope[pair] * f + intercept[pair])
         error, curvature = p - target, p * (1 - p)
-        by_slope, by_level = mean(error * f), mean(error)
+        by_slope, by_intercept = mean(error * f), mean(error)
         ss, sl, ll = mean(curvature * f * f) + 1e-12, mean(curvature * f), mean(curvature) + 1e-12
-        # The slope's step stops at its bound, and the level takes the best step given that one.
-        slope_step = np.maximum((sl * by_level - ll * by_slope) / (ss * ll - sl * sl), LEAST_SLOPE - slope)
-        level_step = -(by_level + sl * slope_step) / ll
-        gain = -(by_slope * slope_step + by_level * level_step)
+        # The slope's step stops at its bound, and the intercept takes the best step given that one.
+        slope_step = np.maximum((sl * by_intercept - ll * by_slope) / (ss * ll - sl * sl), LEAST_SLOPE - slope)
+        intercept_step = -(by_intercept + sl * slope_step) / ll
+        gain = -(by_slope * slope_step + by_intercept * intercept_step)
         length = 1.0 * (gain > 1e-12)
         if not length.any():
             break
         for _ in range(40):
-            trial = loss(slope + length * slope_step, level + length * level_step)
+            trial = loss(slope + length * slope_step, intercept + length * intercept_step)
             too_far = trial > current - 1e-4 * length * gain
             if not too_far.any():
                 break
             length[too_far] /= 2
-        slope, level, current = slope + length * slope_step, level + length * level_step, trial
-    return np.array([-slope / spread, slope * centre / spread - level, slope])
+        slope, intercept, current = slope + length * slope_step, intercept + length * intercept_step, trial
+    return np.array([-slope / spread, slope * centre / spread - intercept, slope])

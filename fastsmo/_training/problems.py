@@ -18,7 +18,7 @@ OUR_BALANCE, FOREIGN_BALANCE = 1e-13, 1e-10
 class Problems:
     """Problems on one Gram matrix, laid end to end. Problem k has points starts[k] to starts[k + 1].
 
-    A regression gives each point two variables: a problem lists those that pull its fit up, and then the others.
+    A regression gives each point two variables: a problem lists every α, which raises its fit, and then every α*.
     """
 
     starts: Indices
@@ -36,12 +36,12 @@ class Problems:
     flat: float = 0.0  # see _solver.Limits
 
     # What the certificate is to do; see _certificate.Demands.
-    levels: Floats | None = None  # [problem, group]; NaN where the certificate may choose
+    intercepts: Floats | None = None  # [problem, group]; NaN where the certificate may choose
     balance: float = OUR_BALANCE
     foreign: bool = False
     rounded_later: bool = False
-    level_above: bool = False
-    exact_support: bool = False
+    intercept_above: bool = False
+    float64_support: bool = False
 
     @property
     def sides(self) -> int:
@@ -119,7 +119,7 @@ class Problems:
         return beta[..., ups] + beta[..., downs]
 
     def split(self, net: Floats) -> Floats:
-        """The variables that give each point this sum with the least pull."""
+        """The variables that give each point this sum with the least α + α*."""
         return net if self.sides == 1 else self.sided(np.maximum(net, 0), np.minimum(net, 0))
 
     def bounds(self) -> tuple[Floats, Floats]:
@@ -138,9 +138,9 @@ class Problems:
         return replace(self, start=np.where(np.abs(beta - nearest) <= rounding, nearest, beta))
 
     def claiming(
-        self, beta: Floats, levels: Floats, rounding: float = 1e-12, balance: float = FOREIGN_BALANCE
+        self, beta: Floats, intercepts: Floats, rounding: float = 1e-12, balance: float = FOREIGN_BALANCE
     ) -> "Problems":
-        """For the engine to judge this β and these levels as they are.
+        """For the engine to judge this β and these intercepts as they are.
 
         A bound that β misses by this share of its largest entry is moved to it.
         """
@@ -156,11 +156,11 @@ class Problems:
             lower=lower,
             upper=upper,
             start=beta,
-            levels=np.reshape(levels, self.totals.shape).astype(np.float64),
+            intercepts=np.reshape(intercepts, self.totals.shape).astype(np.float64),
             balance=balance,
             foreign=True,
             rounded_later=False,
-            exact_support=True,
+            float64_support=True,
         )
 
 
@@ -177,7 +177,7 @@ def sides_of(starts: Indices) -> tuple[Indices | slice, Indices | slice]:
     return points + starts[:-1].repeat(sizes), points + starts[1:].repeat(sizes)
 
 
-def best_level(F: Floats, lower: Floats, upper: Floats, total: float = 0.0) -> float:
+def best_intercept(F: Floats, lower: Floats, upper: Floats, total: float = 0.0) -> float:
     """The b with the least loss for these F: where putting β at its bounds, by the sign of F − b, gives the total."""
     order = np.argsort(-F)
     reached = lower.sum() + np.cumsum((upper - lower)[order])

@@ -123,8 +123,8 @@ def _chances(importance: Floats, count: int) -> Floats:
     if len(importance) <= count:
         return np.ones(len(importance))
     falling = np.sort(importance)[::-1]
-    levels = falling[::-1].cumsum()[::-1][:count] / np.arange(count, 0, -1)  # if all the earlier rows are certain
-    return np.minimum(importance / levels.min(), 1)
+    thresholds = falling[::-1].cumsum()[::-1][:count] / np.arange(count, 0, -1)  # if all the earlier rows are certain
+    return np.minimum(importance / thresholds.min(), 1)
 
 
 class Search:

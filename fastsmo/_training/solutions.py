@@ -76,7 +76,7 @@ class Solutions:
             np.arange(samples.n_classes).repeat(samples.counts[fit])[used], minlength=samples.n_classes
         )
         # With a pool, the model needs no rows of its own.
-        kernel, source, n_features = self.data.keepsake(
+        kernel, source, n_features = self.data.stored_state(
             samples.given_rows[first:last], support if pool is None else support[:0], samples.gamma_of(fit)
         )
         source = source if pool is None else Share(pool[0], pool[1][samples.rows[members][used]])

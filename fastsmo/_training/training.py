@@ -19,7 +19,7 @@ from fastsmo._training.hard_margin import refuse_shared_points, solve_hard
 from fastsmo._training.linear_kernel import LinearKernelSolver
 from fastsmo._training.nu_margin import BatchSolver, MarginSearch, is_above_noise, margins_of, warn_of_changes
 from fastsmo._training.problems import Problems
-from fastsmo._training.rescue import estimate_levels, rescue, rescue_nu
+from fastsmo._training.rescue import estimate_intercepts, rescue, rescue_nu
 from fastsmo._training.samples import Batch, Samples
 from fastsmo._training.solutions import Solutions
 
@@ -77,7 +77,7 @@ def _train(
         gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
         # A matrix that the caller supplied is gone by the time that a report is asked for its objectives.
         problems = replace(
-            formulation.problems(batch), Cs=Cs[batch.fits], gammas=gammas, exact_support=not data.kernel.has_features
+            formulation.problems(batch), Cs=Cs[batch.fits], gammas=gammas, float64_support=not data.kernel.has_features
         )
         if start is not None:
             problems = problems.starting_from(_first_beta(formulation, problems, start[batch.coef_rows, batch.members]))
@@ -93,13 +93,13 @@ def _train(
                 nus[step, batch.fits, batch.outputs] = search.settle(problems, beta[step], solved[step], formulation.nu)
         if settings.tick is not None:
             settings.tick(solved.size, np.nan_to_num(solved["violation"]).max())
-        net, levels = problems.net(beta), _intercepts(problems, solved)
+        net, intercepts = problems.net(beta), _intercepts(problems, solved)
         for step, k in _unfinished(formulation, problems, net, solved):
             own_gram, points = gram if gammas is None else data.gram(gammas[k]), slice(*problems.starts[k : k + 2])
             answer = net[step, points], solved[step, k : k + 1]
-            levels[step, k] = _finish(solve, own_gram, formulation, problems.single(k, step), *answer, own_settings)
+            intercepts[step, k] = _finish(solve, own_gram, formulation, problems.single(k, step), *answer, own_settings)
         coef[:, batch.coef_rows, batch.members] = net
-        intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = levels, solved
+        intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = intercepts, solved
         work.append(spent)
 
     margins = None
@@ -135,9 +135,9 @@ def _first_beta(formulation: Formulation, problems: Problems, net: Floats) -> Fl
 
 
 def _intercepts(problems: Problems, figures: Figures) -> Floats:
-    """With two groups, their levels lie on either side of the intercept."""
-    levels = figures["level"]
-    return levels[..., 0].copy() if problems.group is None else (levels[..., 0] + levels[..., 1]) / 2
+    """With two groups, their intercepts lie on either side of the intercept."""
+    intercepts = figures["intercept"]
+    return intercepts[..., 0].copy() if problems.group is None else (intercepts[..., 0] + intercepts[..., 1]) / 2
 
 
 def _unfinished(
@@ -146,7 +146,7 @@ def _unfinished(
     """The (step, problem) of the few answers that are not yet usable models."""
     unfinished = figures["status"] != OPTIMAL
     if isinstance(formulation, NuSvr):
-        unfinished |= _pulls_cancel(figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1))
+        unfinished |= _alphas_cancel(figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1))
     return zip(*unfinished.nonzero(), strict=True)
 
 
@@ -164,21 +164,21 @@ def _finish(
     if not np.isfinite(figures["mass"][0]) or figures["violation"][0] == np.inf:
         raise ValueError("The fit overflowed: its coefficients are not finite. Use feature scaling, or a smaller C.")
     if np.isnan(figures["violation"][0]):
-        figures["level"][0, : problem.totals.shape[1]] = estimate_levels(gram, problem, net, settings)
+        figures["intercept"][0, : problem.totals.shape[1]] = estimate_intercepts(gram, problem, net, settings)
     elif isinstance(formulation, NuSvr) and figures["status"][0] in (OPTIMAL, STALLED):
         problem = _settle_tube(solve, gram, problem, net, figures, settings)
-    level = float(_intercepts(problem, figures)[0])
+    intercept = float(_intercepts(problem, figures)[0])
     if figures["status"][0] != STALLED or figures["plane"][0] or not formulation.zero_sum:
-        return level
-    return (rescue if formulation.has_cost else rescue_nu)(gram, problem, net, level, figures, settings)
+        return intercept
+    return (rescue if formulation.has_cost else rescue_nu)(gram, problem, net, intercept, figures, settings)
 
 
 def _settle_tube(
     solve: BatchSolver, gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings
 ) -> Problems:
-    """The gate judged a ν-SVR's two pulls, but a model holds only their difference, which can be twice as far out.
+    """The gate judged a ν-SVR's α and α*, but a model holds only their difference, which can be twice as far out.
 
-    So where pulls cancel, that difference must pass at ε = 0, or the fit must go on until none cancel.
+    So where they cancel, that difference must pass at ε = 0, or the fit must go on until none cancel.
     It changes `net` and `figures`, and returns the problem that they then belong to.
     """
     for sharper in (*SHARPER_TOLS, None):
@@ -190,21 +190,21 @@ def _settle_tube(
         beta, (figures[:],), _ = solve(gram, problem.starting_from(problem.split(net)), further, settings.team())
         figures["steps"] += steps
         net[:] = problem.net(beta[0])
-        if not _pulls_cancel(figures["mass"][0], np.abs(net).sum()):
+        if not _alphas_cancel(figures["mass"][0], np.abs(net).sum()):
             return problem
     if figures["status"][0] == OPTIMAL:
         figures["status"] = STALLED
     return problem
 
 
-def _pulls_cancel(mass: Floats, net_mass: Floats) -> np.ndarray:
+def _alphas_cancel(mass: Floats, net_mass: Floats) -> np.ndarray:
     return mass > net_mass * (1 + 1e-12)
 
 
 def _close_tube(
     solve: BatchSolver, gram: Gram, problem: Problems, net: Floats, figures: Figures, settings: Settings
 ) -> bool:
-    """Finish at ε = 0. If that takes no more pull than ν allows, it replaces `net` and `figures`."""
+    """Finish at ε = 0. If that takes no larger a sum of α than ν allows, it replaces `net` and `figures`."""
     closed = closed_tube(problem)
     beta, (finish,), _ = solve(gram, closed.starting_from(closed.split(net)), settings, settings.team())
     if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):

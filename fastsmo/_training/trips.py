@@ -22,7 +22,7 @@ from fastsmo._training.problems import Problems, whole
 LOCAL_PER_ROOT = 20  # of the number of points
 MOST_LOCAL = 12_000
 KEPT_SHARE = 0.5  # at most so many of them are the last subproblem's free variables
-# A violator this far from the level toward the worst is as good as any. The very worst lie close together, so moving a
+# A violator this far from the intercept toward the worst is as good as any. The very worst lie close together, so moving a
 # few of them satisfies the rest.
 BAD_ENOUGH = 0.05
 TRIP_GOAL = 0.1  # a subproblem is solved to this share of the violation
@@ -50,7 +50,7 @@ class TripSearch:
         self.curved_down = False
         self.work = np.zeros(1, WORK)
         self.free: Indices = np.empty(0, np.intp)  # the last subproblem's free variables
-        self.levels = np.full(state.problem.totals.shape[1], np.nan)  # and its b
+        self.intercepts = np.full(state.problem.totals.shape[1], np.nan)  # and its b
         self.power = float(np.vdot(state.beta, state.beta))
 
     @staticmethod
@@ -105,10 +105,10 @@ class TripSearch:
         return max(self.settings.tol - min(8 * noise, self.settings.tol / 2), 4 * noise)
 
     def _floors(self, tops: Floats) -> Floats:
-        """By lane: the score of a variable whose F is its group's level."""
+        """By lane: the score of a variable whose F is its group's intercept."""
         m, M = np.nan_to_num([tops[::2], -tops[1::2]], posinf=0, neginf=0)  # in such a group nothing can move
-        levels = np.where((self.levels > M) & (self.levels < m), self.levels, (m + M) / 2)
-        return np.stack([levels, -levels], axis=1).ravel()
+        intercepts = np.where((self.intercepts > M) & (self.intercepts < m), self.intercepts, (m + M) / 2)
+        return np.stack([intercepts, -intercepts], axis=1).ravel()
 
     def _shrink(self, scores: Floats, tops: Floats, floors: Floats) -> Floats:
         widths = np.maximum(tops[::2] + tops[1::2], 0).repeat(2)
@@ -162,7 +162,7 @@ class TripSearch:
         self.steps += int(figures["steps"])
         self.rounds += int(figures["rounds"])
         self.curved_down |= bool(figures["curved_down"])
-        self.levels = figures["level"][: len(self.levels)]
+        self.intercepts = figures["intercept"][: len(self.intercepts)]
         moved = np.clip(beta + step, lower, upper)
         moved = np.select([step == 0, step == change.lower, step == change.upper], [beta, lower, upper], moved)
         self.power += float(moved @ moved - beta @ beta)

@@ -44,7 +44,7 @@ def _blocks(task: Task, record: Record, trained: Trained, report: KKTReport) -> 
             yield f"C = {1 / margins[k]:f}"
         elif isinstance(task.formulation, NuSvr):
             is_closed = share < task.formulation.nu * (1 - 1e-9)
-            yield f"epsilon = {0 if is_closed else np.ptp(figures['level'][k]) / 2:f}"
+            yield f"epsilon = {0 if is_closed else np.ptp(figures['intercept'][k]) / 2:f}"
         elif task.formulation.has_cost and weight is not None:
             yield f"nu = {share / weight:f}"
         yield f"obj = {-objectives[k] / margins[k] ** 2:f}, rho = {0.0 - sign * model.intercept[k]:f}"

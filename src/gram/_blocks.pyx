@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport Kernel, Matrix, level, skip, to_rows, write
+from fastsmo._engine._simd cimport Kernel, Matrix, simd, skip, to_rows, write
 from fastsmo._engine._tiles cimport as_struct, fill_triangle, value_cost
 
 
@@ -26,7 +26,7 @@ cdef void fill_block(void *context, Index block) noexcept nogil:
     cdef const Index *ids = job.ids + job.starts[block]
     cdef Index size = job.starts[block + 1] - job.starts[block]
     if size:
-        fill_triangle(<Team>job.team, level().exact, &job.kernel, job.matrix, ids, size,
+        fill_triangle(<Team>job.team, simd().float64, &job.kernel, job.matrix, ids, size,
                       to_rows(job.values[ids[0]], size), job.cost, True)
 
 

@@ -7,14 +7,14 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from fastsmo._engine._simd cimport (
     COLUMN_BLOCK, FAR_EXPONENT, FEATURE_BLOCK, LAYOUT_SPARSE, LINK_COSINE, LINK_DECAY, LINK_IDENTITY, LINK_POWER,
-    LINK_RATIO, LINK_TANH, PACK_ROWS, Index, Kernel, Matrix, Ops, is_exact,
+    LINK_RATIO, LINK_TANH, PACK_ROWS, Index, Kernel, Matrix, Ops, is_float64,
 )
 
 cdef struct Bounded:
     double value, error
 
 # The part of the bound that is the same for every row i: error_i = size_i * (fixed + per_share * share_i).
-cdef struct Charge:
+cdef struct ErrorBound:
     double fixed, per_share
 
 
@@ -32,12 +32,12 @@ cdef inline double kernel_size(const Kernel *kernel, double norm) noexcept nogil
     return size
 
 
-cdef inline double overlap_roundings(const Matrix *matrix, Index row, bint exact) noexcept nogil:
+cdef inline double overlap_roundings(const Matrix *matrix, Index row, bint in_float64) noexcept nogil:
     """The most roundings that a term of this row's overlaps or of its norm goes through."""
     if matrix.layout == LAYOUT_SPARSE:
         return matrix.starts[row + 1] - matrix.starts[row] + 10
     # Norms are float64 sums in eight or more lanes, which only a float64 tile can notice.
-    return min(matrix.width, <Index>FEATURE_BLOCK) + matrix.width // (8 if exact else FEATURE_BLOCK // 2) + 10
+    return min(matrix.width, <Index>FEATURE_BLOCK) + matrix.width // (8 if in_float64 else FEATURE_BLOCK // 2) + 10
 
 
 cdef inline double error_share(const Kernel *kernel, double roundings, double norm) noexcept nogil:
@@ -64,9 +64,9 @@ cdef inline double summing_share(const Ops *ops, Index count) noexcept nogil:
 
 
 cdef inline double row_share(const Ops *ops, const Kernel *kernel, const Matrix *matrix, Index row) noexcept nogil:
-    return error_share(kernel, overlap_roundings(matrix, row, is_exact(ops)), matrix.norms[row])
+    return error_share(kernel, overlap_roundings(matrix, row, is_float64(ops)), matrix.norms[row])
 
 
-cdef inline void add_charge(Charge *total, Charge charge) noexcept nogil:
-    total.fixed += charge.fixed
-    total.per_share += charge.per_share
+cdef inline void add_error(ErrorBound *total, ErrorBound bound) noexcept nogil:
+    total.fixed += bound.fixed
+    total.per_share += bound.per_share

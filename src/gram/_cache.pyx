@@ -1,6 +1,6 @@
 """The Gram cache: recently used columns of K, over the rows that are still active."""
 
-from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_exact, prefetch, read, round_up, skip, write
+from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_float64, prefetch, read, round_up, skip, write
 
 
 cdef double WORTH_MIRRORING = 24  # cycles a value; reading one from another column takes about so many
@@ -10,7 +10,7 @@ cdef inline void pick(const Ops *ops, const void *column, const void *next_colum
                       void *out) noexcept nogil:
     """The places are scattered, so the next column's are asked for meanwhile."""
     cdef Index k
-    if is_exact(ops):
+    if is_float64(ops):
         for k in range(count):
             prefetch(<const double *>next_column + places[k])
             (<double *>out)[k] = (<const double *>column)[places[k]]

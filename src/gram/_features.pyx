@@ -4,7 +4,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 from libc.string cimport memcmp
 
-from fastsmo._engine._bounds cimport Bounded, Charge, error_share, kernel_size
+from fastsmo._engine._bounds cimport Bounded, ErrorBound, error_share, kernel_size
 from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, dd_times
 from fastsmo._engine._gram cimport Terms, size_of
 from fastsmo._engine._runtime cimport Team
@@ -25,12 +25,12 @@ cdef Index SHORTEST_RUN = 8     # of rows that are worth copying from a class's 
 cdef class FeatureGram(Gram):
     """Packs the short side of a request, and streams the long side past it."""
 
-    def __init__(self, Rows rows, kernel, twins=None, ClassBlocks blocks=None):
-        cdef const Index[::1] first_equal = twins
+    def __init__(self, Rows rows, kernel, duplicates=None, ClassBlocks blocks=None):
+        cdef const Index[::1] first_equal = duplicates
         self.rows, self.kernel, self.blocks = rows, as_struct(kernel), blocks
         self.matrix, self.norms = &rows.matrix, rows.matrix.norms
         self.count = self.rank = rows.count
-        self.twin_array, self.twins = twins, NULL if twins is None else &first_equal[0]
+        self.duplicate_array, self.duplicates = duplicates, NULL if duplicates is None else &first_equal[0]
         self.set_gamma(self.kernel.gamma)
         self.cost, self.scattered = value_cost(rows, self.kernel.overlap), is_scattered(rows)
         self.worth_caching, self.best_whole = self.cost > CACHING_COST, self.scattered or blocks is not None
@@ -104,7 +104,7 @@ cdef class FeatureGram(Gram):
                                   skip(ops, out, first * stride + end), stride)
                 first = last
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef double[PACK_ROWS] weights  # reals
         cdef Index c, packed, first = 0, packs = max(parts_of(terms.count, pack_rows(ops, self.matrix)), 1)
         cdef Index step = round_up(parts_of(terms.count, packs), PACK_PADDING)  # even, since a short pack is slow
@@ -114,7 +114,7 @@ cdef class FeatureGram(Gram):
                 write(ops, weights, c, terms.weights[first + c] if c < packed else 0)
             self.run(ops, rows, n_rows, terms.ids + first, packed, to_sums(out, weights))
             first += packed
-        return self.tile_charge(ops, terms)
+        return self.tile_error(ops, terms)
 
     cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
         cdef DoubleDouble sum = dd_of(0)

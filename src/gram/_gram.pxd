@@ -1,4 +1,4 @@
-from fastsmo._engine._bounds cimport Bounded, Charge, error_share, kernel_size, overlap_roundings
+from fastsmo._engine._bounds cimport Bounded, ErrorBound, error_share, kernel_size, overlap_roundings
 from fastsmo._engine._runtime cimport Arena, Team
 from fastsmo._engine._simd cimport Index, Kernel, Matrix, Ops, Sink
 
@@ -21,13 +21,13 @@ cdef class Gram:
     cdef readonly double largest   # no row's size is larger, as far as is known
     cdef double centre_length      # how far from the origin the rows were centred, if the kernel can tell
     cdef Index rank                # an upper bound
-    cdef const Index *twins        # by row: the first row that equals it; or NULL
-    cdef object twin_array
+    cdef const Index *duplicates        # by row: the first row that equals it; or NULL
+    cdef object duplicate_array
 
     # What the solver should know about the cost of values.
     cdef readonly double cost      # roughly the cycles of one float32 value; 0 if only whole tiles may be asked for
     cdef readonly bint has_single  # float32 values exist, and their error bound holds
-    cdef bint exact_updates        # apply() costs no more in float64
+    cdef bint float64_updates        # apply() costs no more in float64
     cdef bint linear               # K is X X' plus a constant, for X = matrix, and apply() costs one pass over X
     cdef readonly bint worth_caching  # a value costs much more to compute than to read
     cdef readonly bint scattered   # finding a row's features is most of the work, as in text
@@ -48,9 +48,9 @@ cdef class Gram:
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                            Sink sink) noexcept nogil
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil
-    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil
+    cdef ErrorBound tile_error(self, const Ops *ops, Terms terms) noexcept nogil
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil
     cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil
     cdef Bounded centring_shift(self, Terms terms, double negligible) noexcept nogil
@@ -70,8 +70,8 @@ cdef inline double share_of(Gram gram, Index row) noexcept nogil:
     return error_share(&gram.kernel, overlap_roundings(gram.matrix, row, False), gram.norms[row])
 
 
-cdef inline double error_at(Gram gram, Charge charge, Index row) noexcept nogil:
-    return size_of(gram, row) * (charge.fixed + charge.per_share * share_of(gram, row))
+cdef inline double error_at(Gram gram, ErrorBound bound, Index row) noexcept nogil:
+    return size_of(gram, row) * (bound.fixed + bound.per_share * share_of(gram, row))
 
 
 cdef inline double mass_of(Gram gram, Terms terms) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs
 
 from fastsmo._engine._bounds cimport summing_share
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport COLUMN_BLOCK, is_exact, level, to_columns
+from fastsmo._engine._simd cimport COLUMN_BLOCK, is_float64, simd, to_columns
 
 cdef double EXTENDED_COST = 300  # cycles for one double-double value, roughly
 
@@ -48,8 +48,8 @@ cdef class Gram:
         """Give a worker everything that this class holds."""
         copy.team, copy.count, copy.kernel, copy.rank = team, self.count, self.kernel, self.rank
         copy.matrix, copy.norms, copy.largest = self.matrix, self.norms, self.largest
-        copy.centre_length, copy.twins, copy.twin_array = self.centre_length, self.twins, self.twin_array
-        copy.has_single, copy.exact_updates, copy.linear = self.has_single, self.exact_updates, self.linear
+        copy.centre_length, copy.duplicates, copy.duplicate_array = self.centre_length, self.duplicates, self.duplicate_array
+        copy.has_single, copy.float64_updates, copy.linear = self.has_single, self.float64_updates, self.linear
         copy.worth_caching, copy.scattered, copy.whole_rows = self.worth_caching, self.scattered, self.whole_rows
         copy.calls_python, copy.best_whole, copy.batch = self.calls_python, self.best_whole, self.batch
         copy.cost = self.cost
@@ -72,11 +72,11 @@ cdef class Gram:
         """out[r * stride + c] = K[ids[r], ids[c]]"""
         self.fill_columns(ops, ids, count, ids, count, to_columns(out, stride))
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         """out += K[rows, terms.ids] @ terms.weights. Returns a bound on the error, for an `out` of zeros."""
-        return Charge(INFINITY, 0)
+        return ErrorBound(INFINITY, 0)
 
-    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
+    cdef ErrorBound tile_error(self, const Ops *ops, Terms terms) noexcept nogil:
         """The bound for a sum of this Gram's values that the vector code makes, in `ops`."""
         cdef double mass = 0, shared = 0, term, unit = ops.epsilon
         cdef Index k
@@ -84,15 +84,15 @@ cdef class Gram:
             term = fabs(terms.weights[k]) * size_of(self, terms.ids[k])
             mass += term
             shared += term * share_of(self, terms.ids[k])
-        if self.matrix and is_exact(ops):  # share_of counts float32's roundings, and float64 has a few more
+        if self.matrix and is_float64(ops):  # share_of counts float32's roundings, and float64 has a few more
             unit *= overlap_roundings(self.matrix, 0, True) / overlap_roundings(self.matrix, 0, False)
         cdef double summing = ops.epsilon * summing_share(ops, terms.count)
         summing += DBL_EPSILON * (terms.count // COLUMN_BLOCK + 1) / 2  # the blocks' sums are added in float64
-        return Charge(unit * shared + summing * mass, unit * mass)
+        return ErrorBound(unit * shared + summing * mass, unit * mass)
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
         """The most that a float64 apply() returns."""
-        return self.tile_charge(level().exact, terms)
+        return self.tile_error(simd().float64, terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         """K[rows, terms.ids] @ terms.weights by way of double-double, each sum with its own bound."""
@@ -117,17 +117,17 @@ def multiply(Gram gram, const Index[::1] rows, const Index[::1] ids, const doubl
     cdef double[::1] sums = np.zeros(rows.shape[0])
     cdef Gram worker = gram.worker(team)
     cdef Terms terms = Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0])
-    cdef const Ops *ops = level().single if precision == "single" else level().exact
+    cdef const Ops *ops = simd().float32 if precision == "single" else simd().float64
     cdef bint extended = precision == "extended"
-    cdef Charge charge
+    cdef ErrorBound bound
     cdef Index r
     with nogil:
         if extended:
             worker.extend(&rows[0], rows.shape[0], terms, <Bounded *>&pairs[0, 0])
         else:
-            charge = worker.apply(ops, &rows[0], rows.shape[0], terms, &sums[0])
+            bound = worker.apply(ops, &rows[0], rows.shape[0], terms, &sums[0])
             for r in range(rows.shape[0]):
-                pairs[r, 0], pairs[r, 1] = sums[r], error_at(worker, charge, rows[r])
+                pairs[r, 0], pairs[r, 1] = sums[r], error_at(worker, bound, rows[r])
     team.finish()
     return np.asarray(pairs).T
 

@@ -12,14 +12,14 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from fastsmo._engine._blocks cimport ClassBlocks
-from fastsmo._engine._bounds cimport Bounded, Charge, overlap_roundings
+from fastsmo._engine._bounds cimport Bounded, ErrorBound, overlap_roundings
 from fastsmo._engine._double_double cimport (
     EXTENDED_EPSILON, DoubleDouble, add_term, dd_add, dd_of, dd_times, two_product, two_sum,
 )
 from fastsmo._engine._gram cimport Gram, mass_of, size_of
 from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport Matrix, Ops, level, value_at
+from fastsmo._engine._simd cimport Matrix, Ops, simd, value_at
 
 cdef Index MOST_PARTS = 32, PART_ENTRIES = 1 << 16, PARTS_ROOM = 1 << 20
 
@@ -36,7 +36,7 @@ cdef void project_rows(void *context, Index first, Index last) noexcept nogil:
     cdef Projection job = (<Projection *>context)[0]
     cdef double (*row_dot)(const Matrix *, Index, const double *) noexcept nogil
     cdef Index r
-    row_dot = level().row_dot
+    row_dot = simd().row_dot
     for r in range(first, last):
         job.out[r] += row_dot(job.matrix, job.rows[r], job.w) + job.constant
 
@@ -55,7 +55,7 @@ cdef void sum_part(void *context, Index part) noexcept nogil:
     if job.n_parts > 1:
         memset(w, 0, job.matrix.width * sizeof(double))
     for c in range(job.terms.count * part // job.n_parts, job.terms.count * (part + 1) // job.n_parts):
-        level().add_row(job.matrix, job.terms.ids[c], job.terms.weights[c], w)
+        simd().add_row(job.matrix, job.terms.ids[c], job.terms.weights[c], w)
 
 
 cdef inline Index parts_for(LinearGram gram, Index count) noexcept nogil:
@@ -101,12 +101,12 @@ cdef DoubleDouble extended_dot(LinearGram gram, Index row) noexcept nogil:
 
 cdef class LinearGram(FeatureGram):
 
-    def __init__(self, Rows rows, kernel, twins=None, ClassBlocks blocks=None, double constant=0):
+    def __init__(self, Rows rows, kernel, duplicates=None, ClassBlocks blocks=None, double constant=0):
         cdef const double[::1] centre = rows.centre
-        super().__init__(rows, kernel, twins, blocks)
+        super().__init__(rows, kernel, duplicates, blocks)
         self.kernel.coef0 = constant
         self.set_gamma(0)
-        self.linear = self.exact_updates = True
+        self.linear = self.float64_updates = True
         self.worth_caching, self.rank = False, min(rows.matrix.width + 1, rows.count)
         self.most_parts = max(1, min(MOST_PARTS, PARTS_ROOM // rows.matrix.width))
         if rows.centre is not None:
@@ -173,22 +173,22 @@ cdef class LinearGram(FeatureGram):
         cdef Projection job = Projection(self.matrix, rows, w, constant, out)
         self.team.split(project_rows, &job, n_rows, 20 + self.rows.mean_entries * (2 if self.rows.sparse else 0.5), 8)
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         if terms.count:
             self.form_w(terms)
             self.project(rows, n_rows, self.w, constant_part(self, terms), out)
             self.clear_w(terms)
-        return self.fresh_charge(terms)
+        return self.fresh_error(terms)
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
         """A product with w has a dot product's roundings, which are two shares."""
         cdef double more = overlap_roundings(self.matrix, 0, True) / overlap_roundings(self.matrix, 0, False)
-        return Charge(w_error(self, terms), 2 * more * DBL_EPSILON * mass_of(self, terms))
+        return ErrorBound(w_error(self, terms), 2 * more * DBL_EPSILON * mass_of(self, terms))
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         """The cancellation is mostly in w, so it may be rounded to float64 before its products with the rows."""
         cdef double error = self.form_extended_w(terms), constant = constant_part(self, terms)
-        cdef double length = sqrt(level().dot(self.w, self.w, self.matrix.width))
+        cdef double length = sqrt(simd().dot(self.w, self.w, self.matrix.width))
         cdef Index r
         error += (0.51 * DBL_EPSILON + EXTENDED_EPSILON) * length
         for r in range(n_rows):

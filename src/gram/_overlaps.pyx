@@ -7,7 +7,7 @@ from libc.stdlib cimport free, malloc
 from fastsmo._engine._rows cimport Rows, view_matrix
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport (
-    LAYOUT_TABLE, LINK_IDENTITY, SCRATCH_BYTES, Index, Kernel, Matrix, Ops, Pack, Sink, level, to_rows,
+    LAYOUT_TABLE, LINK_IDENTITY, SCRATCH_BYTES, Index, Kernel, Matrix, Ops, Pack, Sink, simd, to_rows,
 )
 from fastsmo._engine._tiles cimport as_struct, blank_pack, pack_rows, release, stream, value_cost
 
@@ -16,12 +16,12 @@ cdef Index QUERIES_AT_A_TIME = 128
 
 def strip_rows(Rows rows):
     """The most rows that a strip may have."""
-    return pack_rows(level().exact, &rows.matrix)
+    return pack_rows(simd().float64, &rows.matrix)
 
 
 def fill_strip(Rows rows, double[:, ::1] table, Index first, Index last, Team team):
     """The overlaps of rows [first, last) with rows [0, last), on both sides of the diagonal."""
-    cdef const Ops *ops = level().exact
+    cdef const Ops *ops = simd().float64
     cdef Kernel kernel = Kernel(rows.overlap, LINK_IDENTITY, 0, 0, 0)
     cdef const Index[::1] ids = np.arange(last, dtype=np.intp)
     cdef Index stride = table.shape[1]
@@ -52,7 +52,7 @@ cdef struct Summing:
 
 cdef void sum_queries(void *context, Index first, Index last) noexcept nogil:
     cdef Summing *job = <Summing *>context
-    cdef const Ops *ops = level().exact
+    cdef const Ops *ops = simd().float64
     cdef void *scratch = (<Team>job.team).scratch(SCRATCH_BYTES)
     cdef double *panel = <double *>malloc(job.n_vectors * QUERIES_AT_A_TIME * sizeof(double))
     cdef Sink sink = to_rows(panel, QUERIES_AT_A_TIME)

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Arena, Team, count_up
-from fastsmo._engine._simd cimport Index, Matrix, level
+from fastsmo._engine._simd cimport Index, Matrix, simd
 
 cdef Index MOMENT_BLOCK = 4096  # values; two passes over them stay in L1
 
@@ -21,7 +21,7 @@ cdef void measure_moments(void *context, Index first, Index last) noexcept nogil
     cdef Moments *job = <Moments *>context
     cdef Index row
     for row in range(first, last):
-        level().row_moments(&job.matrix, row, job.out + 2 * row)
+        simd().row_moments(&job.matrix, row, job.out + 2 * row)
 
 
 def row_moments(X, Team team):

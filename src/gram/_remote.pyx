@@ -10,12 +10,12 @@ import numpy as np
 
 from libc.float cimport DBL_EPSILON
 
-from fastsmo._engine._bounds cimport Charge, add_charge
+from fastsmo._engine._bounds cimport ErrorBound, add_error
 from fastsmo._engine._features cimport FeatureGram
 from fastsmo._engine._gram cimport Gram, Terms, mass_of
 from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport PACK_ROWS, Index, Ops, is_exact, level
+from fastsmo._engine._simd cimport PACK_ROWS, Index, Ops, is_float64, simd
 
 # Each round is a trip, so rounds should be few. But their tiles stay on this CPU, and must be a small part of the work.
 cdef Index ROWS_PER_FRESH = 64
@@ -29,15 +29,15 @@ cdef class SubproblemGram(FeatureGram):
     It is only for subproblems whose answers are steps toward a start.
     """
 
-    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
-        return Charge(0, 0)
+    cdef ErrorBound tile_error(self, const Ops *ops, Terms terms) noexcept nogil:
+        return ErrorBound(0, 0)
 
 
 cdef class KnownProduct:
     """K @ weights, in float32. Both are by row. A row that has no sum holds NaN."""
 
     cdef object weights, sums
-    cdef Charge charge
+    cdef ErrorBound bound
     cdef double mass  # at least the sum of |weight| * size
     cdef Index n_terms
 
@@ -51,8 +51,8 @@ cdef class RemoteGram(FeatureGram):
     cdef object given_kernel
     cdef KnownProduct known
 
-    def __init__(self, Rows rows, kernel, twins, products):
-        super().__init__(rows, kernel, twins)
+    def __init__(self, Rows rows, kernel, duplicates, products):
+        super().__init__(rows, kernel, duplicates)
         self.products, self.least_cycles = products, products.least_cycles
         self.error_factors, self.given_kernel = products.error_factors, kernel
         if <double>self.count * PACK_ROWS * self.cost >= self.least_cycles:
@@ -63,10 +63,10 @@ cdef class RemoteGram(FeatureGram):
 
     def with_gamma(self, double gamma):
         """Only if it uses the device."""
-        return RemoteGram(self.rows, replace(self.given_kernel, gamma=gamma), self.twin_array, self.products)
+        return RemoteGram(self.rows, replace(self.given_kernel, gamma=gamma), self.duplicate_array, self.products)
 
     def on_cpu(self):
-        return FeatureGram(self.rows, self.given_kernel, self.twin_array)
+        return FeatureGram(self.rows, self.given_kernel, self.duplicate_array)
 
     def for_subproblems(self):
         return SubproblemGram(self.rows, self.given_kernel)
@@ -77,7 +77,7 @@ cdef class RemoteGram(FeatureGram):
 
     def originals(self, rows):
         """For each of these rows, the first that equals it."""
-        return rows if self.twin_array is None else self.twin_array[rows]
+        return rows if self.duplicate_array is None else self.duplicate_array[rows]
 
     cdef Gram worker(self, Team team):
         cdef RemoteGram copy = FeatureGram.worker(self, team)
@@ -85,70 +85,70 @@ cdef class RemoteGram(FeatureGram):
         copy.given_kernel, copy.known = self.given_kernel, self.known
         return copy
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
-        if self.known is None or is_exact(ops) or 2 * terms.count <= self.known.n_terms:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        if self.known is None or is_float64(ops) or 2 * terms.count <= self.known.n_terms:
             return self.compute(ops, rows, n_rows, terms, out)
         with gil:
             try:
                 return self.correct_known(ops, rows, n_rows, terms, out)
             except BaseException as error:
                 self.team.fail(error)
-                return Charge(0, 0)
+                return ErrorBound(0, 0)
 
-    cdef Charge correct_known(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) except *:
+    cdef ErrorBound correct_known(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) except *:
         """K @ w is K @ known + K @ (w - known), which is less work if they differ in few places."""
-        cdef Charge charge
+        cdef ErrorBound bound
         asked = self.originals(np.asarray(<Index[:terms.count]>terms.ids))
         change = np.bincount(asked, np.asarray(<double[:terms.count]>terms.weights), self.count) - self.known.weights
         moved = np.flatnonzero(~(np.abs(change) <= NEGLIGIBLE_CHANGE * np.abs(self.known.weights)))
         sums = self.known.sums[np.asarray(<Index[:n_rows]><Index *>rows)] if n_rows else np.empty(0)
         if len(moved) >= terms.count or np.isnan(sums).any():
             with nogil:
-                charge = self.compute(ops, rows, n_rows, terms, out)
-            return charge
+                bound = self.compute(ops, rows, n_rows, terms, out)
+            return bound
 
         cdef Index[::1] ids = moved
         cdef double[::1] weights = change[moved]
         with nogil:
-            charge = self.compute(ops, rows, n_rows, Terms(&ids[0], &weights[0], ids.shape[0]), out)
+            bound = self.compute(ops, rows, n_rows, Terms(&ids[0], &weights[0], ids.shape[0]), out)
         if n_rows:
             np.asarray(<double[:n_rows]>out)[:] += sums
-        add_charge(&charge, self.known.charge)
+        add_error(&bound, self.known.bound)
         # Duplicate rows' weights were added, the two sets subtracted, the least changes dropped, and the sums added.
         cdef double roundings = (terms.count + self.known.n_terms + 4) * DBL_EPSILON + NEGLIGIBLE_CHANGE
-        charge.fixed += roundings * (mass_of(self, terms) + self.known.mass)
-        return charge
+        bound.fixed += roundings * (mass_of(self, terms) + self.known.mass)
+        return bound
 
-    cdef Charge compute(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound compute(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         if self.products is None or <double>n_rows * terms.count * self.cost <= self.least_cycles:
             return FeatureGram.apply(self, ops, rows, n_rows, terms, out)
         cdef Index count, first = 0
         while first < terms.count and not self.gives_up():
             count = min(terms.count - first, TERMS_PER_REQUEST)
             with gil:
-                self.call(is_exact(ops), rows, n_rows, Terms(terms.ids + first, terms.weights + first, count), out)
+                self.call(is_float64(ops), rows, n_rows, Terms(terms.ids + first, terms.weights + first, count), out)
             first += count
         self.values += n_rows * terms.count
-        return self.remote_charge(ops, terms)
+        return self.remote_error(ops, terms)
 
-    cdef void call(self, bint exact, const Index *rows, Index n_rows, Terms terms, double *out) noexcept:
+    cdef void call(self, bint in_float64, const Index *rows, Index n_rows, Terms terms, double *out) noexcept:
         try:
             # Other Grams share the products, and set_gamma() does not reach them, so each call says all that it means.
             self.products.set_kernel(replace(self.given_kernel, gamma=self.kernel.gamma))
             self.products.use_rows(np.asarray(<Index[:n_rows]><Index *>rows))
             ids, weights = np.array(<Index[:terms.count]>terms.ids), np.array(<double[:terms.count]>terms.weights)
-            np.asarray(<double[:n_rows]>out)[:] += self.products.apply(ids, weights, exact)
+            np.asarray(<double[:n_rows]>out)[:] += self.products.apply(ids, weights, in_float64)
             self.error_factors = self.products.error_factors
         except BaseException as error:
             self.team.fail(error)
 
-    cdef Charge remote_charge(self, const Ops *ops, Terms terms) noexcept nogil:
-        cdef Charge charge = self.tile_charge(ops, terms)
-        cdef double factor = self.error_factors[is_exact(ops)]
-        return Charge(factor * charge.fixed, factor * charge.per_share)
+    cdef ErrorBound remote_error(self, const Ops *ops, Terms terms) noexcept nogil:
+        cdef ErrorBound bound = self.tile_error(ops, terms)
+        cdef double factor = self.error_factors[is_float64(ops)]
+        return ErrorBound(factor * bound.fixed, factor * bound.per_share)
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
-        return self.remote_charge(level().exact, terms)
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
+        return self.remote_error(simd().float64, terms)
 
 
 cdef class RunningProduct:
@@ -160,7 +160,7 @@ cdef class RunningProduct:
 
     cdef RemoteGram gram, worker
     cdef Team team
-    cdef Charge charge
+    cdef ErrorBound bound
     cdef double mass  # of all the products' terms: times a row's size, no partial sum is larger
 
     def __init__(self, RemoteGram gram, Team team, double deadline):
@@ -184,20 +184,20 @@ cdef class RunningProduct:
             return
         cdef double[::1] product = np.zeros(rows.shape[0])
         cdef Terms terms = Terms(<Index *>&ids[0], <double *>&weights[0], ids.shape[0])
-        cdef Charge charge
+        cdef ErrorBound bound
         with nogil:
-            charge = self.worker.apply(level().single, &rows[0], rows.shape[0], terms, &product[0])
+            bound = self.worker.apply(simd().float32, &rows[0], rows.shape[0], terms, &product[0])
         self.team.finish()
         sums += np.asarray(product)
-        add_charge(&self.charge, charge)
+        add_error(&self.bound, bound)
         self.mass += mass_of(self.worker, terms)
-        self.charge.fixed += 2 * DBL_EPSILON * self.mass  # for the rounding of each weight, and of the addition
+        self.bound.fixed += 2 * DBL_EPSILON * self.mass  # for the rounding of each weight, and of the addition
 
     def scale(self, double factor, sums):
         """The sums follow a beta that is multiplied by this positive factor, with at most three roundings."""
         sums *= factor
         self.mass *= factor
-        self.charge = Charge(factor * self.charge.fixed + 4 * DBL_EPSILON * self.mass, factor * self.charge.per_share)
+        self.bound = ErrorBound(factor * self.bound.fixed + 4 * DBL_EPSILON * self.mass, factor * self.bound.per_share)
 
     def remembered(self, rows, beta, sums):
         """A Gram that has no need to compute these sums again. `beta` and `sums` go with `rows`."""
@@ -205,7 +205,7 @@ cdef class RunningProduct:
         known.weights = np.bincount(self.gram.originals(rows), beta, self.gram.count)
         known.sums = np.full(self.gram.count, np.nan)
         known.sums[rows] = known.sums[self.gram.originals(rows)] = sums
-        known.charge, known.mass, known.n_terms = self.charge, self.mass, np.count_nonzero(beta)
+        known.bound, known.mass, known.n_terms = self.bound, self.mass, np.count_nonzero(beta)
         cdef RemoteGram gram = self.gram.with_gamma(self.gram.kernel.gamma)
         gram.known = known
         return gram

@@ -8,7 +8,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, level, parts_of, value_at
+from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, simd, parts_of, value_at
 
 cdef Index ROWS_PER_PART = 16384  # of the search for equal rows, whose table then stays in L2
 
@@ -65,7 +65,7 @@ cdef class Rows:
     """The rows of X, seen from a centre. X is read in place, in float32 or float64.
 
     With `sparse`, an array keeps only the entries that differ from the centre. A CSR matrix must have
-    had its centre subtracted already, exactly. `hashed` prepares for `twins`.
+    had its centre subtracted already, exactly. `hashed` prepares for `duplicates`.
     """
 
     def __init__(self, X, centre, int overlap, Team team, *, bint sparse=False, bint hashed=False):
@@ -147,16 +147,16 @@ cdef class Rows:
         cdef const Matrix *matrix = &self.matrix
         cdef double product = 0
         cdef Index e
-        (<double *>matrix.norms)[row] = level().row_norm(matrix, row, self.overlap)
+        (<double *>matrix.norms)[row] = simd().row_norm(matrix, row, self.overlap)
         if self.products and self.sparse:
             for e in range(matrix.starts[row], matrix.starts[row + 1]):
                 product += value_at(matrix, e) * <int64_t>(mix(matrix.columns[e] + 1) >> 11)
             self.products[row] = product
         elif self.products:
-            self.products[row] = level().row_dot(matrix, row, self.probe)
+            self.products[row] = simd().row_dot(matrix, row, self.probe)
 
     cdef void round_row(self, Index row) noexcept nogil:
-        level().round_row(&self.matrix, row, <float *>self.matrix.rounded + row * self.matrix.width)
+        simd().round_row(&self.matrix, row, <float *>self.matrix.rounded + row * self.matrix.width)
 
     cdef bint equal(self, Index a, Index b) noexcept nogil:
         cdef const Matrix *m = &self.given
@@ -172,23 +172,23 @@ cdef class Rows:
                 return False
         return True
 
-    def twins(self, Team team):
+    def duplicates(self, Team team):
         """For each row, the first row that equals it. None if no two are equal."""
         cdef Arena arena = Arena()
         cdef Index n_parts = min(parts_of(self.count, ROWS_PER_PART), team.threads)
-        cdef Index[::1] twins = np.empty(self.count, np.intp)
-        cdef TwinSearch search = TwinSearch(<void *>self, <void *>team, n_parts, &twins[0], arena.indices(n_parts))
+        cdef Index[::1] duplicates = np.empty(self.count, np.intp)
+        cdef DuplicateSearch search = DuplicateSearch(<void *>self, <void *>team, n_parts, &duplicates[0], arena.indices(n_parts))
         with nogil:
-            team.spread(find_twins, &search, n_parts)
+            team.spread(find_duplicates, &search, n_parts)
         team.finish()
-        return np.asarray(twins) if any([search.found[part] for part in range(n_parts)]) else None
+        return np.asarray(duplicates) if any([search.found[part] for part in range(n_parts)]) else None
 
 
-cdef struct TwinSearch:
+cdef struct DuplicateSearch:
     void *rows
     void *team
     Index n_parts
-    Index *twins
+    Index *duplicates
     Index *found  # by part
 
 
@@ -200,9 +200,9 @@ cdef inline uint64_t hash_of(const double *products, const double *norms, Index 
     return mix(bits[0] + 3 * bits[1])
 
 
-cdef void find_twins(void *context, Index part) noexcept nogil:
+cdef void find_duplicates(void *context, Index part) noexcept nogil:
     """Among the rows whose hashes fall to this part."""
-    cdef TwinSearch *search = <TwinSearch *>context
+    cdef DuplicateSearch *search = <DuplicateSearch *>context
     cdef const double *products = (<Rows>search.rows).products
     cdef const double *norms = (<Rows>search.rows).matrix.norms
     cdef Index row, place, first, own = 0, size = 16, found = 0, count = (<Rows>search.rows).count
@@ -229,7 +229,7 @@ cdef void find_twins(void *context, Index part) noexcept nogil:
             first = table[place]
         if first < 0:
             first = table[place] = row
-        search.twins[row] = first
+        search.duplicates[row] = first
         found += first != row
     search.found[part] = found
     free(table)

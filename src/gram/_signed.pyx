@@ -1,6 +1,6 @@
 """Another Gram matrix, with some of its rows and the same columns negated. That is exact, so its bounds carry over."""
 
-from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._bounds cimport Bounded, ErrorBound
 from fastsmo._engine._gram cimport Gram, Terms
 from fastsmo._engine._runtime cimport Arena, Team
 from fastsmo._engine._simd cimport Index, Ops, Sink, read, skip, write
@@ -18,7 +18,7 @@ cdef class SignedGram(Gram):
         plain.copy_to(self, plain.team)
         self.plain = plain
         self.signs = signs
-        self.twins = NULL  # equal rows may differ in sign
+        self.duplicates = NULL  # equal rows may differ in sign
 
     cdef Gram worker(self, Team team):
         cdef SignedGram copy = SignedGram(self.plain.worker(team), self.signs)
@@ -65,21 +65,21 @@ cdef class SignedGram(Gram):
         for c in range(count):
             self.sign_column(ops, skip(ops, out, c * stride), NULL, ids, count, self.signs[ids[c]])
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef Index r
         for r in range(n_rows):  # what `out` holds already is negated twice
             out[r] *= self.signs[rows[r]]
-        cdef Charge charge = self.plain.apply(ops, rows, n_rows, self.hand_over(terms), out)
+        cdef ErrorBound bound = self.plain.apply(ops, rows, n_rows, self.hand_over(terms), out)
         self.take_back()
         for r in range(n_rows):
             out[r] *= self.signs[rows[r]]
-        return charge
+        return bound
 
-    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
-        return self.plain.tile_charge(ops, terms)
+    cdef ErrorBound tile_error(self, const Ops *ops, Terms terms) noexcept nogil:
+        return self.plain.tile_error(ops, terms)
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
-        return self.plain.fresh_charge(terms)
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
+        return self.plain.fresh_error(terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         cdef Index r

@@ -5,7 +5,7 @@ import numpy as np
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
-from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._bounds cimport Bounded, ErrorBound
 from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, two_product
 from fastsmo._engine._gram cimport Terms, mass_of
 from fastsmo._engine._rows cimport view_matrix
@@ -15,9 +15,9 @@ from fastsmo._engine._simd cimport LINK_IDENTITY, Matrix, Ops, Sink, value_at
 cdef Index FETCH_BYTES = 1 << 23  # the most that one call to a row function returns, if a row fits
 
 
-cdef inline Charge plain_charge(Gram gram, Terms terms) noexcept nogil:
+cdef inline ErrorBound plain_error(Gram gram, Terms terms) noexcept nogil:
     """For exact values that are added one after another."""
-    return Charge(DBL_EPSILON * (terms.count + 2) / 2 * mass_of(gram, terms), 0)
+    return ErrorBound(DBL_EPSILON * (terms.count + 2) / 2 * mass_of(gram, terms), 0)
 
 
 cdef inline Bounded bounded_total(DoubleDouble sum, double size) noexcept nogil:
@@ -82,7 +82,7 @@ cdef class SuppliedGram(Gram):
             for r in range(n_rows):
                 column[r] = row[rows[r]]
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef Index c, r
         cdef const double *row
         for c in range(terms.count):
@@ -91,10 +91,10 @@ cdef class SuppliedGram(Gram):
                 break
             for r in range(n_rows):
                 out[r] += terms.weights[c] * row[rows[r]]
-        return plain_charge(self, terms)
+        return plain_error(self, terms)
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
-        return plain_charge(self, terms)
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
+        return plain_error(self, terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         cdef Index c, r
@@ -153,7 +153,7 @@ cdef class SparseGram(Gram):
 
     def __init__(self, Q):
         self.views, self.count, self.rank = view_matrix(Q, &self.entries), Q.shape[0], Q.shape[0]
-        self.kernel.link, self.exact_updates = LINK_IDENTITY, True
+        self.kernel.link, self.float64_updates = LINK_IDENTITY, True
         self.largest = sqrt(np.abs(Q.data).max(initial=0))
 
     cdef Gram worker(self, Team team):
@@ -183,7 +183,7 @@ cdef class SparseGram(Gram):
         for r in range(n_rows):
             self.first_place[rows[r]] = -1
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef const Matrix *Q = &self.entries
         cdef Index c, r, e
         for c in range(terms.count):
@@ -194,10 +194,10 @@ cdef class SparseGram(Gram):
         for c in range(terms.count):
             for e in range(Q.starts[terms.ids[c]], Q.starts[terms.ids[c] + 1]):
                 self.by_row[Q.columns[e]] = 0
-        return plain_charge(self, terms)
+        return plain_error(self, terms)
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
-        return plain_charge(self, terms)
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
+        return plain_error(self, terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         """The ids must be distinct."""

@@ -6,7 +6,7 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._bounds cimport Bounded, ErrorBound
 from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, dd_times, two_sum
 from fastsmo._engine._features cimport FeatureGram
 from fastsmo._engine._gram cimport Gram, Terms, mass_of
@@ -14,7 +14,7 @@ from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Arena, Team
 from fastsmo._engine._simd cimport (
     LAYOUT_DENSE, LAYOUT_TABLE, LINK_IDENTITY, PACK_PADDING, PACK_ROWS, SCRATCH_BYTES, SINK_ADD, SINK_ROWS,
-    STREAM_ROWS, Index, Kernel, Matrix, Ops, Pack, Sink, is_exact, level, parts_of, read, round_up, skip, to_rows,
+    STREAM_ROWS, Index, Kernel, Matrix, Ops, Pack, Sink, is_float64, simd, parts_of, read, round_up, skip, to_rows,
     to_sums, value_at, write,
 )
 from fastsmo._engine._tiles cimport blank_pack, fill_triangle, mirror, release, stream
@@ -126,11 +126,11 @@ cdef class TableGram(Gram):
                      Sink(SINK_ROWS, skip(ops, sink.out, first), sink.stride, sink.slots, NULL, NULL))
             first += PACK_ROWS
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef Product job = Product(<void *>self.team, ops, &self.reader, &self.table, rows, terms, out)
         if terms.count and not self.gives_up() and not self.apply_by_bands(ops, rows, n_rows, terms, out):
             self.team.split(multiply_rows, &job, n_rows, READING_COST * terms.count, PACK_ROWS)
-        return self.tile_charge(ops, terms)
+        return self.tile_error(ops, terms)
 
     cdef bint apply_by_bands(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
                              double *out) noexcept nogil:
@@ -150,7 +150,7 @@ cdef class TableGram(Gram):
             return False
         for k in range(terms.count):
             self.places[k] = place[terms.ids[k]] if place else terms.ids[k]
-        cdef void *values = <void *>self.table.doubles if is_exact(ops) else <void *>self.table.singles
+        cdef void *values = <void *>self.table.doubles if is_float64(ops) else <void *>self.table.singles
         cdef Bands job = Bands(ops, values, self.table.stride, self.table.width, self.bands,
                                Terms(self.places, terms.weights, terms.count), self.sums)
         self.team.split(multiply_bands, &job, n_bands, BAND * terms.count / 2, 16)
@@ -190,18 +190,18 @@ cdef class MatrixGram(TableGram):
         self.table.layout, self.count, self.rank = LAYOUT_TABLE, len(matrix), len(matrix)
         self.kernel = self.reader = unchanged(0)
         cdef double[:, ::1] found = np.zeros((parts_of(self.count, CHECKED_SQUARE), 2))
-        cdef Comparison job = Comparison(level().exact, self.table.doubles, self.count, &found[0, 0])
+        cdef Comparison job = Comparison(simd().float64, self.table.doubles, self.count, &found[0, 0])
         if self.table.singles:
-            job.ops, job.values = level().single, self.table.singles
+            job.ops, job.values = simd().float32, self.table.singles
         with nogil:
             team.spread(compare_band, &job, found.shape[0])
         team.finish()
         self.largest_entry, self.asymmetry = np.max(found, axis=0)
         self.largest, self.lopsided = sqrt(self.largest_entry), self.asymmetry > 16 * DBL_EPSILON * self.largest_entry
         self.has_single = 1e-6 < self.largest < 1e6 and self.asymmetry <= 16 * FLT_EPSILON * self.largest_entry
-        self.exact_updates = self.table.doubles and not self.lopsided
+        self.float64_updates = self.table.doubles and not self.lopsided
         self.cost = 0 if self.lopsided else GATHERING_COST
-        self.stored_in = level().exact if self.table.doubles else NULL  # float32 entries may be denormal, and slow
+        self.stored_in = simd().float64 if self.table.doubles else NULL  # float32 entries may be denormal, and slow
 
     cdef Gram worker(self, Team team):
         cdef MatrixGram copy = TableGram.worker(self, team)
@@ -212,14 +212,14 @@ cdef class MatrixGram(TableGram):
         cdef Index r, c
         cdef double mean
         TableGram.fill_square(self, ops, ids, count, out, stride)
-        for r in range(count if self.lopsided and is_exact(ops) else 0):
+        for r in range(count if self.lopsided and is_float64(ops) else 0):
             for c in range(r):
                 mean = (read(ops, out, r * stride + c) + read(ops, out, c * stride + r)) / 2
                 write(ops, out, r * stride + c, mean)
                 write(ops, out, c * stride + r, mean)
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
-        if not (self.lopsided and is_exact(ops)):
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+        if not (self.lopsided and is_float64(ops)):
             return TableGram.apply(self, ops, rows, n_rows, terms, out)
         cdef double[PACK_ROWS] halves
         cdef Index c, packed, first = 0
@@ -230,15 +230,15 @@ cdef class MatrixGram(TableGram):
             TableGram.apply(self, ops, rows, n_rows, Terms(terms.ids + first, &halves[0], packed), out)
             self.run(ops, rows, n_rows, terms.ids + first, packed, to_sums(out, halves))
             first += packed
-        return self.tile_charge(ops, terms)
+        return self.tile_error(ops, terms)
 
-    cdef Charge tile_charge(self, const Ops *ops, Terms terms) noexcept nogil:
-        cdef Charge charge = Gram.tile_charge(self, ops, terms)
-        if self.lopsided and is_exact(ops):
-            charge.fixed *= 2
+    cdef ErrorBound tile_error(self, const Ops *ops, Terms terms) noexcept nogil:
+        cdef ErrorBound bound = Gram.tile_error(self, ops, terms)
+        if self.lopsided and is_float64(ops):
+            bound.fixed *= 2
         elif self.asymmetry:
-            charge.fixed += self.asymmetry / self.largest ** 2 * mass_of(self, terms)
-        return charge
+            bound.fixed += self.asymmetry / self.largest ** 2 * mass_of(self, terms)
+        return bound
 
     cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
         cdef DoubleDouble sum = dd_of(0)
@@ -270,7 +270,7 @@ cdef void add_slabs(void *context, Index part) noexcept nogil:
         slab.singles = job.matrix.singles + first if slab.singles else NULL
         slab.doubles = job.matrix.doubles + first if slab.doubles else NULL
         slab.centre = job.matrix.centre + first if slab.centre else NULL
-        fill_triangle(<Team>job.team, level().exact, &job.kernel, &slab, job.ids, job.count,
+        fill_triangle(<Team>job.team, simd().float64, &job.kernel, &slab, job.ids, job.count,
                       Sink(SINK_ADD, job.tables[part], job.stride, NULL, NULL, NULL), SLAB / 16, False)
         first += job.n_parts * SLAB
 
@@ -290,7 +290,7 @@ cdef object sum_slabs(FeatureGram source, const Index[::1] order, Index stride, 
     team.finish()
     cdef double[:, ::1] total = np.sum(tables, axis=0) if n_parts > 1 else tables[0]
     for part in range(count):
-        mirror(level().exact, &total[0, 0], stride, part, part + 1, count)
+        mirror(simd().float64, &total[0, 0], stride, part, part + 1, count)
     return np.asarray(total)
 
 
@@ -304,17 +304,17 @@ cdef class KeptGram(TableGram):
     cdef FeatureGram source
     cdef bint linked
 
-    def __init__(self, FeatureGram source, const Index[::1] order, bint exact, bint linked, Team team):
-        cdef const Ops *ops = level().exact if exact else level().single
+    def __init__(self, FeatureGram source, const Index[::1] order, bint in_float64, bint linked, Team team):
+        cdef const Ops *ops = simd().float64 if in_float64 else simd().float32
         cdef Index count = order.shape[0], stride = round_up(count, 16) | 16  # an odd number of cache lines
-        cdef bint slabs = exact and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > 2 * SLAB
+        cdef bint slabs = in_float64 and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > 2 * SLAB
         cdef Index[::1] places = np.zeros(source.count, np.intp)
         np.asarray(places)[order] = np.arange(count)
-        values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if exact else "f")
+        values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if in_float64 else "f")
         self.adopt(source, values, places, count, linked and not slabs)
         self.kept_bytes = values.nbytes
         cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
-        cdef void *out = <void *>self.table.doubles if exact else <void *>self.table.singles
+        cdef void *out = <void *>self.table.doubles if in_float64 else <void *>self.table.singles
         if not slabs:
             with nogil:
                 fill_triangle(team, ops, &writer, source.matrix, &order[0], count, to_rows(out, stride), source.cost,
@@ -328,13 +328,13 @@ cdef class KeptGram(TableGram):
         self.table.layout, self.table.places, self.table.norms = LAYOUT_TABLE, &places[0], source.norms
         self.table.width = width
         self.reader = unchanged(source.kernel.overlap) if linked else source.kernel
-        self.exact_updates, self.batch, self.cost = self.table.doubles != NULL, 0, GATHERING_COST
+        self.float64_updates, self.batch, self.cost = self.table.doubles != NULL, 0, GATHERING_COST
         if self.reader.link == LINK_IDENTITY and self.reader.coef0 == 0:
-            self.stored_in = level().exact if self.table.doubles else level().single
+            self.stored_in = simd().float64 if self.table.doubles else simd().float32
         self.linear = self.worth_caching = self.scattered = self.best_whole = False
         if self.reader.link != LINK_IDENTITY:
             # Gathering and linking overlaps is several times slower than reading a cached float32 column.
-            self.worth_caching, self.exact_updates, self.batch = True, False, PACK_PADDING
+            self.worth_caching, self.float64_updates, self.batch = True, False, PACK_PADDING
 
     cdef Gram worker(self, Team team):
         cdef KeptGram copy = TableGram.worker(self, team)
@@ -354,7 +354,7 @@ cdef class KeptGram(TableGram):
             self.largest, self.has_single = self.source.largest, self.source.has_single
 
     cdef bint holds(self, const Ops *ops) noexcept nogil:
-        return self.table.doubles or not is_exact(ops)
+        return self.table.doubles or not is_float64(ops)
 
     cdef void count_source(self) noexcept nogil:
         self.values += self.source.values
@@ -368,16 +368,16 @@ cdef class KeptGram(TableGram):
             self.source.fill_columns(ops, rows, n_rows, ids, count, sink)
             self.count_source()
 
-    cdef Charge apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         if self.holds(ops):
             return TableGram.apply(self, ops, rows, n_rows, terms, out)
         self.source.deadline, self.source.overdue = self.deadline, self.overdue
-        cdef Charge charge = self.source.apply(ops, rows, n_rows, terms, out)
+        cdef ErrorBound bound = self.source.apply(ops, rows, n_rows, terms, out)
         self.count_source()
-        return charge
+        return bound
 
-    cdef Charge fresh_charge(self, Terms terms) noexcept nogil:
-        return self.tile_charge(level().exact, terms) if self.table.doubles else self.source.fresh_charge(terms)
+    cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil:
+        return self.tile_error(simd().float64, terms) if self.table.doubles else self.source.fresh_error(terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
         self.source.deadline, self.source.overdue = self.deadline, self.overdue

@@ -7,12 +7,12 @@ from libc.math cimport NAN, fabs
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from fastsmo._engine._bounds cimport Charge, kernel_size, row_share, summing_share
+from fastsmo._engine._bounds cimport ErrorBound, kernel_size, row_share, summing_share
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._rows cimport Rows
 from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport (
-    LINK_COSINE, LINK_RATIO, PACK_PADDING, SCRATCH_BYTES, Index, Kernel, Matrix, Ops, Pack, Sink, level, parts_of,
+    LINK_COSINE, LINK_RATIO, PACK_PADDING, SCRATCH_BYTES, Index, Kernel, Matrix, Ops, Pack, Sink, simd, parts_of,
     round_up, skip, to_columns, to_sums, write,
 )
 from fastsmo._engine._tiles cimport as_struct, fits_single, pack_rows, release, stream, value_cost
@@ -38,7 +38,7 @@ cdef struct Prediction:
     Index thread_bytes
     double *sums             # [output, row]; or NULL, to vote
     const double *intercept
-    const double *row_terms  # [2, row]; or NULL, if the sums are exact
+    const double *row_terms  # [2, row]; or NULL, if the sums are in float64
     Index n_classes
     Index *winners
 
@@ -67,18 +67,18 @@ cdef class Expansion:
     cdef Pack *packs      # not the arena's, since __dealloc__ reads it
     cdef Index n_packs, step
     cdef void *weights    # reals, by vector, if there is one output
-    cdef Charge *charges  # by output
+    cdef ErrorBound *bounds  # by output
 
-    def __init__(self, Rows vectors, kernel, Outputs outputs, bint exact, Team team):
+    def __init__(self, Rows vectors, kernel, Outputs outputs, bint in_float64, Team team):
         cdef Index k, count = vectors.count
         self.vectors, self.kernel, self.outputs, self.arena = vectors, as_struct(kernel), outputs, Arena()
-        self.ops = level().exact if exact else level().single
+        self.ops = simd().float64 if in_float64 else simd().float32
         self.step = pack_rows(self.ops, &vectors.matrix)
         self.packs = <Pack *>calloc(parts_of(count, self.step), sizeof(Pack))
         if not self.packs:
             raise MemoryError
         self.n_packs = parts_of(count, self.step)
-        self.charges = <Charge *>self.arena.take(outputs.count, sizeof(Charge))
+        self.bounds = <ErrorBound *>self.arena.take(outputs.count, sizeof(ErrorBound))
         if outputs.count == 1:
             self.weights = self.arena.take(round_up(count, PACK_PADDING), self.ops.real_size)
             memset(self.weights, 0, round_up(count, PACK_PADDING) * self.ops.real_size)
@@ -90,8 +90,8 @@ cdef class Expansion:
         with nogil:
             team.split(pack_vectors, &job, self.n_packs, 2 * self.step * vectors.mean_entries, 1)
         team.finish()
-        if not exact:
-            self.charge_outputs()
+        if not in_float64:
+            self.bound_outputs()
 
     def __dealloc__(self):
         cdef Index k
@@ -103,7 +103,7 @@ cdef class Expansion:
         """The floor keeps the error bound true for values that underflow in float32."""
         return max(kernel_size(&self.kernel, norm), 1e-9 * kernel_size(&self.kernel, self.vectors.largest_norm))
 
-    cdef int charge_outputs(self) except -1:
+    cdef int bound_outputs(self) except -1:
         cdef const Matrix *matrix = &self.vectors.matrix
         cdef Arena arena = Arena()
         cdef double *sizes = arena.doubles(self.vectors.count)
@@ -114,16 +114,16 @@ cdef class Expansion:
         for v in range(self.vectors.count):
             sizes[v], shares[v] = self.size(matrix.norms[v]), row_share(self.ops, &self.kernel, matrix, v) + summing
         for k in range(self.outputs.count):
-            self.charges[k] = Charge(0, 0)
+            self.bounds[k] = ErrorBound(0, 0)
             for entry in range(self.outputs.starts[k], self.outputs.starts[k + 1]):
                 v = self.outputs.vectors[entry]
                 term = self.ops.epsilon * fabs(self.outputs.weights[entry]) * sizes[v]
-                self.charges[k].fixed += term * shares[v]
-                self.charges[k].per_share += term
+                self.bounds[k].fixed += term * shares[v]
+                self.bounds[k].per_share += term
         return 0
 
     cdef object row_terms(self, Rows rows):
-        """[2, row]: what an output's charge is multiplied by. NaN where float32 may overflow or underflow."""
+        """[2, row]: what an output's error bound is multiplied by. NaN where float32 may overflow or underflow."""
         cdef double[:, ::1] terms = np.empty((2, rows.count))
         cdef double norm, least = 1e-20 if self.kernel.link in (LINK_RATIO, LINK_COSINE) else 0
         cdef Index r
@@ -137,7 +137,7 @@ cdef class Expansion:
 
     def errors(self, Rows rows):
         """[output, row]: bounds on the errors of float32 sums."""
-        return np.asarray(<double[:self.outputs.count, :2]><double *>self.charges) @ self.row_terms(rows)
+        return np.asarray(<double[:self.outputs.count, :2]><double *>self.bounds) @ self.row_terms(rows)
 
     def sums(self, Rows rows, Team team):
         """[output, row], for rows that are laid out like the vectors."""
@@ -149,13 +149,13 @@ cdef class Expansion:
         return np.asarray(out)
 
     def winners(self, Rows rows, const double[::1] intercept, Index n_classes, Team team):
-        """The class that each row votes for; or -1 where the error bound, or a sum that is not finite, leaves doubt."""
+        """The class that each row votes for; or -1 where the error bound, or a sum that is not finite, leaves it open."""
         cdef Index[::1] out = np.empty(rows.count, np.intp)
         cdef const double[:, ::1] terms
         cdef Prediction job
         memset(&job, 0, sizeof(job))
         job.intercept, job.n_classes, job.winners = &intercept[0], n_classes, &out[0]
-        if self.ops == level().single:
+        if self.ops == simd().float32:
             terms = self.row_terms(rows)
             job.row_terms = &terms[0, 0]
         self.predict(&job, rows, team)
@@ -204,16 +204,16 @@ cdef class Expansion:
                           double *sums) noexcept nogil:
         cdef double[BALLOT_ROWS] errors
         cdef double intercept = job.intercept[output]
-        cdef Charge charge
+        cdef ErrorBound bound
         cdef Index r
         for r in range(ballot.n_rows):
             errors[r] = 0 * sums[r]  # NaN unless the sum is finite
             sums[r] += intercept
         if job.row_terms:
-            charge = self.charges[output]
+            bound = self.bounds[output]
             for r in range(ballot.n_rows):
-                errors[r] += charge.fixed * job.row_terms[first + r]
-                errors[r] += charge.per_share * job.row_terms[job.count + first + r]
+                errors[r] += bound.fixed * job.row_terms[first + r]
+                errors[r] += bound.per_share * job.row_terms[job.count + first + r]
         cast(ballot, sums, errors)
 
     cdef void predict_chunk(self, const Prediction *job, Index first, char *panel) noexcept nogil:

@@ -5,7 +5,7 @@ import numpy as np
 from fastsmo._engine._gram cimport Gram, Terms
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._runtime cimport Arena, Team, count_up
-from fastsmo._engine._simd cimport Index, Ops, level, to_columns
+from fastsmo._engine._simd cimport Index, Ops, simd, to_columns
 
 cdef Index PANEL_VALUES = 1 << 17  # kernel values at a time, which stay in L2; or else 32 rows of them
 cdef Index PLANE_COST = 4          # a row's product with w costs about this many kernel values
@@ -61,7 +61,7 @@ cdef class Scorer:
         return n_support
 
     cdef void score(self, Request request, Index fit) noexcept nogil:
-        cdef const Ops *ops = level().exact
+        cdef const Ops *ops = simd().float64
         cdef Index k, size, n_support = self.list_outputs(request, fit), n_pairs = request.out.shape[1]
         cdef Index first = request.query_starts[fit], last = request.query_starts[fit + 1]
         cdef Index chunk = min(max(PANEL_VALUES // max(n_support, 1) // 32 * 32, 32), 256)
@@ -98,9 +98,9 @@ cdef class Scorer:
         cdef Terms terms = Terms(self.outputs.vectors + start, self.outputs.weights + start,
                                  self.outputs.starts[output + 1] - start)
         if self.by_planes:
-            self.gram.apply(level().exact, self.queries + first, last - first, terms, out + first)
+            self.gram.apply(simd().float64, self.queries + first, last - first, terms, out + first)
         else:
-            level().exact.combine(self.panel, size, terms.ids, terms.weights, terms.count, first, last, out)
+            simd().float64.combine(self.panel, size, terms.ids, terms.weights, terms.count, first, last, out)
 
 
 cdef void score_fits(void *context, Index thread) noexcept nogil:

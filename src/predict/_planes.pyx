@@ -6,7 +6,7 @@ from fastsmo._engine._double_double cimport DoubleDouble, add_term, dd_of, dd_ti
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport Index, Matrix, level, parts_of, value_at
+from fastsmo._engine._simd cimport Index, Matrix, simd, parts_of, value_at
 
 cdef enum:
     SLAB = 4096  # features; so much of w stays in L1
@@ -30,7 +30,7 @@ cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
         slab.doubles = job.matrix.doubles + start if slab.doubles else NULL
         slab.centre = job.matrix.centre + start if slab.centre else NULL
         for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
-            level().add_row(&slab, (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry],
+            simd().add_row(&slab, (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry],
                             job.out + output * width + start)
 
 
@@ -102,7 +102,7 @@ cdef void multiply_rows(void *context, Index first, Index last) noexcept nogil:
     cdef Index row, k
     for row in range(first, last):
         for k in range(job.n_outputs):
-            job.out[k * job.n_rows + row] = level().row_dot(&job.matrix, row, job.w + k * job.matrix.width)
+            job.out[k * job.n_rows + row] = simd().row_dot(&job.matrix, row, job.w + k * job.matrix.width)
 
 
 def project(X, const double[:, ::1] w, Team team):

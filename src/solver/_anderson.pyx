@@ -7,7 +7,7 @@ as many iterations, as a Krylov method would.
 cimport cython
 from libc.string cimport memcpy
 
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._simd cimport simd
 
 cdef double REGULARISATION = 1e-9  # of the products' trace, since the changes are nearly dependent
 
@@ -46,9 +46,9 @@ cdef class Anderson:
         self.n_seen += 1
 
         for r in range(count):
-            self.products[r][slot] = self.products[slot][r] = level().dot(
+            self.products[r][slot] = self.products[slot][r] = simd().dot(
                 self.residual_changes + r * size, self.residual_changes + slot * size, size)
-            weights[r] = -level().dot(self.residual_changes + r * size, self.residual, size)
+            weights[r] = -simd().dot(self.residual_changes + r * size, self.residual, size)
             trace += self.products[r][r]
         if not trace > 0:
             return
@@ -64,4 +64,4 @@ cdef class Anderson:
             for c in range(k + 1, count):
                 weights[k] -= system[k][c] * weights[c]
             weights[k] /= system[k][k]
-        level().exact.combine(self.image_changes, size, IN_ORDER, weights, count, 0, size, self.image)
+        simd().float64.combine(self.image_changes, size, IN_ORDER, weights, count, 0, size, self.image)

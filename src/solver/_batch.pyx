@@ -39,7 +39,7 @@ cdef class Batch:
 
     cdef const Index[::1] starts, rows
     cdef const double[::1] target, lower, upper, ridge, gammas
-    cdef const double[:, ::1] totals, Cs, levels
+    cdef const double[:, ::1] totals, Cs, intercepts
     cdef const unsigned char[::1] group
     cdef double[:, ::1] beta
     cdef Figures *figures
@@ -52,7 +52,7 @@ cdef class Batch:
         self.starts, self.rows, self.totals, self.team = problems.starts, problems.rows, problems.totals, team
         self.target, self.lower, self.upper = problems.target, problems.lower, problems.upper
         self.ridge, self.group = problems.ridge, problems.group
-        self.gammas, self.levels = problems.gammas, problems.levels
+        self.gammas, self.intercepts = problems.gammas, problems.intercepts
         self.count = self.totals.shape[0]
         self.Cs = np.ones((self.count, 1)) if problems.Cs is None else problems.Cs
         beta = np.zeros((self.Cs.shape[1], self.target.shape[0]))
@@ -76,8 +76,8 @@ cdef class Batch:
         problem.beta, problem.totals[1] = &self.beta[0, v], 0
         for group in range(problem.n_groups):
             problem.totals[group] = self.totals[k, group]
-            if self.levels is not None:
-                path.solver.certificate.given_level[group] = self.levels[k, group]
+            if self.intercepts is not None:
+                path.solver.certificate.given_intercept[group] = self.intercepts[k, group]
         if self.gammas is not None:
             path.solver.gram.set_gamma(self.gammas[k])
         path.run(&problem, &self.Cs[k, 0], self.Cs.shape[1], problem.beta, self.beta.shape[1],
@@ -109,8 +109,8 @@ def solve_batch(Gram gram, problems, settings, Team team):
         allowance *= team.threads if settings.cache_each_thread else 1
         n_solvers = count_solvers(batch.count, points, batch.sizes.cache_bytes, allowance, team.threads)
 
-    cdef Demands demands = Demands(settings.tol, problems.balance, problems.rounded_later, problems.level_above,
-                                   problems.exact_support, problems.foreign)
+    cdef Demands demands = Demands(settings.tol, problems.balance, problems.rounded_later, problems.intercept_above,
+                                   problems.float64_support, problems.foreign)
     cdef Limits limits = Limits(min(settings.max_iter, PY_SSIZE_T_MAX // 2), min(settings.max_rounds, 2 ** 31 - 1),
                                 settings.deadline, settings.last_call, problems.flat, settings.shrinking)
     cdef Arena arena = Arena()

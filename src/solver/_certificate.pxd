@@ -1,4 +1,4 @@
-from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._bounds cimport Bounded, ErrorBound
 from fastsmo._engine._gate cimport Claim
 from fastsmo._engine._iterate cimport Iterate
 from fastsmo._engine._problem cimport Figures
@@ -10,8 +10,8 @@ cdef struct Demands:
     double tol
     double balance       # see _gate.Claim, for this and the next
     bint rounded_later
-    bint level_above     # put b above every F that can rise, so that rows on a one-class boundary are inside it
-    bint exact_support   # recompute every support vector's sum, for the objective
+    bint intercept_above     # put b above every F that can rise, so that rows on a one-class boundary are inside it
+    bint float64_support   # recompute every support vector's sum, for the objective
     bint foreign         # beta and b are another program's, to be judged as they are
 
 
@@ -19,13 +19,13 @@ cdef class Certificate:
     cdef Iterate iterate
     cdef Arena arena
     cdef Demands demands
-    cdef double given_level[2]  # NaN where b is ours to choose
-    cdef Charge fresh           # the error of a sum that is recomputed in float64
+    cdef double given_intercept[2]  # NaN where b is ours to choose
+    cdef ErrorBound fresh           # the error of a sum that is recomputed in float64
 
     # From the latest attempt.
     cdef Claim claim
     cdef double violation
-    cdef double doubt           # about the largest error bound among the F that matter
+    cdef double largest_error           # about the largest error bound among the F that matter
     cdef double shift           # what every sum lost when the rows were centred
     cdef double m[2]
     cdef double M[2]
@@ -41,8 +41,8 @@ cdef class Certificate:
     cdef void prepare(self) noexcept nogil
     cdef void refine_sums(self) noexcept nogil
     cdef void refine(self, bint extended) noexcept nogil
-    cdef bint is_exact(self, Index point) noexcept nogil
-    cdef Index list_doubtful(self, bint extended, double reach) noexcept nogil
+    cdef bint is_float64(self, Index point) noexcept nogil
+    cdef Index list_to_recompute(self, bint extended, double reach) noexcept nogil
     cdef void recompute(self, Index count, bint extended) noexcept nogil
     cdef void recompute_active(self) noexcept nogil
     cdef void state_claim(self) noexcept nogil

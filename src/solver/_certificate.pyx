@@ -1,4 +1,4 @@
-"""Makes an answer's sums exact enough for the gate, by recomputing only those that could matter.
+"""Makes an answer's sums precise enough for the gate, by recomputing only those that could matter.
 
 A variable at a bound, whose F stays on the right side of m and M however its error falls, needs no more work.
 This screening only saves time. If it missed a sum, the gate would refuse the answer.
@@ -11,8 +11,8 @@ from libc.string cimport memset
 from fastsmo._engine._gate cimport drift_of, is_optimal
 from fastsmo._engine._gram cimport error_at
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._problem cimport Problem, find_extremes, find_level, group_of, measure, net, residual
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._problem cimport Problem, find_extremes, find_intercept, group_of, measure, net, residual
+from fastsmo._engine._simd cimport simd
 from fastsmo._engine._sums cimport mean_sum, set_sum
 
 
@@ -24,7 +24,7 @@ cdef class Certificate:
         self.recomputed = <unsigned char *>arena.take(most_points, 1)
         self.points, self.rows = arena.indices(most_points), arena.indices(most_points)
         self.values, self.extended = arena.doubles(most_points), <Bounded *>arena.take(most_points, sizeof(Bounded))
-        self.given_level[0] = self.given_level[1] = NAN
+        self.given_intercept[0] = self.given_intercept[1] = NAN
 
     cdef bint attempt(self, bint extended) noexcept nogil:
         """Whether the iterate is optimal. No point may be shrunk."""
@@ -40,7 +40,7 @@ cdef class Certificate:
         """Bring the error bounds, the support and `fresh` up to date."""
         self.iterate.settle()
         self.iterate.list_support()
-        self.fresh = self.iterate.gram.fresh_charge(self.iterate.support)
+        self.fresh = self.iterate.gram.fresh_error(self.iterate.support)
 
     cdef void refine_sums(self) noexcept nogil:
         """Make every sum that could matter a float64 one. No point may be shrunk."""
@@ -49,26 +49,26 @@ cdef class Certificate:
 
     cdef void refine(self, bint extended) noexcept nogil:
         memset(self.recomputed, 0, self.iterate.problem.n_points)
-        # Recomputing moves m and M a little, so look again until nothing is left in doubt.
-        cdef Index count = self.list_doubtful(extended, self.demands.tol)
+        # Recomputing moves m and M a little, so look again until nothing is left to recompute.
+        cdef Index count = self.list_to_recompute(extended, self.demands.tol)
         while count and not self.iterate.gram.gives_up():
             self.recompute(count, extended)
-            count = self.list_doubtful(extended, 0)
+            count = self.list_to_recompute(extended, 0)
 
-    cdef bint is_exact(self, Index point) noexcept nogil:
+    cdef bint is_float64(self, Index point) noexcept nogil:
         """Whether float64 could do little better."""
         cdef double error = self.iterate.sums.errors[point]
         if error <= policy.negligible * self.demands.tol:
             return True
         return error <= 2 * error_at(self.iterate.gram, self.fresh, self.iterate.problem.rows[point])
 
-    cdef Index list_doubtful(self, bint extended, double reach) noexcept nogil:
-        """List the inexact points that lie within their error, plus `reach`, of the range from M to m."""
+    cdef Index list_to_recompute(self, bint extended, double reach) noexcept nogil:
+        """List the points that lie within their error, plus `reach`, of the range from M to m."""
         cdef Problem problem = self.iterate.problem
         cdef const double *sums = self.iterate.sums.values
         cdef const double *errors = self.iterate.sums.errors
         cdef double[2] low, high
-        cdef double F, doubt, largest = 0
+        cdef double F, error, largest = 0
         cdef Index v, point, count = 0
         cdef int side, group
         cdef bint matters
@@ -76,35 +76,35 @@ cdef class Certificate:
         for group in range(2):
             low[group], high[group] = min(self.m[group], self.M[group]), max(self.m[group], self.M[group])
         for point in range(problem.n_points):
-            doubt, matters = errors[point] + reach, False
+            error, matters = errors[point] + reach, False
             for side in range(problem.sides):
                 v = side * problem.n_points + point
                 F, group = residual(&problem, sums, v), group_of(&problem, v)
-                matters |= (problem.beta[v] < problem.upper[v]) & (not F + doubt < low[group])
-                matters |= (problem.beta[v] > problem.lower[v]) & (not F - doubt > high[group])
+                matters |= (problem.beta[v] < problem.upper[v]) & (not F + error < low[group])
+                matters |= (problem.beta[v] > problem.lower[v]) & (not F - error > high[group])
             if matters:
                 largest = max(largest, errors[point])
-            elif extended or not (self.demands.exact_support and net(&problem, point) != 0):
+            elif extended or not (self.demands.float64_support and net(&problem, point) != 0):
                 continue
             if self.recomputed[point]:
                 continue
-            if not (errors[point] <= policy.negligible * self.demands.tol if extended else self.is_exact(point)):
+            if not (errors[point] <= policy.negligible * self.demands.tol if extended else self.is_float64(point)):
                 self.points[count] = point
                 count += 1
-        self.doubt = largest
+        self.largest_error = largest
         return count
 
     cdef void recompute(self, Index count, bint extended) noexcept nogil:
-        """The listed sums, from beta. They are active, and owe nothing."""
+        """The listed sums, from beta. They are active, with no pending error."""
         cdef Index k, point
-        cdef Charge charge = Charge(0, 0)
+        cdef ErrorBound bound = ErrorBound(0, 0)
         cdef Bounded sum
         for k in range(count):
             self.rows[k], self.values[k] = self.iterate.problem.rows[self.points[k]], 0
         if extended:
             self.iterate.gram.extend(self.rows, count, self.iterate.support, self.extended)
         else:
-            charge = self.iterate.gram.apply(level().exact, self.rows, count, self.iterate.support, self.values)
+            bound = self.iterate.gram.apply(simd().float64, self.rows, count, self.iterate.support, self.values)
         if self.iterate.gram.team.failed() or self.iterate.gram.overdue:
             return
         for k in range(count):
@@ -112,7 +112,7 @@ cdef class Certificate:
             if extended:
                 sum = self.extended[k]
             else:
-                sum = Bounded(self.values[k], error_at(self.iterate.gram, charge, self.rows[k]))
+                sum = Bounded(self.values[k], error_at(self.iterate.gram, bound, self.rows[k]))
             set_sum(self.iterate.sums, point, sum)
             self.iterate.values[self.iterate.place[point]] = sum.value
 
@@ -122,34 +122,34 @@ cdef class Certificate:
         self.prepare()
         for k in range(self.iterate.n_active):
             self.points[count] = self.iterate.points[k]
-            count += not self.is_exact(self.points[count])
+            count += not self.is_float64(self.points[count])
         if count:
             self.recompute(count, False)
 
     cdef void state_claim(self) noexcept nogil:
-        """Choose each group's level, and bound what the model will lose in holding the answer."""
+        """Choose each group's intercept, and bound what the model will lose in holding the answer."""
         cdef const Problem *problem = &self.iterate.problem
         cdef double tol = self.demands.tol, scale = self.iterate.mass * self.iterate.gram.largest
         cdef double b, room, farthest = 0, held = 0
         cdef Bounded shift = self.iterate.gram.centring_shift(self.iterate.support, policy.negligible * tol)
-        # The model's b is rounded when it loses the shift, when two levels are averaged, and when it is scaled.
+        # The model's b is rounded when it loses the shift, when two intercepts are averaged, and when it is scaled.
         cdef int group, roundings = (shift.value != 0) + (problem.n_groups == 2) + self.demands.rounded_later
         self.violation = max(self.m[0] - self.M[0], self.m[1] - self.M[1])
         if self.violation == -INFINITY:  # nothing can move
             self.violation = 0
         if self.demands.rounded_later:
-            self.doubt += drift_of(problem, self.iterate.gram) * self.iterate.gram.largest
+            self.largest_error += drift_of(problem, self.iterate.gram) * self.iterate.gram.largest
         for group in range(problem.n_groups):
-            b = self.given_level[group] + shift.value
+            b = self.given_intercept[group] + shift.value
             if isnan(b):
-                b = find_level(problem, self.iterate.sums.values, group, self.m[group], self.M[group])
-                room = (tol - self.violation - self.doubt) / 2 - DBL_EPSILON * fabs(b)
-                if self.demands.level_above and room > 0:  # by far more than a prediction's rounding
-                    b = max(b, self.m[group] + min(room, 1e-11 * scale + 4 * self.doubt + 1e-300))
-            self.claim.level[group], farthest = b, max(farthest, fabs(b))
+                b = find_intercept(problem, self.iterate.sums.values, group, self.m[group], self.M[group])
+                room = (tol - self.violation - self.largest_error) / 2 - DBL_EPSILON * fabs(b)
+                if self.demands.intercept_above and room > 0:  # by far more than a prediction's rounding
+                    b = max(b, self.m[group] + min(room, 1e-11 * scale + 4 * self.largest_error + 1e-300))
+            self.claim.intercept[group], farthest = b, max(farthest, fabs(b))
             held = max(held, fabs(b - shift.value) + self.demands.foreign * fabs(b))
-        self.shift, self.doubt = shift.value, self.doubt + DBL_EPSILON / 2 * farthest
-        self.claim.level_error = shift.error + 0.51 * DBL_EPSILON * roundings * held
+        self.shift, self.largest_error = shift.value, self.largest_error + DBL_EPSILON / 2 * farthest
+        self.claim.intercept_error = shift.error + 0.51 * DBL_EPSILON * roundings * held
         self.claim.tol, self.claim.balance = tol, self.demands.balance
         self.claim.rounded_later = self.demands.rounded_later
         self.claim.offset = 0 if self.demands.foreign else self.iterate.gram.centre_length
@@ -160,15 +160,15 @@ cdef class Certificate:
         cdef Index point
         cdef int group
         figures.violation, figures.shift = self.violation, self.shift
-        measure(problem, self.iterate.sums.values, self.claim.level, figures)
+        measure(problem, self.iterate.sums.values, self.claim.intercept, figures)
         for group in range(problem.n_groups):
-            figures.level[group] = self.claim.level[group] - self.shift
+            figures.intercept[group] = self.claim.intercept[group] - self.shift
         for point in range(problem.n_points):
-            if net(problem, point) != 0 and figures.quadratic == figures.quadratic and not self.is_exact(point):
+            if net(problem, point) != 0 and figures.quadratic == figures.quadratic and not self.is_float64(point):
                 figures.quadratic = NAN
         figures.mean_fit = mean_sum(self.iterate.sums, problem.n_points)
-        figures.mean_fit += (self.claim.level[0] + self.claim.level[problem.n_groups - 1]) / 2
+        figures.mean_fit += (self.claim.intercept[0] + self.claim.intercept[problem.n_groups - 1]) / 2
         if self.iterate.gram.overdue:
             figures.violation = figures.outward = figures.inward = figures.quadratic = figures.gap = NAN
-            figures.level[0] = figures.level[1] = figures.mean_fit = NAN
+            figures.intercept[0] = figures.intercept[1] = figures.mean_fit = NAN
             figures.shift = self.iterate.gram.centring_shift(self.iterate.support, INFINITY).value

@@ -31,5 +31,5 @@ def judge_sums(single, beta, const double[::1] values, const double[::1] errors,
         sums.values[point], sums.errors[point] = values[point], errors[point]
     find_extremes(&problem, sums.values, m, M)
     out[0].violation = m[0] - M[0]
-    measure(&problem, sums.values, claim.level, &out[0])
+    measure(&problem, sums.values, claim.intercept, &out[0])
     out[0].status = OPTIMAL if is_optimal(&problem, sums, None, claim) else STALLED

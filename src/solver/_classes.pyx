@@ -14,7 +14,7 @@ from fastsmo._engine._descent cimport shuffle
 from fastsmo._engine._linear cimport LinearGram
 from fastsmo._engine._policy cimport policy
 from fastsmo._engine._runtime cimport Team, now
-from fastsmo._engine._simd cimport MOST_LANES, Classes, Index, level, parts_of
+from fastsmo._engine._simd cimport MOST_LANES, Classes, Index, simd, parts_of
 
 cdef Index POINTS_BETWEEN_POLLS = 2048
 
@@ -29,7 +29,7 @@ cdef class Start:
     cdef double C, goal, most_passes, deadline
 
     cdef void run(self, Index group) noexcept nogil:
-        cdef Index k, point, lanes = level().single.lanes, n_points = self.beta.shape[1]
+        cdef Index k, point, lanes = simd().float32.lanes, n_points = self.beta.shape[1]
         cdef Index first = self.beta.shape[0] * group // self.passes.shape[0]
         cdef Index count = self.beta.shape[0] * (group + 1) // self.passes.shape[0] - first
         cdef Classes classes = self.shared
@@ -65,7 +65,7 @@ cdef class Start:
             while first < n_active:
                 if self.team.halted() or now() >= self.deadline:
                     return passes
-                kept = level().sweep_classes(self.gram.matrix, classes, order, first,
+                kept = simd().sweep_classes(self.gram.matrix, classes, order, first,
                                              min(first + POINTS_BETWEEN_POLLS, n_active), kept)
                 first += POINTS_BETWEEN_POLLS
             violation, passes = 0, passes + <double>n_active / n_points
@@ -94,7 +94,7 @@ def start_classes(LinearGram gram, const Index[::1] rows, const Index[::1] label
     start.goal, start.most_passes = policy.descent_goal * settings.tol, settings.max_rounds // 2
     start.deadline = settings.deadline
     start.beta = np.zeros((len(class_costs), rows.shape[0]))
-    start.passes = np.zeros(parts_of(len(class_costs), level().single.lanes))
+    start.passes = np.zeros(parts_of(len(class_costs), simd().float32.lanes))
     start.shared.rows, start.shared.labels, start.shared.weights = &rows[0], &labels[0], &weights[0]
     start.shared.first, start.shared.constant, start.shared.squared = first_class, gram.kernel.coef0, squared
     start.shared.relaxation = policy.over_relaxation

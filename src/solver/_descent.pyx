@@ -11,7 +11,7 @@ from libc.string cimport memset
 from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport net, own_part
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport Level, Matrix, level, prefetch_row
+from fastsmo._engine._simd cimport InstructionSet, Matrix, simd, prefetch_row
 
 
 cdef void shuffle(Index *order, Index count, uint64_t *random) noexcept nogil:
@@ -40,7 +40,7 @@ cdef class CoordinateDescent:
         for point in range(n_points):
             self.order[point] = point
             if net(problem, point) != 0:
-                level().add_row(self.gram.matrix, problem.rows[point], net(problem, point), self.w)
+                simd().add_row(self.gram.matrix, problem.rows[point], net(problem, point), self.w)
                 self.intercept += self.gram.kernel.coef0 * net(problem, point)
 
         while self.passes + <double>self.n_active / n_points <= most_passes:
@@ -63,7 +63,7 @@ cdef class CoordinateDescent:
     cdef Extremes sweep(self, Extremes earlier) noexcept nogil:
         """One step for each active variable. Points that are further from moving than `earlier` are shrunk."""
         cdef Problem problem = self.problem
-        cdef const Level *code = level()
+        cdef const InstructionSet *code = simd()
         cdef const Matrix *X = self.gram.matrix
         cdef Extremes found = Extremes(0, 0)
         cdef double constant = self.gram.kernel.coef0, clearance = earlier.rising + earlier.falling
@@ -91,7 +91,7 @@ cdef class CoordinateDescent:
                     problem.beta[v] = min(max(old + policy.over_relaxation * F / curvature, problem.lower[v]),
                                           problem.upper[v])
                     change += problem.beta[v] - old
-            if problem.sides == 2:  # pulls that cancel cost 2 epsilon each, and steps would wear them down only slowly
+            if problem.sides == 2:  # alphas that cancel cost 2 epsilon each, and steps would wear them down only slowly
                 overlap = min(problem.beta[point], -problem.beta[problem.n_points + point])
                 problem.beta[point] -= overlap
                 problem.beta[problem.n_points + point] += overlap

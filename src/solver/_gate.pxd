@@ -5,8 +5,8 @@ from fastsmo._engine._sums cimport Sums
 # What an answer claims, beside its beta.
 cdef struct Claim:
     double tol
-    double level[2]     # b, by group
-    double level_error  # how far the b that the model will hold may be from that
+    double intercept[2]     # b, by group
+    double intercept_error  # how far the b that the model will hold may be from that
     double balance      # the share of its terms' total size by which a group's sum may miss
     bint rounded_later  # the model will hold beta times a number, so each entry may be rounded once more
     double offset       # the length of the centre that the sums leave out

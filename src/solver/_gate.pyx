@@ -32,7 +32,7 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     cdef double[2] M = [INFINITY, INFINITY]    # and none that can fall is smaller
     cdef double missing, mass, own, start, F, error, drift = drift_of(&problem, gram) if claim.rounded_later else 0
     cdef double whole_mass = 0
-    cdef double level_error = claim.level_error + drift * claim.offset
+    cdef double intercept_error = claim.intercept_error + drift * claim.offset
     cdef Index v, point
     cdef int group
 
@@ -49,7 +49,7 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     for v in range(n_variables(&problem)):
         point, group = point_of(&problem, v), group_of(&problem, v)
         own = own_part(&problem, point)
-        start = problem.target[v] - claim.level[group]
+        start = problem.target[v] - claim.intercept[group]
         F = start - sums.values[point] - own
         error = sums.errors[point] + UNIT * (fabs(start) + 8 * fabs(own) + 4 * fabs(F))
         if problem.sides == 2:  # the target is y plus or minus epsilon, rounded
@@ -72,6 +72,6 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     for group in range(problem.n_groups):
         if not m[group] - M[group] <= claim.tol:
             return False
-        if not (m[group] + level_error <= claim.tol and level_error - M[group] <= claim.tol):
+        if not (m[group] + intercept_error <= claim.tol and intercept_error - M[group] <= claim.tol):
             return False
     return True

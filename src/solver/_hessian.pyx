@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from fastsmo._engine._runtime cimport Team, now
 from fastsmo._engine._simd cimport (
-    LAYOUT_DENSE, LINK_IDENTITY, OVERLAP_PRODUCT, SINK_ADD, Kernel, Level, Matrix, Sink, level, value_at,
+    LAYOUT_DENSE, LINK_IDENTITY, OVERLAP_PRODUCT, SINK_ADD, Kernel, InstructionSet, Matrix, Sink, simd, value_at,
 )
 from fastsmo._engine._tiles cimport fill_triangle
 
@@ -59,9 +59,9 @@ cdef void solve_by_cholesky(double *A, Index size, double *x, Team team) noexcep
         if r % 64 == 63 and team.halted():
             return
         for c in range(r):
-            row[c] = (row[c] - level().dot(row, A + c * size, c)) / A[c * size + c]
-        row[r] = sqrt(max(row[r] - level().dot(row, row, r), 1e-13 * row[r]))
-        x[r] = (x[r] - level().dot(row, x, r)) / row[r]
+            row[c] = (row[c] - simd().dot(row, A + c * size, c)) / A[c * size + c]
+        row[r] = sqrt(max(row[r] - simd().dot(row, row, r), 1e-13 * row[r]))
+        x[r] = (x[r] - simd().dot(row, x, r)) / row[r]
     for r in reversed(range(size)):
         row = A + r * size
         x[r] /= row[r]
@@ -133,12 +133,12 @@ cdef class Hessian:
                 for b in range(X.starts[row], a + 1):
                     line[X.columns[b]] += scaled * value_at(X, b)
             if group < self.size:
-                level().add_row(X, row, weight, self.matrix + group * self.size)
+                simd().add_row(X, row, weight, self.matrix + group * self.size)
                 self.matrix[group * self.size + group] += weight
             return
         line = self.block + self.in_block * self.size
         memset(line, 0, self.size * sizeof(double))
-        level().add_row(X, row, sqrt(weight), line)
+        simd().add_row(X, row, sqrt(weight), line)
         if group < self.size:
             line[group] = sqrt(weight)
         self.in_block += 1
@@ -155,8 +155,8 @@ cdef class Hessian:
         columns.width = self.in_block
         columns.stride = BLOCK
         if self.in_block:
-            level().exact.transpose(self.block, self.size, self.in_block, self.size, self.transposed, BLOCK)
-            fill_triangle(self.gram.team, level().exact, &linear, &columns, self.in_order, self.size,
+            simd().float64.transpose(self.block, self.size, self.in_block, self.size, self.transposed, BLOCK)
+            fill_triangle(self.gram.team, simd().float64, &linear, &columns, self.in_order, self.size,
                           Sink(SINK_ADD, self.matrix, self.size, NULL, NULL, NULL), self.in_block / 16.0, False)
         self.in_block = 0
 
@@ -180,7 +180,7 @@ cdef class Hessian:
             sums[k] = 1 / (sums[k] + self.diagonal[k])
 
     cdef void multiply_part(self, Index part) noexcept nogil:
-        cdef const Level *code = level()
+        cdef const InstructionSet *code = simd()
         cdef const Matrix *X = self.gram.matrix
         cdef double *product = self.products + part * (self.width + 2)
         cdef double along
@@ -223,7 +223,7 @@ cdef class Hessian:
                     product[k] += product[part * (self.width + 2) + k]
             for k in range(size):
                 product[k] += self.diagonal[k] * conjugate[k]
-            step = current / level().dot(conjugate, product, size)
+            step = current / simd().dot(conjugate, product, size)
             if not 0 < step < INFINITY:
                 break
             for k in range(size):

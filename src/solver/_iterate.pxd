@@ -1,4 +1,4 @@
-from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._bounds cimport ErrorBound
 from fastsmo._engine._cache cimport ColumnCache
 from fastsmo._engine._gram cimport Gram, Terms
 from fastsmo._engine._problem cimport Problem
@@ -13,7 +13,7 @@ cdef enum:
 cdef struct Generation:
     Index first, last              # their range in `points`
     Index first_entry, last_entry  # the range in `snapshots` of the points that stayed active
-    Charge charge                  # what their sums owed when they left
+    ErrorBound bound                  # pending on their sums when they left
 
 cdef struct Entry:
     Index point
@@ -33,7 +33,7 @@ cdef class Iterate:
     cdef double mass           # the sum over points of |beta| * size
     cdef double power          # the sum over variables of (beta * size)^2
     cdef double peak_power     # since it was last worked out afresh
-    cdef Charge owed           # by every active sum, and not yet in its bound
+    cdef ErrorBound pending           # on every active sum, and not yet in its own bound
     cdef Terms support         # the nonzero beta, as of the latest list_support()
     cdef Terms missed          # the changes that some sums have yet to see
 
@@ -63,8 +63,8 @@ cdef class Iterate:
     cdef void use(self, const Ops *ops) noexcept nogil
     cdef const Ops *update_ops(self) noexcept nogil
     cdef double assign(self, Index variable, double value) noexcept nogil
-    cdef void owe(self, Charge charge, Terms changes) noexcept nogil
-    cdef Charge adding_charge(self, Terms changes) noexcept nogil
+    cdef void defer_error(self, ErrorBound bound, Terms changes) noexcept nogil
+    cdef ErrorBound adding_error(self, Terms changes) noexcept nogil
     cdef void settle(self) noexcept nogil
     cdef void list_support(self) noexcept nogil
     cdef void rebalance(self, double harmless) noexcept nogil

@@ -6,12 +6,12 @@ Shrinking sets points aside. Their sums go stale, and unshrink() adds only the n
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
-from fastsmo._engine._bounds cimport add_charge
+from fastsmo._engine._bounds cimport add_error
 from fastsmo._engine._gram cimport mass_of, new_terms, size_of
 from fastsmo._engine._problem cimport (
     group_of, is_free, make_feasible, n_variables, net, own_part, point_of, shortfall,
 )
-from fastsmo._engine._simd cimport COLUMN_BLOCK, level
+from fastsmo._engine._simd cimport COLUMN_BLOCK, simd
 
 cdef Index SNAPSHOT_ENTRIES = 4  # a point; enough while each shrinking removes a fifth of the points
 cdef double CANCELLED = 1e-8  # a running total that falls to this share of its peak has lost half of its digits
@@ -79,12 +79,12 @@ cdef class Iterate:
 
     cdef void load(self, const Problem *problem, bint known, const Ops *ops) noexcept nogil:
         """Take up a problem with a feasible beta. Unless `sums` holds its sums already, compute them."""
-        self.problem, self.ops, self.owed = problem[0], ops, Charge(0, 0)
+        self.problem, self.ops, self.pending = problem[0], ops, ErrorBound(0, 0)
         self.activate_all()
         self.list_support()
         if not known:
             self.sums.start_from_zero(problem.n_points)
-            self.owed = self.gram.apply(self.update_ops(), self.rows, self.n_active, self.support, self.values)
+            self.pending = self.gram.apply(self.update_ops(), self.rows, self.n_active, self.support, self.values)
         if self.gram.whole_rows:  # it learns the rows' sizes as it reads them
             self.list_support()
 
@@ -130,7 +130,7 @@ cdef class Iterate:
             self.cache.reset(ops, self.n_active, self.problem.n_points)
 
     cdef const Ops *update_ops(self) noexcept nogil:
-        return level().exact if self.gram.exact_updates else self.ops
+        return simd().float64 if self.gram.float64_updates else self.ops
 
     cdef double assign(self, Index variable, double value) noexcept nogil:
         """Set one active variable, and return its point's change, which the sums have yet to see."""
@@ -143,24 +143,24 @@ cdef class Iterate:
         self.mass += (fabs(net(&self.problem, point)) - fabs(before)) * size
         return net(&self.problem, point) - before
 
-    cdef void owe(self, Charge charge, Terms changes) noexcept nogil:
+    cdef void defer_error(self, ErrorBound bound, Terms changes) noexcept nogil:
         """Account for the error of having added these columns to the active sums."""
-        add_charge(&self.owed, charge)
-        add_charge(&self.owed, self.adding_charge(changes))
+        add_error(&self.pending, bound)
+        add_error(&self.pending, self.adding_error(changes))
         if self.power < CANCELLED * self.peak_power:
             self.list_support()
 
-    cdef Charge adding_charge(self, Terms changes) noexcept nogil:
+    cdef ErrorBound adding_error(self, Terms changes) noexcept nogil:
         """For the roundings of adding changes to sums that are not zero. No partial sum passes size * mass."""
         cdef Index additions = changes.count if self.gram.whole_rows else 2 * (changes.count // COLUMN_BLOCK + 1)
         if not changes.count:
-            return Charge(0, 0)
-        return Charge(DBL_EPSILON * (additions + 1) / 2 * (max(self.mass, 0) + 2 * mass_of(self.gram, changes)), 0)
+            return ErrorBound(0, 0)
+        return ErrorBound(DBL_EPSILON * (additions + 1) / 2 * (max(self.mass, 0) + 2 * mass_of(self.gram, changes)), 0)
 
     cdef void settle(self) noexcept nogil:
-        """Put what the active sums owe into their bounds."""
-        self.sums.charge(self.gram, self.points, self.rows, self.n_active, self.owed)
-        self.owed = Charge(0, 0)
+        """Put the pending error into the active sums' bounds."""
+        self.sums.widen(self.gram, self.points, self.rows, self.n_active, self.pending)
+        self.pending = ErrorBound(0, 0)
 
     cdef void list_support(self) noexcept nogil:
         """Also works out `mass` and `power` afresh."""
@@ -210,7 +210,7 @@ cdef class Iterate:
                 snap_to_bounds(problem, group)
         list_changes(self, problem.n_points)
         self.set_limits(0, problem.n_points)
-        self.owe(self.gram.apply(self.update_ops(), self.rows, self.n_active, self.missed, self.values), self.missed)
+        self.defer_error(self.gram.apply(self.update_ops(), self.rows, self.n_active, self.missed, self.values), self.missed)
 
     cdef void stretch(self, double factor) noexcept nogil:
         """Multiply beta by a factor that keeps it feasible. No point may be shrunk."""
@@ -221,7 +221,7 @@ cdef class Iterate:
         self.sums.scale(self.problem.n_points, factor)
         self.set_limits(0, self.problem.n_points)
         self.list_support()
-        self.owed = Charge(scaling_error(self.gram, &self.problem), 0)
+        self.pending = ErrorBound(scaling_error(self.gram, &self.problem), 0)
 
     cdef double active_violation(self) noexcept nogil:
         cdef double rising, falling, violation = -INFINITY
@@ -261,7 +261,7 @@ cdef class Iterate:
         if entry + n_staying >= SNAPSHOT_ENTRIES * self.problem.n_points:
             return
 
-        self.generations[self.n_generations] = Generation(n_staying, self.n_active, entry, entry, self.owed)
+        self.generations[self.n_generations] = Generation(n_staying, self.n_active, entry, entry, self.pending)
         self.values = self.moved_values
         for lane in range(n_lanes):
             limits = self.limits[lane]
@@ -295,10 +295,10 @@ cdef class Iterate:
             for k in range(shrunk.first_entry, shrunk.last_entry):
                 self.earlier[self.snapshots[k].point] = self.snapshots[k].net
             list_changes(self, first)
-            add_charge(&shrunk.charge, self.adding_charge(self.missed))
-            add_charge(&shrunk.charge,
+            add_error(&shrunk.bound, self.adding_error(self.missed))
+            add_error(&shrunk.bound,
                        self.gram.apply(self.update_ops(), self.rows + first, count, self.missed, self.values + first))
-            self.sums.charge(self.gram, self.points + first, self.rows + first, count, shrunk.charge)
+            self.sums.widen(self.gram, self.points + first, self.rows + first, count, shrunk.bound)
         for k in range(self.problem.n_points):
             self.sums.values[self.points[k]] = self.values[k]
         self.activate_all()

@@ -15,7 +15,7 @@ from fastsmo._engine._lasso cimport Lasso, l1_violation
 from fastsmo._engine._problem cimport MAX_ITER, MAX_TIME, STALLED, Status
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Arena, Team, count_up, now
-from fastsmo._engine._simd cimport Index, Matrix, level
+from fastsmo._engine._simd cimport Index, Matrix, simd
 
 cdef double GOAL = 0.4           # of tol, for each weight: the violation is the sum of the worst on either side
 cdef double STEP_GOAL = 0.1      # a step solves its model to this share of the violation, in each column's own units
@@ -118,7 +118,7 @@ cdef class Newton:
         self.n_chosen = 0
         for column in range(self.n_columns):
             if self.w[column] != 0:
-                level().add_row(self.columns, column, self.w[column], self.outputs)
+                simd().add_row(self.columns, column, self.w[column], self.outputs)
                 self.chosen[self.n_chosen] = column
                 self.n_chosen += 1
         return self.n_chosen
@@ -139,7 +139,7 @@ cdef class Newton:
 
     cdef inline double violation_of(self, Index column) noexcept nogil:
         """Beyond what rounding can explain. It raises `steepest`."""
-        cdef double slope = level().row_dot(self.columns, column, self.beta)
+        cdef double slope = simd().row_dot(self.columns, column, self.beta)
         cdef double violation = l1_violation(self.w[column], slope) - self.noise * self.lengths[column]
         if violation > self.steepest * self.lengths[column] and self.lengths[column] > 0:
             self.steepest = violation / self.lengths[column]
@@ -202,7 +202,7 @@ cdef class Newton:
         for k in range(self.n_chosen):
             column = self.chosen[k]
             if moved[k] != self.w[column]:
-                level().add_row(self.columns, column, moved[k] - self.w[column], self.change)
+                simd().add_row(self.columns, column, moved[k] - self.w[column], self.change)
                 scale += fabs(moved[k] - self.w[column]) * self.lengths[column]
         gain = self.gain(1)
         if not gain > -SUFFICIENT * self.slope(0):

@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from fastsmo._engine._gram cimport size_of
 from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport group_of, is_free, n_variables, own_part, point_of
-from fastsmo._engine._simd cimport is_exact, level
+from fastsmo._engine._simd cimport is_float64, simd
 from fastsmo._engine._splitting cimport Census
 from fastsmo._engine._workspace cimport Workspace
 
@@ -163,7 +163,7 @@ cdef class LargeCStart(Starter):
         cdef double size = self.working_set.sub.size, value = 0.5 if self.working_set.cached else self.value_cost()
         cdef double cost = steps * (250 + 1.5 * size) + size * size * min(self.value_cost(), 3)
         cost += value * self.iterate.n_active * self.working_set.changes.count
-        return cost * (1.7 if is_exact(self.iterate.ops) else 1)
+        return cost * (1.7 if is_float64(self.iterate.ops) else 1)
 
     cdef double split_cost(self, double free, double rounds) noexcept nogil:
         """Of this many rounds, with about this many free variables."""
@@ -259,7 +259,7 @@ cdef class LargeCStart(Starter):
                 break
             if rounds % policy.shrink_rounds == 2 and self.limits.shrinking:
                 if self.working_set.would_gain_from_shrinking():
-                    self.working_set.survey.shrink()
+                    self.working_set.scan.shrink()
                     self.working_set.look()
             self.working_set.choose()
             self.working_set.prepare()
@@ -284,7 +284,7 @@ cdef class LargeCStart(Starter):
     cdef void load_splitting(self, double ease) noexcept nogil:
         """From the iterate, with no point shrunk."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef double rough_power = 0 if self.gram.exact_updates else self.iterate.power
+        cdef double rough_power = 0 if self.gram.float64_updates else self.iterate.power
         cdef Index v
         self.splitting.load(problem, self.iterate.values, rough_power, ease, self.spread)
         for v in range(n_variables(problem)):
@@ -324,7 +324,7 @@ cdef class LargeCStart(Starter):
         """A round on this plan has left this violation."""
         cdef double before = course.violation, pinch = self.splitting.pinch, sweep = self.splitting.sweep
         if pinch * min(plan.floors, 1) > 1 or (pinch > 1 and violation > POOR_GAIN * before):
-            self.splitting.ops = level().exact
+            self.splitting.ops = simd().float64
         if before / 2 < violation < min(2 * before, policy.slack_floor * self.splitting.spread):
             course.floor_share /= 4  # variables are drifting down a flat valley, at a speed of F over their penalty
         if violation < policy.new_low * course.least:

@@ -12,7 +12,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memmove, memset
 
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, level, value_at
+from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, simd, value_at
 
 cdef int SWEEPS = 3          # of coordinate descent, between runs of conjugate gradients
 cdef int MOST_CYCLES = 20    # of both; the caller's next step goes on from there
@@ -86,7 +86,7 @@ cdef class Lasso:
                 filled += self.n_rows
             for k in range(first, filled):
                 values[k] *= self.scales[rows[k] if columns.starts else k - first]
-            self.squares[j] = level().dot(values + first, values + first, filled - first)
+            self.squares[j] = simd().dot(values + first, values + first, filled - first)
             self.w[j] = w[chosen[j]]
         starts[count] = filled
 
@@ -115,22 +115,22 @@ cdef class Lasso:
         cdef double worst = 0
         cdef Index j
         for j in range(self.n_columns):
-            worst = max(worst, l1_violation(self.w[j], level().row_dot(&self.A, j, self.residuals)) - self.slack[j])
+            worst = max(worst, l1_violation(self.w[j], simd().row_dot(&self.A, j, self.residuals)) - self.slack[j])
         return worst
 
     cdef double sweep(self) noexcept nogil:
         """Returns the largest violation that it met."""
-        cdef double slope, pull, moved, worst = 0
+        cdef double slope, correlation, moved, worst = 0
         cdef Index j
         for j in range(self.n_columns):
-            slope = level().row_dot(&self.A, j, self.residuals)
+            slope = simd().row_dot(&self.A, j, self.residuals)
             worst = max(worst, l1_violation(self.w[j], slope) - self.slack[j])
-            pull = self.w[j] * self.squares[j] + slope
+            correlation = self.w[j] * self.squares[j] + slope
             moved = 0
-            if fabs(pull) > 1 and self.squares[j] > 0:
-                moved = self.w[j] + (slope - copysign(1, pull)) / self.squares[j]
+            if fabs(correlation) > 1 and self.squares[j] > 0:
+                moved = self.w[j] + (slope - copysign(1, correlation)) / self.squares[j]
             if moved != self.w[j]:
-                level().add_row(&self.A, j, self.w[j] - moved, self.residuals)
+                simd().add_row(&self.A, j, self.w[j] - moved, self.residuals)
                 self.w[j] = moved
         return worst
 
@@ -151,11 +151,11 @@ cdef class Lasso:
                 return
             row, least = self.factor + j * stride, DAMPING * stride * self.squares[self.face[j]]
             memset(self.change, 0, self.n_rows * sizeof(double))
-            level().add_row(&self.A, self.face[j], 1, self.change)
+            simd().add_row(&self.A, self.face[j], 1, self.change)
             for k in range(j):
-                row[k] = level().row_dot(&self.A, self.face[k], self.change)
-                row[k] = (row[k] - level().dot(row, self.factor + k * stride, k)) / self.factor[k * stride + k]
-            row[j] = sqrt(max(self.squares[self.face[j]] - level().dot(row, row, j), 0) + least)
+                row[k] = simd().row_dot(&self.A, self.face[k], self.change)
+                row[k] = (row[k] - simd().dot(row, self.factor + k * stride, k)) / self.factor[k * stride + k]
+            row[j] = sqrt(max(self.squares[self.face[j]] - simd().dot(row, row, j), 0) + least)
         self.stride = stride
 
     cdef void leave_face(self, Index place) noexcept nogil:
@@ -188,7 +188,7 @@ cdef class Lasso:
             return
         for j in range(self.face_size):
             row = self.factor + j * self.stride
-            self.scaled[j] = (self.slopes[j] - level().dot(row, self.scaled, j)) / row[j]
+            self.scaled[j] = (self.slopes[j] - simd().dot(row, self.scaled, j)) / row[j]
         for j in range(self.face_size - 1, -1, -1):
             row = self.factor + j * self.stride
             self.scaled[j] /= row[j]
@@ -203,19 +203,19 @@ cdef class Lasso:
             worst = 0
             for k in range(self.face_size):
                 j = self.face[k]
-                self.slopes[k] = level().row_dot(&self.A, j, self.residuals) - copysign(1, self.w[j])
+                self.slopes[k] = simd().row_dot(&self.A, j, self.residuals) - copysign(1, self.w[j])
                 worst = max(worst, fabs(self.slopes[k]) - self.slack[j])
             if not worst > goal / 2 or self.team.halted() or now() >= deadline:
                 return
             self.precondition()
             self.spent += 1
-            size = level().dot(self.slopes, self.scaled, self.face_size)
+            size = simd().dot(self.slopes, self.scaled, self.face_size)
             memset(self.change, 0, self.n_rows * sizeof(double))
             for k in range(self.face_size):
                 self.direction[k] = self.scaled[k] + size / last_size * self.direction[k]
-                level().add_row(&self.A, self.face[k], self.direction[k], self.change)
-            length = level().dot(self.direction, self.slopes, self.face_size)
-            length /= level().dot(self.change, self.change, self.n_rows)
+                simd().add_row(&self.A, self.face[k], self.direction[k], self.change)
+            length = simd().dot(self.direction, self.slopes, self.face_size)
+            length /= simd().dot(self.change, self.change, self.n_rows)
             blocker, last_size = -1, size
             for k in range(self.face_size):
                 j = self.face[k]

@@ -12,8 +12,8 @@ cdef class Merger:
     cdef Problem merged
     cdef unsigned char *groups  # by merged variable
     cdef Index *merged_into  # by point of the caller's problem
-    cdef Index *latest       # by Gram row: the latest merged point with that row as its twin; -1 between calls
-    cdef Index *previous     # by merged point: the one before it with the same twin, or -1
+    cdef Index *latest       # by Gram row: the latest merged point that duplicates that row; -1 between calls
+    cdef Index *previous     # by merged point: the one before it that duplicates the same row, or -1
     cdef Index *first        # by merged point: its first point in the caller's problem
     cdef Index *members      # by merged point
     cdef DoubleDouble *left  # by merged variable: what remains to be shared out

@@ -3,7 +3,7 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 
-from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._bounds cimport ErrorBound
 from fastsmo._engine._double_double cimport EXTENDED_EPSILON, add_term, dd_of
 from fastsmo._engine._gram cimport size_of
 from fastsmo._engine._problem cimport group_of, n_variables
@@ -38,22 +38,22 @@ cdef class Merger:
     cdef bint merge(self, const Problem *problem) noexcept nogil:
         """Make `merged`, with the points in order of first appearance. False if none are equal."""
         cdef Problem *merged = &self.merged
-        cdef Index point, twin, found, v, target, count = 0
+        cdef Index point, original, found, v, target, count = 0
         cdef int side, tried
         for point in range(problem.n_points):
-            twin = self.gram.twins[problem.rows[point]]
-            found, tried = self.latest[twin], 0
+            original = self.gram.duplicates[problem.rows[point]]
+            found, tried = self.latest[original], 0
             while found >= 0 and not are_alike(problem, point, self.first[found]):
                 tried += 1
                 found = self.previous[found] if tried < MOST_TARGETS else -1
             if found < 0:
                 found, count = count, count + 1
-                self.previous[found], self.first[found], self.members[found] = self.latest[twin], point, 0
-                self.latest[twin], (<Index *>merged.rows)[found] = found, problem.rows[point]
+                self.previous[found], self.first[found], self.members[found] = self.latest[original], point, 0
+                self.latest[original], (<Index *>merged.rows)[found] = found, problem.rows[point]
             self.merged_into[point] = found
             self.members[found] += 1
         for found in range(count):
-            self.latest[self.gram.twins[merged.rows[found]]] = -1
+            self.latest[self.gram.duplicates[merged.rows[found]]] = -1
         if count == problem.n_points:
             return False
 
@@ -114,7 +114,7 @@ cdef class Merger:
                     drift += whole * size_of(self.gram, merged.rows[found])
         for point in range(problem.n_points):
             set_sum(sums, point, sum_at(merged_sums, self.merged_into[point]))
-        sums.charge(self.gram, NULL, problem.rows, problem.n_points, Charge(drift, 0))
+        sums.widen(self.gram, NULL, problem.rows, problem.n_points, ErrorBound(drift, 0))
 
 
 cdef inline double share_of(double left, double whole, double lower, double upper) noexcept nogil:

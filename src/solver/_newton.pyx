@@ -21,7 +21,7 @@ from libc.string cimport memcpy, memset
 from fastsmo._engine._hessian cimport count_parts
 from fastsmo._engine._problem cimport group_of, is_free, n_variables, point_of, view_problem
 from fastsmo._engine._runtime cimport Team, now
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._simd cimport simd
 
 cdef double HARDENING = 4       # each stage divides the softness by this
 cdef double SETTLED = 0.1       # a stage ends when a step moves F by this share of the softness
@@ -213,7 +213,7 @@ cdef class NewtonStart:
 
     cdef void follow_part(self, Index part) noexcept nogil:
         cdef Problem problem = self.problem
-        cdef const double *levels = self.unknowns + self.width
+        cdef const double *intercepts = self.unknowns + self.width
         cdef double *implied = self.parts[part].implied
         cdef double F, beta, lower, upper, mass = 0, violation = 0, distance = 0
         cdef Index v, point, n_between = 0
@@ -223,7 +223,7 @@ cdef class NewtonStart:
             if v % 4096 == 0 and self.gram.team.halted():
                 break
             point, lower, upper = point_of(&problem, v), problem.lower[v], problem.upper[v]
-            F = problem.target[v] - self.products[point] - levels[group_of(&problem, v)]
+            F = problem.target[v] - self.products[point] - intercepts[group_of(&problem, v)]
             beta = min(max(problem.beta[v] + self.rate(v) * F, lower), upper)
             distance += (beta - problem.beta[v]) * F
             between = (lower < beta) & (beta < upper)
@@ -231,7 +231,7 @@ cdef class NewtonStart:
             mass += fabs(beta)
             violation = max(violation, between * fabs(F))
             if beta != self.beta[v]:
-                level().add_row(self.gram.matrix, problem.rows[point], beta - self.beta[v], implied)
+                simd().add_row(self.gram.matrix, problem.rows[point], beta - self.beta[v], implied)
                 implied[self.width + group_of(&problem, v)] += beta - self.beta[v]
                 self.beta[v] = beta
         self.parts[part] = Part(implied, n_between, mass, violation, distance, Trial(0, 0, 0))
@@ -245,7 +245,7 @@ cdef class NewtonStart:
 
     cdef bint agrees(self, double tol) noexcept nogil:
         """Whether w is near enough to X' beta: for the gate, or else for F to stay if w is taken from beta."""
-        cdef double mismatch = sqrt(level().dot(self.descent, self.descent, self.width)), missing = 0
+        cdef double mismatch = sqrt(simd().dot(self.descent, self.descent, self.width)), missing = 0
         cdef Index k
         for k in range(self.width, self.size):
             missing += fabs(self.descent[k])
@@ -267,7 +267,7 @@ cdef class NewtonStart:
             ridge = problem.ridge[point_of(problem, v)]
             loss += ridge * self.beta[v] * self.beta[v]
             first_loss += problem.target[v] * problem.target[v] / ridge
-        return not (loss <= 2 * first_loss and level().dot(self.implied, self.implied, self.size) < INFINITY)
+        return not (loss <= 2 * first_loss and simd().dot(self.implied, self.implied, self.size) < INFINITY)
 
     cdef double find_direction(self) noexcept nogil:
         """The Newton direction. Returns the slope along it."""
@@ -289,7 +289,7 @@ cdef class NewtonStart:
         memcpy(self.direction, self.descent, self.size * sizeof(double))
         # Exact Hessians end a squared loss's search in a few steps, and small ones cost little.
         self.hessian.solve(self.direction, problem.ridge != NULL and self.size <= 64, FORCING)
-        return -level().dot(self.descent, self.direction, self.size)
+        return -simd().dot(self.descent, self.direction, self.size)
 
     cdef Trial try_step(self, double step) noexcept nogil:
         cdef double bend = 0
@@ -307,17 +307,17 @@ cdef class NewtonStart:
 
     cdef void try_part(self, Index part) noexcept nogil:
         cdef Problem problem = self.problem
-        cdef const double *levels = self.unknowns + self.width
-        cdef const double *level_steps = self.direction + self.width
+        cdef const double *intercepts = self.unknowns + self.width
+        cdef const double *intercept_steps = self.direction + self.width
         cdef Trial trial = Trial(0, 0, 0)
         cdef double F, change, rate, free, beta, moved, area
         cdef Index v, point
         cdef int group
         for v in range(self.part_start(part), self.part_start(part + 1)):
             point, group = point_of(&problem, v), group_of(&problem, v)
-            change = self.product_steps[point] + level_steps[group]
+            change = self.product_steps[point] + intercept_steps[group]
             rate = self.rate(v)
-            F = problem.target[v] - self.products[point] - levels[group] - self.trial_step * change
+            F = problem.target[v] - self.products[point] - intercepts[group] - self.trial_step * change
             free = problem.beta[v] + rate * F
             beta = min(max(free, problem.lower[v]), problem.upper[v])
             moved = fabs(self.beta[v] - beta)

@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._bounds cimport ErrorBound
 from fastsmo._engine._gate cimport is_optimal
 from fastsmo._engine._iterate cimport scaling_error
 from fastsmo._engine._policy cimport policy
@@ -44,7 +44,7 @@ cdef class Path:
 
     def __init__(self, Solver solver, Sizes sizes):
         self.solver, self.searched, self.best_whole = solver, Scaled(sizes), solver.gram.best_whole
-        if solver.gram.twins and not solver.certificate.demands.foreign:
+        if solver.gram.duplicates and not solver.certificate.demands.foreign:
             self.merger = Merger(solver.gram, sizes.points, sizes.sides)
             self.unmerged, self.unmerged_sums = Scaled(sizes), Sums(sizes.points)
 
@@ -89,8 +89,8 @@ cdef class Path:
         self.searched.set_to(unit, C)
         if held and self.known:
             self.solver.iterate.sums.scale(problem.n_points, ratio)
-            self.solver.iterate.sums.charge(self.solver.gram, NULL, problem.rows, problem.n_points,
-                                            Charge(scaling_error(self.solver.gram, problem), 0))
+            self.solver.iterate.sums.widen(self.solver.gram, NULL, problem.rows, problem.n_points,
+                                            ErrorBound(scaling_error(self.solver.gram, problem), 0))
 
     cdef void unmerge(self, const Problem *unit, double C, Figures *figures) noexcept nogil:
         """The caller gets the unmerged beta, so that is the one that must pass the gate."""

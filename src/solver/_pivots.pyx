@@ -11,7 +11,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, hypot, sqrt
 from libc.string cimport memmove, memset
 
-from fastsmo._engine._simd cimport level
+from fastsmo._engine._simd cimport simd
 from fastsmo._engine._smo cimport CUT_SHORT, UNFINISHED
 
 cdef Index NONE = -1
@@ -89,7 +89,7 @@ cdef class Pivoter:
         return (own[a] - other[a]) - (own[anchor_a] - other[anchor_a])
 
     cdef Index find_direction(self, Index entering) noexcept nogil:
-        """The line that raises `entering` by 1 and keeps the basis level. Returns its length."""
+        """The line that raises `entering` by 1 and keeps the basis's F equal. Returns its length."""
         cdef Index k, c, m = self.size, count = m + 1
         cdef double *z = self.column
         cdef double *p = self.direction
@@ -105,7 +105,7 @@ cdef class Pivoter:
                 z[c] -= solved * R[c]
         for k in reversed(range(m)):
             R = self.factor + k * self.capacity
-            p[k] = -(z[k] + level().dot(R + k + 1, p + k + 1, m - k - 1)) / R[k]
+            p[k] = -(z[k] + simd().dot(R + k + 1, p + k + 1, m - k - 1)) / R[k]
 
         self.members[m], p[m] = entering, 1
         for group in range(self.sub.n_groups):
@@ -125,7 +125,7 @@ cdef class Pivoter:
         cdef double slope = 0, curvature = 0, floor = 1e-200, bound, room, nearest = INFINITY
 
         memset(self.image, 0, self.sub.size * sizeof(double))
-        level().exact.combine(self.sub.tile, self.sub.stride, self.members, p, count, 0, self.sub.size, self.image)
+        simd().float64.combine(self.sub.tile, self.sub.stride, self.members, p, count, 0, self.sub.size, self.image)
         # These come from K itself, so an error in the factor can slow a step but not spoil it.
         for k in range(count):
             position = self.members[k]

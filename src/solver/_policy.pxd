@@ -32,7 +32,7 @@ cdef struct Policy:
     # Precision
     Index tiny
     double single_range
-    Index zigzags_for_exact
+    Index zigzags_for_float64
     double harmful_noise
     double refresh_band
     double noise_after_refresh
@@ -51,9 +51,9 @@ cdef struct Policy:
     double noisy_band
     Index noisy_rounds
     Index points_per_noisy_round
-    double vast_bound
-    Index crowd
-    Index crowded_round
+    double huge_bound
+    Index many_free
+    Index slow_round
     int most_certificates
 
     # Infinite bounds

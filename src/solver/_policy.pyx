@@ -65,7 +65,7 @@ policy.unshrink_share = 0.05
 
 policy.tiny = 64  # up to this many points, float32 saves less than its certificate costs
 policy.single_range = 1e12  # targets and bounds past this leave float32 no room
-policy.zigzags_for_exact = 3  # rounds that run out of steps, before float64 is worth its cost for pivots
+policy.zigzags_for_float64 = 3  # rounds that run out of steps, before float64 is worth its cost for pivots
 # float32's noise past this share of tol would fail the certificate, and the slow last steps would be taken twice.
 # So the sums are refreshed once the violation is within refresh_band times the noise. Later changes are small.
 policy.harmful_noise = 1.0 / 8
@@ -74,9 +74,9 @@ policy.noise_after_refresh = 1.0 / 16
 # An error bound under this share of tol is not worth a recomputation. True errors are thousands of times less.
 policy.negligible = 1e-5
 policy.harmless_shift = 1e-2  # of tol: how far F may move when variables free by rounding go to their bounds
-# Long double takes over when float64's bounds use this share of tol. Under it, a few more steps make room.
+# Double-double takes over when float64's bounds use this share of tol. Under it, a few more steps make room.
 policy.worth_extending = 0.25
-policy.hopeless_noise = 1e3  # times tol: beta itself is then too coarse, however exact its sums
+policy.hopeless_noise = 1e3  # times tol: beta itself is then too coarse, however precise its sums
 
 # ---- Giving up ----
 
@@ -93,11 +93,11 @@ policy.idle_unshrinkings = 3
 policy.noisy_band = 1e4
 policy.noisy_rounds = 200
 policy.points_per_noisy_round = 16
-# With C x max K past vast_bound, a round that zigzags among a crowd of free variables only creeps.
+# With C x max K past huge_bound, a round that zigzags among many free variables makes slow progress.
 # It is costly too, so it uses up several of the noisy rounds.
-policy.vast_bound = 1e9
-policy.crowd = 512
-policy.crowded_round = 12
+policy.huge_bound = 1e9
+policy.many_free = 512
+policy.slow_round = 12
 policy.most_certificates = 8
 
 # ---- Infinite bounds ----

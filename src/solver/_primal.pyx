@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs, isfinite, isnan, nextafter, sqrt
 
 from fastsmo._engine._gate cimport Claim, is_optimal
 from fastsmo._engine._problem cimport (
-    OPTIMAL, STALLED, Figures, Problem, find_extremes, find_level, group_of, measure, n_variables, net, own_part,
+    OPTIMAL, STALLED, Figures, Problem, find_extremes, find_intercept, group_of, measure, n_variables, net, own_part,
     point_of, view_problem,
 )
 from fastsmo._engine._rows cimport view_matrix
@@ -107,13 +107,13 @@ cdef void find_outputs(void *context, Index first, Index last) noexcept nogil:
         job.errors[point] = UNIT * size
 
 
-cdef double loss_of(const Problem *problem, const double *outputs, const double *levels) noexcept nogil:
+cdef double loss_of(const Problem *problem, const double *outputs, const double *intercepts) noexcept nogil:
     """The primal objective, less the penalty on w. Infinite bounds are left out, unless there is a ridge."""
-    cdef double excess, bound, loss = levels[0] * problem.totals[0] + levels[1] * problem.totals[1]
+    cdef double excess, bound, loss = intercepts[0] * problem.totals[0] + intercepts[1] * problem.totals[1]
     cdef Index v, point
     for v in range(n_variables(problem)):
         point = point_of(problem, v)
-        excess = (problem.target[v] - levels[group_of(problem, v)]) - outputs[point]
+        excess = (problem.target[v] - intercepts[group_of(problem, v)]) - outputs[point]
         bound = problem.upper[v] if excess > 0 else problem.lower[v]
         if problem.ridge and bound != 0:
             loss += excess * excess / (2 * problem.ridge[point])
@@ -123,13 +123,13 @@ cdef double loss_of(const Problem *problem, const double *outputs, const double 
 
 
 def judge_plane(X, single, const double[::1] high, const double[::1] low, const double[::1] w, double scaling,
-                const double[::1] levels, double tol, Figures[::1] out, Team team):
+                const double[::1] intercepts, double tol, Figures[::1] out, Team team):
     """Fill out[0] with the figures of w, and of high + low as its witness. The status is optimal or stalled.
 
     Args:
         single: One problem with no Cs.
         scaling: The value of the feature whose weight is a penalised intercept; 0 for none.
-        levels: By group, b; or NaN to choose it. With no fixed sum, the penalised intercept.
+        intercepts: By group, b; or NaN to choose it. With no fixed sum, the penalised intercept.
     """
     cdef Matrix matrix
     cdef Problem problem
@@ -139,7 +139,7 @@ def judge_plane(X, single, const double[::1] high, const double[::1] low, const 
     cdef Figures *figures = &out[0]
     cdef Pair[2] totals = [Pair(0, 0, 0), Pair(0, 0, 0)]
     cdef double[2] m, M
-    cdef double constant = 0 if single.balanced else levels[0], missing = 0
+    cdef double constant = 0 if single.balanced else intercepts[0], missing = 0
     cdef Index v
     cdef int group
     _alive = view_matrix(X, &matrix) + view_problem(single, &problem)
@@ -177,21 +177,21 @@ def judge_plane(X, single, const double[::1] high, const double[::1] low, const 
 
     find_extremes(&problem, sums.values, m, M)
     for group in range(problem.n_groups if problem.balanced else 0):
-        claim.level[group] = levels[group]
-        if isnan(levels[group]):
-            claim.level[group] = find_level(&problem, sums.values, group, m[group], M[group])
-        claim.level_error += 2 * UNIT * fabs(claim.level[group])
+        claim.intercept[group] = intercepts[group]
+        if isnan(intercepts[group]):
+            claim.intercept[group] = find_intercept(&problem, sums.values, group, m[group], M[group])
+        claim.intercept_error += 2 * UNIT * fabs(claim.intercept[group])
     figures.violation = max(m[0] - M[0], m[1] - M[1])
     if figures.violation == -INFINITY:  # nothing can move
         figures.violation = 0
-    measure(&problem, sums.values, claim.level, figures)
+    measure(&problem, sums.values, claim.intercept, figures)
     figures.status = OPTIMAL if is_optimal(&problem, sums, None, claim) else STALLED
-    figures.level = claim.level
+    figures.intercept = claim.intercept
     figures.plane = 1
     figures.shift = figures.shift_noise = 0
-    figures.mean_fit = mean_sum(sums, problem.n_points) + (claim.level[0] + claim.level[problem.n_groups - 1]) / 2
+    figures.mean_fit = mean_sum(sums, problem.n_points) + (claim.intercept[0] + claim.intercept[problem.n_groups - 1]) / 2
     figures.imbalance = max(figures.imbalance, np.abs(differences).max())
-    figures.primal = penalty + loss_of(&problem, sums.values, claim.level)
+    figures.primal = penalty + loss_of(&problem, sums.values, claim.intercept)
     figures.quadratic = quadratic
     figures.noise = 0
     for v in range(problem.n_points):

@@ -8,7 +8,7 @@ cdef struct Problem:
     Index n_points
     int sides                   # variables a point: 1 or 2
     int n_groups                # 1, or 2 for the nu models
-    bint balanced               # False if the one group's sum is free; its level is then 0
+    bint balanced               # False if the one group's sum is free; its intercept is then 0
     const Index *rows           # by point: its row of K
     const double *ridge         # by point: added to K's diagonal, for squared losses; or NULL
     const double *target        # by variable, as are the rest
@@ -18,10 +18,10 @@ cdef struct Problem:
     double *beta                # the start, and then the answer
     double totals[2]            # by group: the sum of beta
 
-# What is known about one beta. With F = target - K @ beta, the optimum has a level b in each group
+# What is known about one beta. With F = target - K @ beta, the optimum has an intercept b in each group
 # such that F <= b wherever beta can rise and F >= b wherever it can fall. Python sees these fields by name.
 cdef struct Figures:
-    double level[2]    # b, by group
+    double intercept[2]    # b, by group
     double violation   # m - M, in the worse group; NaN, as are the figures that need F, if time ran out first
     double outward     # how far F passes b where beta could move away from zero
     double inward      # the same where beta could move toward zero
@@ -33,7 +33,7 @@ cdef struct Figures:
     double gap         # primal minus dual objective, leaving out infinite bounds
     double primal      # the primal objective, of a held w: the gap may then be too large to add to the dual
     double mean_fit    # the mean of K @ beta + b over the points
-    double shift       # what the sums lost when the rows were centred; `level` allows for it
+    double shift       # what the sums lost when the rows were centred; `intercept` allows for it
     double noise       # the usual size of float64's rounding error in F
     double shift_noise  # and in the model's outputs, by way of the centre
     Index steps
@@ -83,5 +83,5 @@ cdef list view_problem(single, Problem *problem)
 cdef double shortfall(const Problem *problem, int group, double *mass) noexcept nogil
 cdef void make_feasible(Problem *problem) noexcept nogil
 cdef void find_extremes(const Problem *problem, const double *sums, double *m, double *M) noexcept nogil
-cdef double find_level(const Problem *problem, const double *sums, int group, double m, double M) noexcept nogil
-cdef void measure(const Problem *problem, const double *sums, const double *levels, Figures *figures) noexcept nogil
+cdef double find_intercept(const Problem *problem, const double *sums, int group, double m, double M) noexcept nogil
+cdef void measure(const Problem *problem, const double *sums, const double *intercepts, Figures *figures) noexcept nogil

@@ -82,7 +82,7 @@ cdef void find_extremes(const Problem *given, const double *sums, double *m, dou
             M[group] = F
 
 
-cdef double find_level(const Problem *problem, const double *sums, int group, double m, double M) noexcept nogil:
+cdef double find_intercept(const Problem *problem, const double *sums, int group, double m, double M) noexcept nogil:
     """The mean of F over the free variables or, with none, the middle of what m and M allow."""
     cdef Index v, free = 0
     cdef double total = 0
@@ -99,7 +99,7 @@ cdef double find_level(const Problem *problem, const double *sums, int group, do
     return m if isfinite(m) else M if isfinite(M) else 0
 
 
-cdef void measure(const Problem *given, const double *sums, const double *levels, Figures *out) noexcept nogil:
+cdef void measure(const Problem *given, const double *sums, const double *intercepts, Figures *out) noexcept nogil:
     """Fill in the figures from `outward` to `gap`."""
     cdef Problem problem = given[0]
     cdef Figures figures = out[0]
@@ -111,11 +111,11 @@ cdef void measure(const Problem *given, const double *sums, const double *levels
     for group in range(problem.n_groups):
         missing = shortfall(&problem, group, &mass)
         figures.imbalance = max(figures.imbalance, fabs(missing))
-        figures.gap += levels[group] * missing
+        figures.gap += intercepts[group] * missing
 
     for v in range(n_variables(&problem)):
         beta, point = problem.beta[v], point_of(&problem, v)
-        excess = residual(&problem, sums, v) - levels[group_of(&problem, v)]
+        excess = residual(&problem, sums, v) - intercepts[group_of(&problem, v)]
         room = problem.upper[v] - beta if excess > 0 else beta - problem.lower[v]
         if beta == 0 and room == 0:
             continue

@@ -13,7 +13,7 @@ cdef struct Progress:
 cdef Progress new_progress(double objective, Index n_points) noexcept nogil
 cdef void note_round(Progress *progress, double violation, double gain, double length, double noise,
                      double tol) noexcept nogil
-cdef void note_crowding(Progress *progress) noexcept nogil
+cdef void note_slow_round(Progress *progress) noexcept nogil
 cdef void note_unshrinking(Progress *progress, double violation) noexcept nogil
 cdef void forgive(Progress *progress) noexcept nogil
 cdef bint is_stuck(const Progress *progress) noexcept nogil

@@ -25,8 +25,8 @@ cdef void note_round(Progress *progress, double violation, double gain, double l
         progress.idle_rounds += not gained
 
 
-cdef void note_crowding(Progress *progress) noexcept nogil:
-    progress.noisy_rounds_left -= policy.crowded_round
+cdef void note_slow_round(Progress *progress) noexcept nogil:
+    progress.noisy_rounds_left -= policy.slow_round
 
 
 cdef void note_unshrinking(Progress *progress, double violation) noexcept nogil:
@@ -38,7 +38,7 @@ cdef void note_unshrinking(Progress *progress, double violation) noexcept nogil:
 
 
 cdef void forgive(Progress *progress) noexcept nogil:
-    """The sums have become more exact, so what failed before may work now."""
+    """The sums have become more precise, so what failed before may work now."""
     progress.best_violation = progress.best_of_all = INFINITY
     progress.idle_rounds = progress.idle_unshrinkings = 0
     progress.noisy_rounds_left = max(progress.noisy_rounds_left, policy.idle_rounds)

@@ -1,6 +1,6 @@
 """Renews a tile in place. A variable that stays in the working set keeps its position, and its values with it."""
 
-from fastsmo._engine._simd cimport is_exact
+from fastsmo._engine._simd cimport is_float64
 
 cdef Index BAND = 16  # rows that are written together, so that each line read serves them all
 
@@ -26,7 +26,7 @@ cdef void mirror_rows(void *context, Index first, Index last) noexcept nogil:
     cdef const Index *fresh = (<Renewal>context).fresh
     while first < last:
         count = min(BAND, last - first)
-        if is_exact((<Renewal>context).sub.ops):
+        if is_float64((<Renewal>context).sub.ops):
             mirror_band(<double *>tile, stride, stale + first, count, fresh, n_fresh)
         else:
             mirror_band(<float *>tile, stride, stale + first, count, fresh, n_fresh)

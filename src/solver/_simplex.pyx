@@ -12,7 +12,7 @@ from libc.stdint cimport uint64_t
 from fastsmo._engine._descent cimport shuffle
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Arena, Team, now
-from fastsmo._engine._simd cimport Index, Matrix, level, parts_of, prefetch_row, round_up, value_at
+from fastsmo._engine._simd cimport Index, Matrix, simd, parts_of, prefetch_row, round_up, value_at
 
 cdef enum:
     CLASSES_AT_A_TIME = 8
@@ -149,7 +149,7 @@ cdef class BlockDescent:
         cdef double value
         if not self.X.starts:
             for k in range(n_classes):
-                self.slopes[k] = level().row_dot(&self.X, row, &self.w[k, 0])
+                self.slopes[k] = simd().row_dot(&self.X, row, &self.w[k, 0])
             return
         for group in range(parts_of(n_classes, CLASSES_AT_A_TIME)):
             k = group * CLASSES_AT_A_TIME
@@ -166,7 +166,7 @@ cdef class BlockDescent:
         cdef Index entry
         self.intercepts[k] += weight * self.scaling
         if not self.X.starts:
-            level().add_row(&self.X, row, weight, &self.w[k, 0])
+            simd().add_row(&self.X, row, weight, &self.w[k, 0])
             return
         for entry in range(self.X.starts[row], self.X.starts[row + 1]):
             self.w[self.X.columns[entry], k] += weight * value_at(&self.X, entry)

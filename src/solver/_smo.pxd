@@ -24,7 +24,7 @@ cdef class Subproblem:
     cdef double *upper
     cdef void *tile          # reals: K, size x size
     cdef Index stride        # from one of its rows to the next
-    cdef void *F             # reals: relative to the group's level
+    cdef void *F             # reals: relative to the group's intercept
     cdef void *half_diagonal
     cdef void *cannot_rise   # reals: 0, or ops.closed
     cdef void *cannot_fall

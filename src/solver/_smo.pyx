@@ -18,7 +18,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._simd cimport Partner, is_exact, read, skip, write
+from fastsmo._engine._simd cimport Partner, is_float64, read, skip, write
 
 # If the violation grows this much in one call, K is indefinite and beta may be running away.
 cdef double RUNAWAY_GROWTH = 1e3
@@ -28,7 +28,7 @@ cdef double CLEARLY_NEGATIVE = 1e-5
 
 cdef inline double least_curvature(const Ops *ops, double diagonal) noexcept nogil:
     """Below this, curvature is rounding error or negative, and this stands in for it."""
-    return 4 * ops.epsilon * fabs(diagonal) + (1e-200 if is_exact(ops) else 1e-30)
+    return 4 * ops.epsilon * fabs(diagonal) + (1e-200 if is_float64(ops) else 1e-30)
 
 
 @cython.final

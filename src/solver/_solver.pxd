@@ -8,14 +8,14 @@ from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport Index
 from fastsmo._engine._smo cimport Subproblem
 from fastsmo._engine._starter cimport Limits, Shape, Start, Starter
-from fastsmo._engine._survey cimport Survey
+from fastsmo._engine._scan cimport Scan
 from fastsmo._engine._working_set cimport WorkingSet
 
 cdef enum State:
     ROUND       # SMO on one working set
     UNSHRINK    # bring the shrunk points up to date, and judge them again
     REFRESH     # replace the sums that float32 has blurred, and go on in float32
-    SHARPEN     # go on in float64
+    TO_FLOAT64  # go on in float64
     START       # the starter is now the better bet
     CERTIFY     # the violation looks small enough, or the search is stuck
     STOP        # `status` says why
@@ -36,7 +36,7 @@ cdef class Solver:
     cdef Team team
     cdef Gram gram
     cdef Iterate iterate
-    cdef Survey survey
+    cdef Scan scan
     cdef WorkingSet working_set
     cdef Subproblem sub
     cdef Pivoter pivoter
@@ -57,7 +57,7 @@ cdef class Solver:
     cdef bint refreshed
     cdef Index rounds
     cdef int certificates      # that have failed
-    cdef double violation      # at the latest survey
+    cdef double violation      # at the latest scan
     cdef Index zigzags         # rounds in a row in which SMO used up its steps
     cdef Index basis           # the size that pivoting last needed, or its likely bound
     cdef double shrunk_at      # the violation when shrinking was last tried
@@ -65,12 +65,12 @@ cdef class Solver:
 
     cdef void solve(self, Problem *problem, bint known, Figures *figures) noexcept nogil
     cdef void begin(self, Problem *problem, bint known) noexcept nogil
-    cdef void load(self, Problem *problem, bint known, bint exact=*) noexcept nogil
+    cdef void load(self, Problem *problem, bint known, bint in_float64=*) noexcept nogil
     cdef bint single_pays(self, Index n_points) noexcept nogil
     cdef State next_state(self, double violation) noexcept nogil
     cdef Status search(self) noexcept nogil
     cdef void run_round(self, double violation) noexcept nogil
-    cdef bint is_crowded(self) noexcept nogil
+    cdef bint has_many_free_at_huge_c(self) noexcept nogil
     cdef bint solve_subproblem(self, double goal) noexcept nogil
     cdef double noise(self) noexcept nogil
     cdef double under_tol(self, double noise) noexcept nogil
@@ -79,7 +79,7 @@ cdef class Solver:
     cdef bint needs_refresh(self, double violation) noexcept nogil
     cdef void refresh(self) noexcept nogil
     cdef bint single_is_spent(self, double violation) noexcept nogil
-    cdef void sharpen(self) noexcept nogil
+    cdef void switch_to_float64(self) noexcept nogil
     cdef void shrink(self) noexcept nogil
     cdef void unshrink(self) noexcept nogil
     cdef void start(self, Problem *problem) noexcept nogil

@@ -1,6 +1,6 @@
 """Solves one problem: rounds of SMO on working sets, then the certificate, then an honest status.
 
-It is a state machine. After each survey, next_state() says what to do; _solver.pxd names the states.
+It is a state machine. After each scan, next_state() says what to do; _solver.pxd names the states.
 """
 
 cimport cython
@@ -17,9 +17,9 @@ from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport (
     MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STOPPED, UNBOUNDED, make_feasible, n_variables, net, own_part,
 )
-from fastsmo._engine._progress cimport forgive, is_stuck, new_progress, note_crowding, note_round, note_unshrinking
+from fastsmo._engine._progress cimport forgive, is_stuck, new_progress, note_slow_round, note_round, note_unshrinking
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport LINK_TANH, level
+from fastsmo._engine._simd cimport LINK_TANH, simd
 from fastsmo._engine._smo cimport CUT_SHORT, UNFINISHED, Outcome
 from fastsmo._engine._starter cimport Sizes, shape_of
 from fastsmo._engine._working_set cimport MOST_KEPT, Gain, capacity_for
@@ -69,8 +69,8 @@ cdef class Solver:
         self.tol, self.limits, self.gram.deadline = demands.tol, limits, limits.last_call
         cache = ColumnCache(self.gram, sizes.cache_bytes, sizes.points, positions)
         self.iterate = Iterate(self.gram, cache, sizes.points, sizes.n_groups)
-        self.sub, self.survey = Subproblem(positions), Survey(self.iterate, sizes.points)
-        self.working_set = WorkingSet(self.iterate, self.sub, self.survey, variables)
+        self.sub, self.scan = Subproblem(positions), Scan(self.iterate, sizes.points)
+        self.working_set = WorkingSet(self.iterate, self.sub, self.scan, variables)
         rank = gram.rank + 2 if sizes.balanced else positions  # a ridge gives K full rank
         self.pivoter = Pivoter(self.sub, team, positions, min(positions, rank, <Index>MOST_KEPT))
         self.certificate = Certificate(self.iterate, sizes.points, demands)
@@ -100,7 +100,7 @@ cdef class Solver:
         self.shape, self.basis = shape_of(problem), self.pivoter.capacity
         self.status, self.stopping = STALLED, self.certificate.demands.foreign
         self.sub.steps = self.sub.curved_down = self.rounds = self.certificates = 0
-        self.certificate.doubt = 0
+        self.certificate.largest_error = 0
         if not (known or self.stopping):
             make_feasible(problem)
         if self.starter.begin(problem, self.shape, known):
@@ -108,9 +108,9 @@ cdef class Solver:
         else:
             self.load(problem, known)
 
-    cdef void load(self, Problem *problem, bint known, bint exact=False) noexcept nogil:
-        self.precision = SINGLE if self.single_pays(problem.n_points) and not exact else DOUBLE
-        self.iterate.load(problem, known, level().single if self.precision == SINGLE else level().exact)
+    cdef void load(self, Problem *problem, bint known, bint in_float64=False) noexcept nogil:
+        self.precision = SINGLE if self.single_pays(problem.n_points) and not in_float64 else DOUBLE
+        self.iterate.load(problem, known, simd().float32 if self.precision == SINGLE else simd().float64)
         self.starter.note_start()
         cdef Objective start = objective_of(self.iterate) if self.iterate.power else Objective(0, 0)
         cdef double factor = 1
@@ -148,7 +148,7 @@ cdef class Solver:
         if self.starter.is_due(violation):
             return START
         if self.single_is_spent(violation):
-            return SHARPEN
+            return TO_FLOAT64
         return REFRESH if self.needs_refresh(violation) else ROUND
 
     cdef bint is_over(self) noexcept nogil:
@@ -180,8 +180,8 @@ cdef class Solver:
                 self.unshrink()
             elif state == REFRESH:
                 self.refresh()
-            elif state == SHARPEN:
-                self.sharpen()
+            elif state == TO_FLOAT64:
+                self.switch_to_float64()
             elif state == START:
                 self.start(&self.iterate.problem)
             else:
@@ -193,7 +193,7 @@ cdef class Solver:
                     return STALLED
                 if is_stuck(&self.progress) and self.precision == before > SINGLE:
                     return STALLED
-                self.sharpen()
+                self.switch_to_float64()
 
     cdef void run_round(self, double violation) noexcept nogil:
         cdef double noise = self.noise()
@@ -214,21 +214,21 @@ cdef class Solver:
         self.rounds += 1
         self.starter.note_round(self.sub.steps - steps)
         note_round(&self.progress, violation, gain.amount, gain.length, noise, self.tol)
-        if self.zigzags and self.precision != SINGLE and self.is_crowded():
-            note_crowding(&self.progress)
+        if self.zigzags and self.precision != SINGLE and self.has_many_free_at_huge_c():
+            note_slow_round(&self.progress)
 
         if self.shape.open and self.follow_ray():
             self.status, self.stopping = UNBOUNDED, True
         elif self.callback is not None and self.told_to_stop(self.iterate.active_violation()):
-            return  # a survey for the callback's sake would change the next round's choice
+            return  # a scan for the callback's sake would change the next round's choice
         elif self.rounds % policy.shrink_rounds == 0 or violation < self.shrunk_at / 2:
             self.shrunk_at = violation
             if self.working_set.would_gain_from_shrinking():
                 self.shrink()
 
-    cdef bint is_crowded(self) noexcept nogil:
+    cdef bint has_many_free_at_huge_c(self) noexcept nogil:
         cdef double mean_bound = self.shape.finite_mass / n_variables(&self.iterate.problem)
-        return self.working_set.n_free >= policy.crowd and mean_bound * self.gram.largest ** 2 > policy.vast_bound
+        return self.working_set.n_free >= policy.many_free and mean_bound * self.gram.largest ** 2 > policy.huge_bound
 
     cdef bint solve_subproblem(self, double goal) noexcept nogil:
         """SMO, until it has spent about what pivoting would cost; then pivots. True if SMO zigzagged."""
@@ -259,13 +259,13 @@ cdef class Solver:
 
     cdef double under_tol(self, double noise) noexcept nogil:
         """Far enough under tol to leave room for this much rounding, and for the bounds that the gate last met."""
-        cdef double doubt = 2 * self.certificate.doubt
-        return self.tol - max(min(4 * noise + doubt, self.tol / 2), 1.1 * doubt if doubt < 0.9 * self.tol else 0)
+        cdef double error = 2 * self.certificate.largest_error
+        return self.tol - max(min(4 * noise + error, self.tol / 2), 1.1 * error if error < 0.9 * self.tol else 0)
 
     cdef double aim(self) noexcept nogil:
         """The violation at which the search asks for a certificate."""
         cdef double noise = self.noise()
-        if not self.gram.exact_updates:
+        if not self.gram.float64_updates:
             noise = max(noise, self.single_noise() / 2)
         if self.sub.steps == self.certificates == 0:  # a start that may be optimal is checked, not disturbed
             return self.tol + 8 * noise
@@ -276,7 +276,7 @@ cdef class Solver:
         return self.iterate.noise(self.iterate.ops.epsilon) * (policy.noise_after_refresh if self.refreshed else 1)
 
     cdef bint needs_refresh(self, double violation) noexcept nogil:
-        if self.precision != SINGLE or self.refreshed or self.gram.exact_updates:
+        if self.precision != SINGLE or self.refreshed or self.gram.float64_updates:
             return False
         return self.single_noise() > max(policy.harmful_noise * self.tol, violation / policy.refresh_band)
 
@@ -295,17 +295,17 @@ cdef class Solver:
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if self.precision != SINGLE:
             return False
-        if self.zigzags >= (1 if self.gram.exact_updates or self.is_crowded() else policy.zigzags_for_exact):
+        if self.zigzags >= (1 if self.gram.float64_updates or self.has_many_free_at_huge_c() else policy.zigzags_for_float64):
             return True
         if self.progress.idle_rounds >= policy.idle_rounds_in_single:
             return True
         return violation < self.single_noise()
 
-    cdef void sharpen(self) noexcept nogil:
+    cdef void switch_to_float64(self) noexcept nogil:
         """Go on in float64, from float64 sums."""
         cdef double values = self.gram.values
         self.precision, self.refreshed = max(self.precision, DOUBLE), False
-        self.iterate.use(level().exact)
+        self.iterate.use(simd().float64)
         self.working_set.look()
         self.shrink()
         self.certificate.recompute_active()
@@ -313,12 +313,12 @@ cdef class Solver:
         self.lap_certificate(values)
 
     cdef void shrink(self) noexcept nogil:
-        """Judging by the latest survey."""
+        """Judging by the latest scan."""
         if not self.limits.shrinking or self.shape.open or self.gram.whole_rows:
             return
         if self.iterate.n_generations == 0:
-            self.first_shrunk_at = max(self.survey.m[0] - self.survey.M[0], self.survey.m[1] - self.survey.M[1], 0)
-        self.survey.shrink()
+            self.first_shrunk_at = max(self.scan.m[0] - self.scan.M[0], self.scan.m[1] - self.scan.M[1], 0)
+        self.scan.shrink()
 
     cdef void unshrink(self) noexcept nogil:
         self.iterate.unshrink()
@@ -346,17 +346,17 @@ cdef class Solver:
         cdef double mass = 0, reach = 0, flat
         cdef Objective now_at
         cdef Index k
-        cdef bint exact
+        cdef bint in_float64
         for k in range(n_variables(problem)):
             mass += fabs(problem.beta[k])
         for k in range(problem.n_points):
             reach += fabs(net(problem, k)) * size_of(self.gram, problem.rows[k])
         flat = self.limits.flat * mass * mass if self.limits.flat else 4 * DBL_EPSILON * reach * reach
-        for exact in range(2):
+        for in_float64 in range(2):
             now_at = objective_of(self.iterate)
             if now_at.quadratic > flat or mass <= policy.ray_mass * (self.shape.finite_mass + fabs(problem.totals[0])):
                 break
-            if exact:
+            if in_float64:
                 return not now_at.linear - now_at.quadratic / 2 <= 0
             self.certificate.recompute_active()
 
@@ -366,7 +366,7 @@ cdef class Solver:
         return False
 
     cdef bint certify(self) noexcept nogil:
-        """Whether the gate finds beta optimal: on float64 sums or, if their bounds are to blame, long double."""
+        """Whether the gate finds beta optimal: on float64 sums or, if their bounds are to blame, double-double."""
         if self.team.failed():
             return False
         self.iterate.unshrink()
@@ -375,9 +375,9 @@ cdef class Solver:
         self.lap(&self.work.updates)
         cdef double values = self.gram.values
         cdef bint optimal = self.certificate.attempt(self.precision == EXTENDED)
-        cdef double violation = self.certificate.violation, doubt = 2 * self.certificate.doubt
-        if not optimal and self.precision < EXTENDED and violation - doubt <= self.tol and not self.gram.overdue:
-            if doubt > policy.worth_extending * self.tol or self.stopping or self.status != STALLED:
+        cdef double violation = self.certificate.violation, error = 2 * self.certificate.largest_error
+        if not optimal and self.precision < EXTENDED and violation - error <= self.tol and not self.gram.overdue:
+            if error > policy.worth_extending * self.tol or self.stopping or self.status != STALLED:
                 if violation <= self.tol or self.noise() < policy.hopeless_noise * self.tol:
                     self.precision, optimal = EXTENDED, self.certificate.attempt(True)
         self.lap_certificate(values)
@@ -398,13 +398,13 @@ cdef class Solver:
             return True
 
     cdef void lap(self, double *phase) noexcept nogil:
-        """Charge the time since the last lap to a phase."""
+        """Add the time since the last lap to a phase."""
         cdef double time = now()
         phase[0] += time - self.lap_start
         self.lap_start = time
 
     cdef void lap_certificate(self, double values_before) noexcept nogil:
-        """Charge the certificate with that time, and with the kernel values computed in it."""
+        """Add that time, and the kernel values computed in it, to the certificate's."""
         self.work.certificate_values += self.gram.values - values_before
         self.gram.values = values_before
         self.lap(&self.work.certificate)

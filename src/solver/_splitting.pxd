@@ -19,7 +19,7 @@ cdef struct Member:
     double share       # its part in its row's change: 1, unless its point's other variable is in the set too
     double v           # the iteration's state: z, plus the multiplier of x = z over the penalty
     double step        # from `start` to the new x
-    double per_level[2]  # by group: the step that a unit fall in its b would cause
+    double per_intercept[2]  # by group: the step that a unit fall in its b would cause
     int group
 
 # How the round should go.
@@ -49,7 +49,7 @@ cdef class Splitting:
     cdef double ease         # the share of the problem's C that the current stage has
     cdef double spread       # the scale of F
     cdef bint finds_spread   # the targets are equal, so the support vectors' F must show it
-    cdef double levels[2]    # b, by group
+    cdef double intercepts[2]    # b, by group
     cdef const Ops *ops      # the precision of the factor
     cdef bint indefinite     # a float64 factor has failed
     cdef bint partial        # the latest set was a block: it left out free variables

@@ -15,7 +15,7 @@ from fastsmo._engine._gram cimport new_terms, size_of
 from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport find_extremes, group_of, make_feasible, n_variables, point_of
 from fastsmo._engine._runtime cimport now
-from fastsmo._engine._simd cimport is_exact, level
+from fastsmo._engine._simd cimport is_float64, simd
 
 cdef double TYPICAL_RANGE = 3  # a bound further off than this many typical variables is, in effect, not there
 cdef double FIRMEST = 600      # the largest penalty, times a variable's range and over the spread
@@ -30,7 +30,7 @@ cdef class Splitting:
 
     def __init__(self, Gram gram, Workspace workspace, Index most_points, int sides):
         cdef Index variables = most_points * sides
-        cdef Index capacity = min(variables, largest_factor(level().single, workspace.capacity()), policy.most_rows)
+        cdef Index capacity = min(variables, largest_factor(simd().float32, workspace.capacity()), policy.most_rows)
         self.gram = gram
         self.workspace = workspace
         self.cholesky = Cholesky(gram)
@@ -63,7 +63,7 @@ cdef class Splitting:
         self.ease = ease
         self.finds_spread = not spread
         self.spread = spread if spread else INFINITY
-        self.ops = level().single if self.gram.has_single else level().exact
+        self.ops = simd().float32 if self.gram.has_single else simd().float64
         self.indefinite = self.partial = self.capped = False
         self.sweep = 1
         memcpy(self.x, problem.beta, size)
@@ -77,7 +77,7 @@ cdef class Splitting:
             totals[group_of(problem, v)] += weight * self.residual(v)
             counts[group_of(problem, v)] += weight
         for group in range(2):
-            self.levels[group] = totals[group] / counts[group] if counts[group] else 0
+            self.intercepts[group] = totals[group] / counts[group] if counts[group] else 0
         self.measure()
 
     cdef double residual(self, Index variable) noexcept nogil:
@@ -233,7 +233,7 @@ cdef class Splitting:
             member.penalty = self.penalty[v] = penalty
 
     cdef bint factor(self, double deadline) noexcept nogil:
-        """K + diag(penalty) on the set. Two variables on one row act as springs in series."""
+        """K + diag(penalty) on the set. Two variables on one row have their penalties' reciprocals added."""
         cdef Index k, row, n_rows = self.set.n_rows
         cdef void *memory = self.workspace.take(factor_bytes(self.ops, n_rows))
         cdef double least, rounding = self.ops.epsilon * sqrt(n_rows)
@@ -256,8 +256,8 @@ cdef class Splitting:
             if self.problem.ridge:
                 self.solution[row] += self.problem.ridge[self.set.points[row]]
         if not self.cholesky.factor(self.solution, deadline):
-            self.indefinite = self.cholesky.indefinite and is_exact(self.ops)
-            self.ops = level().exact
+            self.indefinite = self.cholesky.indefinite and is_float64(self.ops)
+            self.ops = simd().float64
             return False
         for k in range(self.set.count):
             row = self.set.row_of[k]
@@ -287,7 +287,7 @@ cdef class Splitting:
             members[k].step += members[k].share * self.solution[row_of[k]]
 
     cdef void iterate(self, Plan plan) noexcept nogil:
-        """x minimises the objective plus the penalties' pull toward z, with the groups' sums; z is x's projection."""
+        """x minimises the objective plus the penalties on its distance from z, with the groups' sums; z is x's projection."""
         cdef Member *members = self.members
         cdef Member *member
         cdef Index k, v, iteration, count = self.set.count
@@ -303,16 +303,16 @@ cdef class Splitting:
             v = self.set.variables[k]
             member = members + k
             member.start = self.x[v]
-            member.residual = (self.residual(v) - self.levels[member.group]) / self.ease
+            member.residual = (self.residual(v) - self.intercepts[member.group]) / self.ease
             member.v = self.z[v] + self.gradient[v] / self.ease / member.penalty
             member.weight = sqrt(member.penalty)
-            member.per_level[0] = member.per_level[1] = 0
+            member.per_intercept[0] = member.per_intercept[1] = 0
         for group in range(n_sums):
             for k in range(count):
                 members[k].step = members[k].group == group
             self.solve_steps()
             for k in range(count):
-                members[k].per_level[group] = members[k].step
+                members[k].per_intercept[group] = members[k].step
                 response[members[k].group][group] += members[k].step
         for group in range(2):
             if not response[group][group]:  # it has no member, or no sum to keep
@@ -334,7 +334,7 @@ cdef class Splitting:
             shift[1] = (response[0][0] * missed[1] - response[1][0] * missed[0]) / determinant
             for k in range(count):
                 member = members + k
-                member.step -= shift[0] * member.per_level[0] + shift[1] * member.per_level[1]
+                member.step -= shift[0] * member.per_intercept[0] + shift[1] * member.per_intercept[1]
                 gap = member.start + member.step - clip(member.v, member.lower, member.upper)
                 self.anderson.image[k] = member.v + relaxation * gap
                 self.anderson.residual[k] = gap * member.weight
@@ -345,7 +345,7 @@ cdef class Splitting:
             if self.gram.team.halted() or (plan.deadline < INFINITY and now() >= plan.deadline):
                 break
         for group in range(n_sums):
-            self.levels[group] += self.ease * shift[group]
+            self.intercepts[group] += self.ease * shift[group]
 
     cdef void move(self, Index variable, double value) noexcept nogil:
         self.changes[point_of(&self.problem, variable)] += value - self.x[variable]
@@ -368,7 +368,7 @@ cdef class Splitting:
     cdef void update_sums(self, double noise) noexcept nogil:
         """Add the changes: in float32 if that leaves F within this much noise, and otherwise in float64."""
         cdef double power = 0, allowed = (noise / (FLT_EPSILON * self.ease * self.gram.largest)) ** 2
-        cdef const Ops *ops = level().exact
+        cdef const Ops *ops = simd().float64
         cdef Index k
         self.list_terms(self.changes, 1)
         memset(self.changes, 0, self.problem.n_points * sizeof(double))
@@ -378,8 +378,8 @@ cdef class Splitting:
             self.list_terms(self.x, self.problem.sides)
             memset(self.sums, 0, self.problem.n_points * sizeof(double))
             self.rough_power = 0
-        elif self.gram.has_single and not self.gram.exact_updates and self.rough_power + power <= allowed:
-            ops = level().single
+        elif self.gram.has_single and not self.gram.float64_updates and self.rough_power + power <= allowed:
+            ops = simd().float32
             self.rough_power += power
         if self.terms.count:
             self.gram.apply(ops, self.problem.rows, self.problem.n_points, self.terms, self.sums)
@@ -396,7 +396,7 @@ cdef class Splitting:
         self.worst = 0
         for v in range(n_variables(problem)):
             group = group_of(problem, v)
-            gradient = self.gradient[v] = self.residual(v) - self.levels[group]
+            gradient = self.gradient[v] = self.residual(v) - self.intercepts[group]
             up = gradient if self.z[v] < problem.upper[v] else -INFINITY
             down = -gradient if self.z[v] > problem.lower[v] else -INFINITY
             rising[group] = max(rising[group], up)
@@ -423,7 +423,7 @@ cdef class Splitting:
         for v in range(n_variables(&boxed)):
             beta[v] = self.inside(v)
         for v in range(boxed.n_points if boxed.sides == 2 and boxed.n_groups == 1 else 0):
-            down = boxed.n_points + v  # a point pulls one way only
+            down = boxed.n_points + v  # a point keeps only one of its two alphas
             cancelled = max(min(beta[v], -beta[down]), 0)
             beta[v] -= cancelled
             beta[down] += cancelled

@@ -1,4 +1,4 @@
-from fastsmo._engine._bounds cimport Bounded, Charge
+from fastsmo._engine._bounds cimport Bounded, ErrorBound
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index
@@ -11,7 +11,7 @@ cdef class Sums:
 
     cdef void start_from_zero(self, Index count) noexcept nogil
     cdef void scale(self, Index count, double factor) noexcept nogil
-    cdef void charge(self, Gram gram, const Index *points, const Index *rows, Index count, Charge charge) noexcept nogil
+    cdef void widen(self, Gram gram, const Index *points, const Index *rows, Index count, ErrorBound bound) noexcept nogil
 
 
 cdef inline Bounded sum_at(Sums sums, Index point) noexcept nogil:

@@ -10,19 +10,19 @@ from libc.string cimport memset
 from fastsmo._engine._gram cimport error_at
 
 
-cdef struct Charging:
+cdef struct Widening:
     void *gram
     const Index *points
     const Index *rows
     double *errors
-    Charge charge
+    ErrorBound bound
 
 
-cdef void charge_points(void *context, Index first, Index last) noexcept nogil:
-    cdef Charging job = (<Charging *>context)[0]
+cdef void widen_points(void *context, Index first, Index last) noexcept nogil:
+    cdef Widening job = (<Widening *>context)[0]
     cdef Index k
     for k in range(first, last):
-        job.errors[job.points[k] if job.points else k] += error_at(<Gram>job.gram, job.charge, job.rows[k])
+        job.errors[job.points[k] if job.points else k] += error_at(<Gram>job.gram, job.bound, job.rows[k])
 
 
 cdef class Sums:
@@ -42,9 +42,9 @@ cdef class Sums:
             self.values[k] *= factor
             self.errors[k] = self.errors[k] * fabs(factor) + DBL_EPSILON * fabs(self.values[k])
 
-    cdef void charge(self, Gram gram, const Index *points, const Index *rows, Index count,
-                     Charge charge) noexcept nogil:
+    cdef void widen(self, Gram gram, const Index *points, const Index *rows, Index count,
+                     ErrorBound bound) noexcept nogil:
         """Widen the bounds of these points, whose Gram rows are `rows`. NULL points are 0, 1, 2..."""
-        cdef Charging job = Charging(<void *>gram, points, rows, self.errors, charge)
-        if charge.fixed != 0 or charge.per_share != 0:
-            gram.team.split(charge_points, &job, count, 12, 8)
+        cdef Widening job = Widening(<void *>gram, points, rows, self.errors, bound)
+        if bound.fixed != 0 or bound.per_share != 0:
+            gram.team.split(widen_points, &job, count, 12, 8)

@@ -4,7 +4,7 @@ from fastsmo._engine._renewal cimport Renewal
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index, Ops
 from fastsmo._engine._smo cimport Subproblem
-from fastsmo._engine._survey cimport Survey
+from fastsmo._engine._scan cimport Scan
 
 cdef enum:
     MOST_KEPT = 1024  # free variables that stay from the round before
@@ -20,7 +20,7 @@ cdef class WorkingSet:
     cdef Iterate iterate
     cdef Subproblem sub
     cdef Arena arena
-    cdef Survey survey
+    cdef Scan scan
     cdef Renewal renewal
     cdef Index capacity            # positions
     cdef Index *chosen             # variables, the newest first

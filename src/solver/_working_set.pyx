@@ -3,12 +3,12 @@
 from libc.math cimport INFINITY, isfinite, sqrt
 from libc.string cimport memset
 
-from fastsmo._engine._bounds cimport Charge
+from fastsmo._engine._bounds cimport ErrorBound
 from fastsmo._engine._gram cimport new_terms
 from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport Problem, group_of, is_free, n_variables, own_part, point_of
-from fastsmo._engine._simd cimport SCAN_PADDING, SINK_COLUMNS, Sink, is_exact, read, round_up, skip, to_columns, write
-from fastsmo._engine._survey cimport MOST_CANDIDATES
+from fastsmo._engine._simd cimport SCAN_PADDING, SINK_COLUMNS, Sink, is_float64, read, round_up, skip, to_columns, write
+from fastsmo._engine._scan cimport MOST_CANDIDATES
 
 
 cdef Index capacity_for(Index variables) noexcept nogil:
@@ -21,17 +21,17 @@ cdef inline double active_residual(Iterate iterate, Index variable) noexcept nog
     return iterate.problem.target[variable] - own_part(&iterate.problem, point) - iterate.values[iterate.place[point]]
 
 
-cdef inline double middle(Survey survey, int group) noexcept nogil:
-    """About the group's level. F is kept relative to it, so that float32 holds F well."""
-    cdef double level = (survey.m[group] + survey.M[group]) / 2
-    return level if isfinite(level) and survey.iterate.problem.balanced else 0
+cdef inline double middle(Scan scan, int group) noexcept nogil:
+    """About the group's intercept. F is kept relative to it, so that float32 holds F well."""
+    cdef double intercept = (scan.m[group] + scan.M[group]) / 2
+    return intercept if isfinite(intercept) and scan.iterate.problem.balanced else 0
 
 
 cdef class WorkingSet:
 
-    def __init__(self, Iterate iterate, Subproblem sub, Survey survey, Index most_variables):
+    def __init__(self, Iterate iterate, Subproblem sub, Scan scan, Index most_variables):
         cdef Index size = capacity_for(most_variables)
-        self.iterate, self.sub, self.survey, self.capacity = iterate, sub, survey, size
+        self.iterate, self.sub, self.scan, self.capacity = iterate, sub, scan, size
         self.renewal = Renewal(sub, iterate.gram.team, size)
         arena = self.arena = Arena()
         self.chosen, self.kept, self.in_order = arena.indices(size), arena.indices(size), arena.indices(size)
@@ -54,14 +54,14 @@ cdef class WorkingSet:
         self.n_free = self.n_chosen
 
     cdef double look(self) noexcept nogil:
-        """Survey the active variables for the next set, and return their violation."""
+        """Scan the active variables for the next set, and return their violation."""
         cdef double by_size = policy.fresh_per_root * sqrt(self.iterate.problem.n_points)
         cdef double fresh = max(min(by_size, policy.many_fresh), by_size / 2, policy.fresh_per_free * self.n_free)
         if self.iterate.gram.batch:  # a fresh variable costs a column, even if it never moves
             fresh = self.iterate.gram.batch
         cdef Index room = MOST_CANDIDATES - min(self.n_free, <Index>MOST_KEPT)
         cdef bint varied = self.n_free < policy.few_free * self.n_chosen
-        return self.survey.run(min(max(<Index>fresh, policy.least_fresh), room), varied, self.sub.steps)
+        return self.scan.run(min(max(<Index>fresh, policy.least_fresh), room), varied, self.sub.steps)
 
     cdef void add(self, Index variable) noexcept nogil:
         if not self.is_chosen[variable]:
@@ -69,9 +69,9 @@ cdef class WorkingSet:
             self.n_chosen += 1
 
     cdef void choose(self) noexcept nogil:
-        """The survey's violators, and the last round's free variables, which are likely to move again."""
+        """The scan's violators, and the last round's free variables, which are likely to move again."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef Index k, v, bucket, n_kept = 0, buckets = self.survey.n_buckets
+        cdef Index k, v, bucket, n_kept = 0, buckets = self.scan.n_buckets
         cdef double least
         cdef int lane, group
         for k in range(self.n_chosen):
@@ -82,14 +82,14 @@ cdef class WorkingSet:
 
         for group in range(problem.n_groups):
             for lane in range(2 * group, 2 * group + 2):
-                if self.survey.m[group] > self.survey.M[group] and self.survey.worst_place[lane] >= 0:
-                    self.add(self.iterate.variable_at(self.survey.worst_place[lane], lane))
+                if self.scan.m[group] > self.scan.M[group] and self.scan.worst_place[lane] >= 0:
+                    self.add(self.iterate.variable_at(self.scan.worst_place[lane], lane))
             for k in range(buckets):
                 for lane in range(2 * group, 2 * group + 2):
                     bucket = lane * buckets + k
-                    least = -self.survey.m[group] if lane % 2 else self.survey.M[group]
-                    if self.survey.offers.scores[bucket] > least:
-                        self.add(self.iterate.variable_at(self.survey.offers.places[bucket], lane))
+                    least = -self.scan.m[group] if lane % 2 else self.scan.M[group]
+                    if self.scan.offers.scores[bucket] > least:
+                        self.add(self.iterate.variable_at(self.scan.offers.places[bucket], lane))
         for k in range(min(n_kept, <Index>MOST_KEPT, MOST_CANDIDATES + 4 - self.n_chosen)):
             self.add(self.kept[k])
         self.whole = self.takes_all()
@@ -117,8 +117,8 @@ cdef class WorkingSet:
                 self.is_chosen[up] |= problem.beta[up] != 0
                 self.is_chosen[down] |= problem.beta[down] != 0
                 if not (self.is_chosen[up] or self.is_chosen[down]):
-                    lean = active_residual(self.iterate, up) - middle(self.survey, group_of(problem, up))
-                    lean += active_residual(self.iterate, down) - middle(self.survey, group_of(problem, down))
+                    lean = active_residual(self.iterate, up) - middle(self.scan, group_of(problem, up))
+                    lean += active_residual(self.iterate, down) - middle(self.scan, group_of(problem, down))
                     self.is_chosen[up if lean > 0 else down] = True
                 self.chosen[count] = down
                 count += self.is_chosen[down]
@@ -246,7 +246,7 @@ cdef class WorkingSet:
         cdef const Problem *problem = &self.iterate.problem
         cdef const Ops *ops = self.iterate.ops
         cdef Index k, v
-        cdef double level
+        cdef double intercept
         cdef int group
         self.cached = self.iterate.cache.slots >= self.n_chosen and (self.iterate.cache.used or not self.whole)
         if self.rearrange():
@@ -254,11 +254,11 @@ cdef class WorkingSet:
         elif not self.arrange():
             self.fill_tile()
         for group in range(problem.n_groups):
-            level = middle(self.survey, group)
+            intercept = middle(self.scan, group)
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 v = self.variables[k]
                 if v >= 0:
-                    self.start[k] = active_residual(self.iterate, v) - level
+                    self.start[k] = active_residual(self.iterate, v) - intercept
                     self.sub.load(k, problem.beta[v], problem.lower[v], problem.upper[v], self.start[k],
                                   read(ops, self.sub.row(k), k))
                 elif k == self.n_filled and not problem.balanced:
@@ -295,18 +295,18 @@ cdef class WorkingSet:
             self.n_free += is_free(problem, v)
         self.changes.count, gain.length = count, sqrt(gain.length)
 
-        cdef Charge charge
+        cdef ErrorBound bound
         if self.tile_can_update():
             self.update_from_tile()
-            charge = self.iterate.gram.tile_charge(self.sub.ops, self.changes)
+            bound = self.iterate.gram.tile_error(self.sub.ops, self.changes)
         elif self.cached:
             self.iterate.cache.fetch(self.moved_points, self.changes.ids, count, self.moved_slots)
             self.iterate.cache.combine(self.moved_slots, self.changes.weights, count, self.iterate.values)
-            charge = self.iterate.gram.tile_charge(self.sub.ops, self.changes)
+            bound = self.iterate.gram.tile_error(self.sub.ops, self.changes)
         else:
-            charge = self.iterate.gram.apply(self.iterate.update_ops(), self.iterate.rows, self.iterate.n_active,
+            bound = self.iterate.gram.apply(self.iterate.update_ops(), self.iterate.rows, self.iterate.n_active,
                                              self.changes, self.iterate.values)
-        self.iterate.owe(charge, self.changes)
+        self.iterate.defer_error(bound, self.changes)
         gain.amount = self.gained()
         return gain
 
@@ -317,7 +317,7 @@ cdef class WorkingSet:
         for c in range(self.changes.count):
             k = self.moved_positions[c]
             v = self.variables[k]
-            F = active_residual(self.iterate, v) - middle(self.survey, group_of(&self.iterate.problem, v))
+            F = active_residual(self.iterate, v) - middle(self.scan, group_of(&self.iterate.problem, v))
             amount += self.moves[c] * (self.start[k] + F) / 2
         return amount
 
@@ -327,7 +327,7 @@ cdef class WorkingSet:
             return False
         if self.iterate.gram.linear and not self.iterate.gram.best_whole:
             return False
-        return is_exact(self.sub.ops) or not self.iterate.gram.exact_updates
+        return is_float64(self.sub.ops) or not self.iterate.gram.float64_updates
 
     cdef void update_from_tile(self) noexcept nogil:
         cdef Index k, v

@@ -79,10 +79,10 @@ cdef extern from "vector/vector.h" nogil:
         float *w
         float[MOST_LANES] own_costs, rest_costs, rising, falling
 
-    ctypedef struct Level:
+    ctypedef struct InstructionSet:
         const char *name
-        const Ops *single
-        const Ops *exact
+        const Ops *float32
+        const Ops *float64
         double (*dot)(const double *, const double *, Index) noexcept nogil
         double (*row_dot)(const Matrix *, Index, const double *) noexcept nogil
         void (*add_row)(const Matrix *, Index, double, double *) noexcept nogil
@@ -100,21 +100,21 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
 
 
-cdef const Level *level() noexcept nogil
+cdef const InstructionSet *simd() noexcept nogil
 
 
 # An array of "reals" holds float32 or float64, whichever its Ops table works in.
 
-cdef inline bint is_exact(const Ops *ops) noexcept nogil:
+cdef inline bint is_float64(const Ops *ops) noexcept nogil:
     return ops.real_size == sizeof(double)
 
 
 cdef inline double read(const Ops *ops, const void *reals, Index k) noexcept nogil:
-    return (<const double *>reals)[k] if is_exact(ops) else (<const float *>reals)[k]
+    return (<const double *>reals)[k] if is_float64(ops) else (<const float *>reals)[k]
 
 
 cdef inline void write(const Ops *ops, void *reals, Index k, double value) noexcept nogil:
-    if is_exact(ops):
+    if is_float64(ops):
         (<double *>reals)[k] = value
     else:
         (<float *>reals)[k] = <float>value

@@ -3,9 +3,9 @@
 import os
 
 cdef extern from "vector/vector.h":
-    const Level *fastsmo_level(int rank)
+    const InstructionSet *fastsmo_instruction_set(int rank)
 
-# What FASTSMO_SIMD may say, and the levels that each word allows.
+# What FASTSMO_SIMD may say, and the instruction sets that each word allows.
 ALLOWED = {
     "avx512": ("avx512", "avx2", "baseline"),
     "avx2": ("avx2", "baseline"),
@@ -16,26 +16,26 @@ ALLOWED = {
 
 
 def available():
-    """The names of the levels that this CPU runs, best first."""
+    """The names of the instruction sets that this CPU runs, best first."""
     names = []
-    while fastsmo_level(len(names)):
-        names.append(fastsmo_level(len(names)).name.decode())
+    while fastsmo_instruction_set(len(names)):
+        names.append(fastsmo_instruction_set(len(names)).name.decode())
     return names
 
 
-cdef const Level *pick(str ceiling) except NULL:
+cdef const InstructionSet *pick(str ceiling) except NULL:
     if ceiling not in ALLOWED:
         raise ValueError(f"FASTSMO_SIMD is {ceiling!r}; it must be avx512, avx2 or baseline.")
-    return fastsmo_level([name in ALLOWED[ceiling] for name in available()].index(True))
+    return fastsmo_instruction_set([name in ALLOWED[ceiling] for name in available()].index(True))
 
 
-cdef const Level *chosen = pick(os.environ.get("FASTSMO_SIMD", "").strip().lower() or "avx512")
+cdef const InstructionSet *chosen = pick(os.environ.get("FASTSMO_SIMD", "").strip().lower() or "avx512")
 
 
-cdef const Level *level() noexcept nogil:
+cdef const InstructionSet *simd() noexcept nogil:
     return chosen
 
 
 def in_use():
-    """The name of the level that this process uses."""
+    """The name of the instruction set that this process uses."""
     return chosen.name.decode()

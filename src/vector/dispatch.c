@@ -1,9 +1,9 @@
 /* Lists the instruction sets that this CPU runs, best first. */
 #include "vector.h"
 
-extern const Level fastsmo_baseline, fastsmo_avx2, fastsmo_avx512;
+extern const InstructionSet fastsmo_baseline, fastsmo_avx2, fastsmo_avx512;
 
-const Level *fastsmo_level(int rank)
+const InstructionSet *fastsmo_instruction_set(int rank)
 {
 #ifdef __x86_64__
     int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

@@ -2,9 +2,9 @@
 
 #undef BY_PRECISION
 #if REAL_BYTES == 4
-#define BY_PRECISION(single, exact) single
+#define BY_PRECISION(float32, float64) float32
 #else
-#define BY_PRECISION(single, exact) exact
+#define BY_PRECISION(float32, float64) float64
 #endif
 
 #define real BY_PRECISION(float, double)
@@ -44,7 +44,7 @@ INLINE vec splat(real value) { return value - (vec){0}; }
 /* Gives b where a is NaN. */
 INLINE vec larger(vec a, vec b)
 {
-#ifdef MAX_single
+#ifdef MAX_float32
     return TYPED(MAX)(a, b);
 #else
     bits keep = (bits)(a > b);
@@ -54,7 +54,7 @@ INLINE vec larger(vec a, vec b)
 
 INLINE vec smaller(vec a, vec b)
 {
-#ifdef MIN_single
+#ifdef MIN_float32
     return TYPED(MIN)(a, b);
 #else
     return -larger(-a, -b);
@@ -135,7 +135,7 @@ INLINE real TYPED(lane_max)(vec value)
 /* Returns t minus the nearest integer, and keeps that integer in the form that times_power_of_two takes. */
 INLINE vec TYPED(split)(vec t, vec *whole)
 {
-#ifdef SCALE_single
+#ifdef SCALE_float32
     *whole = TYPED(ROUND)(t, 0);
     return t - *whole;
 #else
@@ -147,7 +147,7 @@ INLINE vec TYPED(split)(vec t, vec *whole)
 
 INLINE vec TYPED(times_power_of_two)(vec value, vec whole)
 {
-#ifdef SCALE_single
+#ifdef SCALE_float32
     return TYPED(SCALE)(value, whole);
 #else
     return (vec)((bits)value + ((bits)whole << MANTISSA_BITS));

@@ -1,4 +1,4 @@
-/* Everything that exists in both precisions. level.h includes this file twice. */
+/* Everything that exists in both precisions. isa.h includes this file twice. */
 #include "lanes.h"
 #include "kernels.h"
 #include "matrices.h"

@@ -38,7 +38,7 @@ INLINE vec term_at(const Row row, const int term, const double *w, double from, 
 {
     const vec x = features_at(row, k);
     if (term == TIMES_W) return x * load(w + k);
-    return term == SQUARED_FROM ? (x - from) * (x - from) : term == PLAIN ? x : size_exact(x - from);
+    return term == SQUARED_FROM ? (x - from) * (x - from) : term == PLAIN ? x : size_float64(x - from);
 }
 
 /* The sum over a row of x * w, (x - from)^2, |x - from| or x. */
@@ -57,7 +57,7 @@ INLINE double reduce(const Row row, const int term, const double *w, double from
         else if (term == SQUARED_FROM) tail = MULTIPLY_ADD(x - from, x - from, tail);
         else tail += term == PLAIN ? x : fabs(x - from);
     }
-    return width < LANES ? tail : lane_sum_exact((sums[0] + sums[1]) + (sums[2] + sums[3])) + tail;
+    return width < LANES ? tail : lane_sum_float64((sums[0] + sums[1]) + (sums[2] + sums[3])) + tail;
 }
 
 static double dot(const double *a, const double *b, Index count)
@@ -124,7 +124,7 @@ static double row_norm(const Matrix *matrix, Index row, int overlap)
     return BY_STORAGE(reduce, matrix, row, SIZE_FROM, NULL, 0); /* each other overlap of x with itself is |x| */
 }
 
-static void round_row(const Matrix *matrix, Index row, float *out) { convert_single(matrix, row, 0, matrix->width, out); }
+static void round_row(const Matrix *matrix, Index row, float *out) { convert_float32(matrix, row, 0, matrix->width, out); }
 
 INLINE void lead(Leaders leaders, Index k, vec scores, bits places, bits taken)
 {
@@ -136,7 +136,7 @@ INLINE void lead(Leaders leaders, Index k, vec scores, bits places, bits taken)
 static void deal(const double *limits, const double *sums, double sign, Index first, Index count, double enough,
                  Leaders worst, Leaders offers)
 {
-    bits places = lane_numbers_exact() + (word)first;
+    bits places = lane_numbers_float64() + (word)first;
     Index k = 0;
     for (; k + LANES <= count; k += LANES, places += LANES) {
         const vec scores = load(limits + first + k) + sign * load(sums + first + k), offered = load(offers.scores + k);

@@ -1,6 +1,6 @@
 /* The contract between the Cython modules and the vector code.
  *
- * level.h is the one source of that code. Each level_*.c compiles it for one instruction set,
+ * isa.h is the one source of that code. Each isa_*.c compiles it for one instruction set,
  * once in float32 and once in float64. Below, "real" is whichever of the two a table was built for.
  */
 #ifndef FASTSMO_VECTOR_H
@@ -177,7 +177,7 @@ typedef struct {
 /* The functions on rows take them minus the centre, and work in float64. */
 typedef struct {
     const char *name;
-    const Ops *single, *exact;
+    const Ops *float32, *float64;
     double (*dot)(const double *a, const double *b, Index count);
     double (*row_dot)(const Matrix *matrix, Index row, const double *w);
     /* w += weight * row */
@@ -194,10 +194,10 @@ typedef struct {
     /* A step for each of the points order[first..last), on rows with no centre. Those that are not shrunk move to
      * order[kept...]; returns where they then end. */
     Index (*sweep_classes)(const Matrix *matrix, Classes *classes, Index *order, Index first, Index last, Index kept);
-} Level;
+} InstructionSet;
 
-/* The rank-th best level that this CPU runs, or NULL past the last. */
-const Level *fastsmo_level(int rank);
+/* The rank-th best instruction set that this CPU runs, or NULL past the last. */
+const InstructionSet *fastsmo_instruction_set(int rank);
 
 static inline double value_at(const Matrix *matrix, Index entry)
 {

@@ -85,7 +85,7 @@ def test_a_large_fit_takes_few_trips_and_proves_few_rows_again():
     with as_for_dask() as visits:
         model = fastsmo.SVC(gamma="auto", device="dask").fit(X, y)
     assert 3 < len(visits) <= 15
-    assert max(visit.rows for visit in visits if visit.exact) < len(X) / 4
+    assert max(visit.rows for visit in visits if visit.in_float64) < len(X) / 4
     assert model.kkt_.ok and fastsmo.audit(model.set_params(device="cpu"), X, y).ok
 
 

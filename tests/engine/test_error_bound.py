@@ -63,8 +63,8 @@ def test_sums_from_features_and_from_kept_tables(name, width, density):
         assert_bounds_hold(gram, values)
         # A table of overlaps serves several gammas only if none is large.
         linked = kernel.link == "decay" and kernel.gamma * rows.largest_norm > 177
-        for exact in [True] + [False] * gram.has_single:
-            table = KeptGram(gram, np.arange(X.shape[0])[::-1].copy(), exact, linked or not exact, Team(1))
+        for in_float64 in [True] + [False] * gram.has_single:
+            table = KeptGram(gram, np.arange(X.shape[0])[::-1].copy(), in_float64, linked or not in_float64, Team(1))
             assert_bounds_hold(table, values, ["single", "double"])
 
 

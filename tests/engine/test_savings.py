@@ -59,7 +59,7 @@ def test_equal_rows_are_one_point():
     assert work(np.tile(X, (7, 1)), np.tile(y, 7), 0.5)["points"] == 100
 
 
-def test_the_certificate_recomputes_only_the_sums_in_doubt():
+def test_the_certificate_recomputes_only_the_sums_that_could_matter():
     X, y = blobs(4000)
     done = work(X, y, 0.25)
     assert 0 < done["certificate_values"] < 0.25 * len(y) * done["support"]

@@ -20,7 +20,7 @@ MODELS = {
     "SVC": (SVC(C=1e4, gamma=0.1), y),
     "many classes": (SVC(C=1e4, gamma=0.1), np.where(X[:, 4] > 0.5, 2, y)),
     "polynomial": (SVC(C=300, kernel="poly", gamma=0.2, coef0=1), y),
-    "vast C": (SVC(C=1e7, gamma=0.02), y),
+    "huge C": (SVC(C=1e7, gamma=0.02), y),
     "NuSVC": (NuSVC(nu=0.3, gamma=0.1), y),
     "SVR": (SVR(C=1000, gamma=0.1), TARGETS),
     "SVR with no tube": (SVR(C=1000, gamma=0.1, epsilon=0), TARGETS),

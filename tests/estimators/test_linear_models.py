@@ -149,9 +149,9 @@ def test_targets_far_larger_than_the_tube_converge_by_default():
     X, y = sparse_rows(4000, 50_000, 20)[0], 1000 * np.random.default_rng(0).normal(size=4000)
     model = LinearSVR(loss="squared_epsilon_insensitive", epsilon=0.1).fit(X, y)
     errors = y - model.predict(X)
-    pulls = 2 * np.sign(errors) * np.maximum(np.abs(errors) - 0.1, 0)
+    terms = 2 * np.sign(errors) * np.maximum(np.abs(errors) - 0.1, 0)
     assert model.kkt_.ok and model.n_iter_ < 500
-    assert_allclose(model.coef_, X.T @ pulls, atol=0.1)
+    assert_allclose(model.coef_, X.T @ terms, atol=0.1)
 
 
 @every_loss

@@ -64,9 +64,9 @@ def extremes(beta, lower, upper, rising, falling=None):
     return rising[beta < upper - slack].max(initial=-np.inf), falling[beta > lower + slack].min(initial=np.inf)
 
 
-def gap(m, M, level=0.0):
+def gap(m, M, b=0.0):
     """The violation m - M, or how far the intercept lies outside [M, m] if that is more."""
-    return max(m - M, m - level, level - M)
+    return max(m - M, m - b, b - M)
 
 
 def fit_violation(fit, K, y, C, weights=1.0):

@@ -3,7 +3,7 @@
 
 #include "check.h"
 
-extern const Level wide_shapes;
+extern const InstructionSet wide_shapes;
 
 static const Shape SHAPES[] = {
     {"one feature", LAYOUT_DENSE, 1, CENTRED | ROUNDED},
@@ -35,39 +35,39 @@ void fail(const char *what, double found, double wanted, double error)
     if (failures++ < 20) printf("FAILED %s (%s): %.17g is not within %.3g of %.17g\n", what, context, found, error, wanted);
 }
 
-static void check_without_features(const Level *level)
+static void check_without_features(const InstructionSet *isa)
 {
-    const Ops *precisions[] = {level->single, level->exact};
+    const Ops *precisions[] = {isa->float32, isa->float64};
     for (Index p = 0; p < LENGTH(precisions); p++) {
         const Ops *ops = precisions[p];
-        SET_CONTEXT("%s, float%d", level->name, 8 * ops->real_size);
+        SET_CONTEXT("%s, float%d", isa->name, 8 * ops->real_size);
         expect("epsilon", ops->epsilon, epsilon_of(ops), 0);
         check_matrices(ops);
         check_scans(ops);
         check_cholesky(ops);
     }
-    check_deal(level);
+    check_deal(isa);
 }
 
 int main(int argc, char **argv)
 {
     const int quick = argc > 1 && !strcmp(argv[1], "--quick"); /* for an emulator */
-    const Level *levels[8] = {0};
+    const InstructionSet *isas[8] = {0};
     int count = 0;
-    for (; fastsmo_level(count); count++) levels[count] = fastsmo_level(count);
+    for (; fastsmo_instruction_set(count); count++) isas[count] = fastsmo_instruction_set(count);
 #ifdef __x86_64__
-    if (levels[0]->single->lanes < wide_shapes.single->lanes) levels[count++] = &wide_shapes;
+    if (isas[0]->float32->lanes < wide_shapes.float32->lanes) isas[count++] = &wide_shapes;
 #endif
 
-    for (int k = 0; k < count; k++) check_without_features(levels[k]);
+    for (int k = 0; k < count; k++) check_without_features(isas[k]);
     for (Index s = 0; s < LENGTH(SHAPES); s++)
         for (Index o = 0; o < LENGTH(OVERLAPS); o++) {
             Sample *sample = make_sample(SHAPES + s, OVERLAPS[o]);
-            check_tiles(levels, sample, quick);
-            for (int k = 0; k < count && SHAPES[s].layout != LAYOUT_TABLE; k++) check_rows(levels[k], sample);
+            check_tiles(isas, sample, quick);
+            for (int k = 0; k < count && SHAPES[s].layout != LAYOUT_TABLE; k++) check_rows(isas[k], sample);
             free_sample(sample);
         }
-    for (int k = 0; k < count; k++) printf("%s%s", levels[k]->name, k + 1 < count ? ", " : ": ");
+    for (int k = 0; k < count; k++) printf("%s%s", isas[k]->name, k + 1 < count ? ", " : ": ");
     printf("%ld comparisons, %ld failed\n", comparisons, failures);
     return failures != 0;
 }

@@ -1,4 +1,4 @@
-/* Checks every operation of the vector code against scalar formulas, at each level that this CPU runs.
+/* Checks every operation of the vector code against scalar formulas, at each instruction set that this CPU runs.
  * It needs no Python, so it can be cross-compiled. Buffers have their exact sizes, for the sanitizers. */
 #include <float.h>
 #include <math.h>
@@ -76,10 +76,10 @@ typedef struct {
 Sample *make_sample(const Shape *shape, int overlap);
 void free_sample(Sample *sample);
 
-/* The levels end with NULL. If `quick`, only one link of each sample gets the large packs. */
-void check_tiles(const Level *const *levels, const Sample *sample, int quick);
-void check_rows(const Level *level, const Sample *sample);
+/* The instruction sets end with NULL. If `quick`, only one link of each sample gets the large packs. */
+void check_tiles(const InstructionSet *const *isas, const Sample *sample, int quick);
+void check_rows(const InstructionSet *isa, const Sample *sample);
 void check_matrices(const Ops *ops);
 void check_scans(const Ops *ops);
 void check_cholesky(const Ops *ops);
-void check_deal(const Level *level);
+void check_deal(const InstructionSet *isa);

@@ -35,18 +35,18 @@ void check_scans(const Ops *ops)
     for (Index count = SCAN_PADDING; count <= SCAN_LIMIT; count += SCAN_PADDING) check_step(ops, count);
 }
 
-void check_deal(const Level *level)
+void check_deal(const InstructionSet *isa)
 {
     enum { BUCKETS = 27, DEALS = 9 };
     const double enough = 0.5;
-    double *limits = random_reals(level->exact, BUCKETS * DEALS), *sums = random_reals(level->exact, BUCKETS * DEALS);
+    double *limits = random_reals(isa->float64, BUCKETS * DEALS), *sums = random_reals(isa->float64, BUCKETS * DEALS);
     for (Index k = 0; k < BUCKETS * DEALS; k += 4) limits[k] = -INFINITY; /* variables that cannot move */
     for (int sign = -1; sign <= 1; sign += 2) {
         double worst[BUCKETS], offers[BUCKETS];
         int64_t worst_places[BUCKETS], offer_places[BUCKETS];
         for (Index k = 0; k < BUCKETS; k++) worst[k] = offers[k] = -INFINITY, worst_places[k] = offer_places[k] = -1;
         for (Index first = 0; first < BUCKETS * DEALS; first += BUCKETS)
-            level->deal(limits, sums, sign, first, BUCKETS, enough, (Leaders){worst, worst_places},
+            isa->deal(limits, sums, sign, first, BUCKETS, enough, (Leaders){worst, worst_places},
                         (Leaders){offers, offer_places});
 
         for (Index k = 0; k < BUCKETS; k++) {

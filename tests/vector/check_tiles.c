@@ -100,7 +100,7 @@ static void check_summed(const Ops *ops, const Pack *pack, const Kernel *kernel,
     free(weights);
 }
 
-static void check_packs(const char *level, const Ops *ops, const Kernel *kernel, const Sample *sample, Index most)
+static void check_packs(const char *isa, const Ops *ops, const Kernel *kernel, const Sample *sample, Index most)
 {
     const Index counts[] = {FEW, PACK_ROWS, 1, 150}; /* one pack is reused, growing and shrinking */
     const Matrix *matrix = &sample->matrix;
@@ -110,7 +110,7 @@ static void check_packs(const char *level, const Ops *ops, const Kernel *kernel,
     Pack pack = {0};
     for (Index k = 0; k < LENGTH(counts); k++) {
         if (counts[k] > most) continue;
-        SET_CONTEXT("%s, float%d, %s, overlap %d, link %d, gamma %g, %td packed", level, 8 * ops->real_size,
+        SET_CONTEXT("%s, float%d, %s, overlap %d, link %d, gamma %g, %td packed", isa, 8 * ops->real_size,
                     sample->shape->name, kernel->overlap, kernel->link, kernel->gamma, counts[k]);
         const int turn = k + kernel->overlap; /* so that each count meets each form of sink */
         expect("pack", ops->pack(&pack, &at_packing, matrix, packed, counts[k]), 0, 0);
@@ -122,7 +122,7 @@ static void check_packs(const char *level, const Ops *ops, const Kernel *kernel,
     free(pack.memory[0]), free(pack.memory[1]), free(scratch);
 }
 
-void check_tiles(const Level *const *levels, const Sample *sample, int quick)
+void check_tiles(const InstructionSet *const *isas, const Sample *sample, int quick)
 {
     static Index turn;
     const Index step = sample->matrix.layout == LAYOUT_TABLE ? 1 : 7; /* a table has a fast path for a run of rows */
@@ -139,13 +139,13 @@ void check_tiles(const Level *const *levels, const Sample *sample, int quick)
             for (const Index *j = packed; j < packed + distinct; j++)
                 values[r][*j] = truths[r][*j] = true_value(&kernel, sample, streamed[r], *j);
 
-        for (int exact = 0; exact < 2; exact++) {
-            const double epsilon = exact ? DBL_EPSILON : FLT_EPSILON;
+        for (int in_float64 = 0; in_float64 < 2; in_float64++) {
+            const double epsilon = in_float64 ? DBL_EPSILON : FLT_EPSILON;
             for (Index r = FIRST; r < LAST; r++)
                 for (const Index *j = packed; j < packed + distinct; j++)
                     errors[r][*j] = allowed_error(epsilon, &kernel, sample, streamed[r], *j, values[r][*j]);
-            for (const Level *const *level = levels; *level; level++)
-                check_packs((*level)->name, exact ? (*level)->exact : (*level)->single, &kernel, sample, most);
+            for (const InstructionSet *const *isa = isas; *isa; isa++)
+                check_packs((*isa)->name, in_float64 ? (*isa)->float64 : (*isa)->float32, &kernel, sample, most);
         }
     }
 }

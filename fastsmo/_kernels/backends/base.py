@@ -46,8 +46,8 @@ class Products(ABC):
         """Called only when they change."""
 
     @abstractmethod
-    def apply(self, ids: Indices, weights: Floats, exact: bool) -> Floats:
-        """K[rows, ids] @ weights; with `exact`, in float64 throughout. Otherwise it may be a float32 array."""
+    def apply(self, ids: Indices, weights: Floats, in_float64: bool) -> Floats:
+        """K[rows, ids] @ weights; with `in_float64`, in float64 throughout. Otherwise it may be a float32 array."""
 
     @abstractmethod
     def release(self) -> None:

@@ -99,11 +99,11 @@ class ClusterProducts(Products):
         self.active = {number: np.packbits(part).tobytes() for number, part in enumerate(parts) if part.any()}
         self.unsorting = is_active.cumsum()[positions] - 1  # from the blocks' sums, laid end to end
 
-    def apply(self, ids: Indices, weights: Floats, exact: bool) -> Floats:
+    def apply(self, ids: Indices, weights: Floats, in_float64: bool) -> Floats:
         assert self.blocks is not None
-        request = Bulk(Request(self.kernel, self.X[ids], weights, exact))
+        request = Bulk(Request(self.kernel, self.X[ids], weights, in_float64))
         answers = self.blocks.ask({number: (active, request) for number, active in self.active.items()})
-        if any(level != in_use() for _, level in answers.values()):
+        if any(instruction_set != in_use() for _, instruction_set in answers.values()):
             self.error_factors = OTHER_VECTORS
         return np.concatenate([answers[number][0] for number in self.active]).take(self.unsorting)
 

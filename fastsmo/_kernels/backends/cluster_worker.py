@@ -43,7 +43,7 @@ class Request:
     kernel: Kernel
     vectors: Matrix
     weights: Floats
-    exact: bool
+    in_float64: bool
 
     def __sizeof__(self) -> int:
         return _size(self.vectors) + self.weights.nbytes
@@ -72,13 +72,13 @@ class TrainingBlock:
             is_active = np.unpackbits(np.frombuffer(active, np.uint8), count=self.X.shape[0]).view(bool)
             rows = self.layout.arrange(self.X if is_active.all() else self.X[np.flatnonzero(is_active)], team)
             self.arranged = {active: rows}
-        if not request.exact:
+        if not request.in_float64:
             rows.keep_rounded(team)
         count = len(request.weights)
         outputs = sparse_outputs(request.weights, np.arange(count), [0, count])
         vectors = self.layout.arrange(request.vectors, team)
-        sums = Expansion(vectors, request.kernel, outputs, request.exact, team).sums(rows, team)[0]
-        return sums if request.exact else sums.astype(np.float32), in_use()
+        sums = Expansion(vectors, request.kernel, outputs, request.in_float64, team).sums(rows, team)[0]
+        return sums if request.in_float64 else sums.astype(np.float32), in_use()
 
 
 @dataclass

@@ -144,12 +144,12 @@ class TorchProducts(Products):
             matrix = self.active.matrix if self.active else device_rows(self.X, self.rows, self.device, self.room)
             self.active = _side(matrix, rows)
 
-    def apply(self, ids: Indices, weights: Floats, exact: bool) -> Floats:
+    def apply(self, ids: Indices, weights: Floats, in_float64: bool) -> Floats:
         assert self.active is not None
         with working_on(self.device):
             packed, scale = _side(self.active.matrix, ids), torch.from_numpy(weights).to(self.device)
-            if exact or self.kernel.link != "decay" or self.kernel.gamma * self.rows.largest_norm <= FAR:
-                return self._sums(self.active, packed, scale, exact)
+            if in_float64 or self.kernel.link != "decay" or self.kernel.gamma * self.rows.largest_norm <= FAR:
+                return self._sums(self.active, packed, scale, in_float64)
             # Cancellation would leave a far row's float32 values too wrong even to search with.
             rows = self.active.chosen.on_host
             sums, is_far = np.empty(len(rows)), self.kernel.gamma * self.rows.norms[rows] > FAR
@@ -158,12 +158,12 @@ class TorchProducts(Products):
                     sums[chosen] = self._sums(_side(packed.matrix, rows[chosen]), packed, scale, in_float64)
             return sums
 
-    def _sums(self, streamed: Side, packed: Side, weights: torch.Tensor, exact: bool) -> Floats:
-        if not exact and self.is_fused is None:
+    def _sums(self, streamed: Side, packed: Side, weights: torch.Tensor, in_float64: bool) -> Floats:
+        if not in_float64 and self.is_fused is None:
             self.is_fused = self._fusing_works(streamed, packed, weights)
-        if not exact and self.is_fused:
+        if not in_float64 and self.is_fused:
             return self._fused_sums(streamed, packed, weights).cpu().numpy()
-        dtype = torch.float64 if exact else torch.float32
+        dtype = torch.float64 if in_float64 else torch.float32
         return weighted_sums(self.kernel, streamed, packed, weights, dtype).cpu().numpy()
 
     def _fused_sums(self, streamed: Side, packed: Side, weights: torch.Tensor) -> torch.Tensor:

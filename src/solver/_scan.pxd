@@ -6,7 +6,7 @@ cdef enum:
     MOST_CANDIDATES = 1536  # also the most variables in a working set
 
 
-cdef class Survey:
+cdef class Scan:
     cdef Iterate iterate
     cdef Arena arena
     cdef Index most_parts, n_parts
@@ -21,4 +21,4 @@ cdef class Survey:
 
     cdef double run(self, Index n_candidates, bint varied, Index seed) noexcept nogil
     cdef void shrink(self) noexcept nogil
-    cdef void scan(self, Index part) noexcept nogil
+    cdef void run_part(self, Index part) noexcept nogil

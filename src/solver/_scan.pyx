@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._simd cimport level, parts_of
+from fastsmo._engine._simd cimport simd, parts_of
 
 cdef Index ROTATION = 7919  # a prime, to start each pass somewhere new
 cdef Index POINTS_PER_PART = 8192
@@ -24,10 +24,10 @@ cdef inline void merge(Leaders leaders, Index bucket, Index later, double enough
 
 
 cdef void scan_part(void *context, Index part) noexcept nogil:
-    (<Survey>context).scan(part)
+    (<Scan>context).run_part(part)
 
 
-cdef class Survey:
+cdef class Scan:
 
     def __init__(self, Iterate iterate, Index most_points):
         self.iterate, self.arena = iterate, Arena()
@@ -37,7 +37,7 @@ cdef class Survey:
         self.offers = Leaders(self.arena.doubles(room), <int64_t *>self.arena.take(room, sizeof(int64_t)))
 
     cdef double run(self, Index n_candidates, bint varied, Index seed) noexcept nogil:
-        """Return m - M. `varied` needs an earlier survey of the same problem, to say what is bad enough."""
+        """Return m - M. `varied` needs an earlier scan of the same problem, to say what is bad enough."""
         cdef Index part, lane, bucket, best, n_lanes = 2 * self.iterate.problem.n_groups
         cdef double[4] tops = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
         cdef double slack
@@ -53,7 +53,7 @@ cdef class Survey:
         # Merging the parts in order gives what a single pass would, however many there are.
         self.n_parts = min(self.most_parts, parts_of(self.iterate.n_active, POINTS_PER_PART))
         if self.n_parts == 1:
-            self.scan(0)
+            self.run_part(0)
         else:
             self.iterate.gram.team.spread(scan_part, <void *>self, self.n_parts)
         if self.iterate.gram.team.failed():
@@ -85,7 +85,7 @@ cdef class Survey:
             least_scores[2 * group + 1] = -self.m[group] - margin
         self.iterate.shrink(least_scores, policy.shrink_share)
 
-    cdef void scan(self, Index part) noexcept nogil:
+    cdef void run_part(self, Index part) noexcept nogil:
         cdef Index k, run, first, size = self.n_buckets, n_active = self.iterate.n_active
         cdef Index n_runs = parts_of(n_active, size)
         cdef Leaders worst, offers
@@ -99,5 +99,5 @@ cdef class Survey:
             for run in range(n_runs * part // self.n_parts + self.rotation,
                              n_runs * (part + 1) // self.n_parts + self.rotation):
                 first = (run if run < n_runs else run - n_runs) * size
-                level().deal(self.iterate.limits[lane], self.iterate.values, 1 if lane % 2 else -1, first,
+                simd().deal(self.iterate.limits[lane], self.iterate.values, 1 if lane % 2 else -1, first,
                              min(size, n_active - first), self.enough[lane], worst, offers)

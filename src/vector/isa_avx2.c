@@ -10,16 +10,16 @@
 #pragma GCC target("avx2,fma")
 #endif
 
-#define LEVEL fastsmo_avx2
-#define LEVEL_NAME "avx2"
+#define ISA fastsmo_avx2
+#define ISA_NAME "avx2"
 #define VECTOR_BYTES 32
 #define VECTOR_REGISTERS 16
-#define MAX_single _mm256_max_ps
-#define MAX_exact _mm256_max_pd
-#define MIN_single _mm256_min_ps
-#define MIN_exact _mm256_min_pd
+#define MAX_float32 _mm256_max_ps
+#define MAX_float64 _mm256_max_pd
+#define MIN_float32 _mm256_min_ps
+#define MIN_float64 _mm256_min_pd
 #define WIDEN _mm256_cvtps_pd
-#include "level.h"
+#include "isa.h"
 
 #ifdef __clang__
 #pragma clang attribute pop
