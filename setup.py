@@ -17,7 +17,9 @@ SOURCE = Path("src")
 STAGE = Path("build/cython")
 HEADERS = sorted(str(path) for path in SOURCE.rglob("*.h"))
 # The headers that the Cython modules include.
-CONTRACTS = [path for path in HEADERS if Path(path).stem in ("vector", "scalar", "double_double", "extended", "threads")]
+CONTRACTS = [
+    path for path in HEADERS if Path(path).stem in ("vector", "scalar", "double_double", "extended", "threads")
+]
 # Cython's own support code, which would otherwise be most of every module, and most of the build's time.
 SUPPORT = STAGE / "fastsmo/_engine/_cython.c"
 # The platform that is built for. Windows builds use MinGW-w64, whose stack is not aligned for AVX.

@@ -30,7 +30,8 @@ from fastsmo._kernels.layout import arrange
 from fastsmo._training.trips import MOST_LOCAL, TripSearch
 
 SMALL_ROWS = 2000
-LARGE_ROWS, LARGE_WORKERS = 10_000_000, 64
+LARGE_ROWS = 10_000_000
+LARGE_WORKERS = 64
 LINK_BYTES = 10e9 / 8  # a second
 PROBE_TRIPS = 30
 
@@ -88,10 +89,12 @@ def probe(X: np.ndarray, trips: int = PROBE_TRIPS) -> tuple[float, float]:
     products.set_kernel(kernel)
     products.use_rows(np.arange(len(X)))
     products.apply(np.arange(1), np.ones(1), False)
-    cpu, wall = time.process_time(), time.perf_counter()
+    cpu = time.process_time()
+    wall = time.perf_counter()
     for _ in range(trips):
         products.apply(np.arange(1), np.ones(1), False)
-    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+    cpu = time.process_time() - cpu
+    wall = time.perf_counter() - wall
     products.close()
     return cpu / trips, wall / trips
 
@@ -100,9 +103,11 @@ def counted_fit(client: Client, X: np.ndarray, y: np.ndarray) -> Counter[str]:
     """Prints one line of the table of growth."""
     before = sum(client.run(time.process_time).values())
     with counting() as counts:
-        process, thread = time.process_time(), time.thread_time()
+        process = time.process_time()
+        thread = time.thread_time()
         model = timed_fit(X, y, "dask", n_jobs=1).model
-        process, thread = time.process_time() - process, time.thread_time() - thread
+        process = time.process_time() - process
+        thread = time.thread_time() - thread
     counts["workers"] = sum(client.run(time.process_time).values()) - before
     counts["support"] = len(model.support_)
     counts["subproblems"] = counts["_solve"]
@@ -137,7 +142,8 @@ def race(arguments: argparse.Namespace) -> None:
 
 
 def growth(arguments: argparse.Namespace) -> None:
-    sizes, cluster_sizes = sorted(arguments.rows), sorted({2, *arguments.workers})
+    sizes = sorted(arguments.rows)
+    cluster_sizes = sorted({2, *arguments.workers})
     print("\nSeconds are CPU time.")
     print("| Rows | Workers | Trips | Workers, s | Subproblems, s | Other work, s | Dask, s | MB sent | MB by row |")
     empty = {}
@@ -180,9 +186,11 @@ def growth(arguments: argparse.Namespace) -> None:
         print("  Subproblems still grow at this size, so it is not to be trusted. Measure more rows.")
     for name, seconds in parts.items():
         print(f"  {name}: {seconds / 60:.2f} min")
-    total, one = sum(parts.values()), alone * s**2
+    total = sum(parts.values())
+    one = alone * s**2
     print(f"  In all {total / 60:.1f} min, against {one / 60:.0f} on one thread: {one / total:.0f}x")
-    total, one = total + exact_pass * s**2 / LARGE_WORKERS, one + exact_pass * s**2
+    total = total + exact_pass * s**2 / LARGE_WORKERS
+    one = one + exact_pass * s**2
     print(f"  With every sum made again in float64: {total / 60:.1f} min against {one / 60:.0f}: {one / total:.0f}x")
 
 
@@ -190,7 +198,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--features", type=int, default=40)
     commands = parser.add_subparsers(required=True)
-    racing, growing = commands.add_parser("race"), commands.add_parser("growth")
+    racing = commands.add_parser("race")
+    growing = commands.add_parser("growth")
     racing.add_argument("--rows", type=int, default=150_000)
     racing.add_argument("--repeats", type=int, default=5)
     racing.set_defaults(run=race)

@@ -16,7 +16,8 @@ import numpy as np
 
 TRAIN = [sys.executable, "-c", "import sys; from fastsmo._cli import main_train; sys.exit(main_train())"]
 IMPORTS = [sys.executable, "-c", "import numpy, scipy.sparse"]
-MOST_START_RATIO, MOST_READ_RATIO = 1.5, 1.0
+MOST_START_RATIO = 1.5
+MOST_READ_RATIO = 1.0
 
 
 def as_text(labels: np.ndarray, columns: np.ndarray, values: np.ndarray, form: str) -> str:
@@ -33,8 +34,10 @@ def small_problem(random: np.random.Generator) -> str:
 
 def large_files(random: np.random.Generator) -> dict[str, str]:
     """A block of rows for each. They have one label, so both programs read them and find nothing to solve."""
-    shape, labels = (500, 100), np.ones(500, int)
-    dense, sparse = np.ones(shape, int).cumsum(axis=1), random.integers(1, 1000, shape).cumsum(axis=1)
+    shape = (500, 100)
+    labels = np.ones(500, int)
+    dense = np.ones(shape, int).cumsum(axis=1)
+    sparse = random.integers(1, 1000, shape).cumsum(axis=1)
     return {
         "dense, 6 digits": as_text(labels, dense, random.uniform(-1, 1, shape), "g"),
         "dense, 17 digits": as_text(labels, dense, random.normal(size=shape), ".17g"),
@@ -65,7 +68,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", type=Path, help="a small data file, such as heart_scale (default: one like it)")
     parser.add_argument("--megabytes", type=float, default=100, help="the size of the large files (default 100)")
-    options, random = parser.parse_args(), np.random.default_rng(0)
+    options = parser.parse_args()
+    random = np.random.default_rng(0)
     if not shutil.which("svm-train"):
         parser.error("svm-train is not installed (Debian: libsvm-tools)")
 

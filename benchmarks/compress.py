@@ -21,7 +21,9 @@ SEEDS = 5
 
 def measure(case: Case, seed: int, n_jobs: int | None, clock: Callable[[], float]) -> list[float]:
     new, given = np.split(np.random.default_rng(seed).permutation(len(case.y)), [len(case.y) // 5])
-    X, y, model = case.X[given], case.y[given], case.estimator(fastsmo).set_params(n_jobs=n_jobs)
+    X = case.X[given]
+    y = case.y[given]
+    model = case.estimator(fastsmo).set_params(n_jobs=n_jobs)
     started = clock()
     model.fit(X, y)
     fitted = clock()
@@ -29,7 +31,8 @@ def measure(case: Case, seed: int, n_jobs: int | None, clock: Callable[[], float
         warnings.filterwarnings("ignore", "compress found no model")
         small = fastsmo.compress(model, X, random_state=seed, verbose=False)
     fits = (clock() - fitted) / (fitted - started)
-    report, score = small.compression_, r2_score if is_regressor(model) else accuracy_score
+    report = small.compression_
+    score = r2_score if is_regressor(model) else accuracy_score
     return [*report[:3], score(model.predict(case.X[new]), small.predict(case.X[new])), fits]
 
 

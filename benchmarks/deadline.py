@@ -20,7 +20,9 @@ from sklearn.metrics import accuracy_score, r2_score
 
 import fastsmo
 
-FEATURES, WAVES, NOISE = 12, 60, 0.3
+FEATURES = 12
+WAVES = 60
+NOISE = 0.3
 HELD_OUT = 20_000
 OUTLIERS = 0.1
 FIRST_ROWS, GROWTH = 2000, 2**0.5  # of the samples that are timed
@@ -130,7 +132,8 @@ def draw_chart(curves: dict[str, list[tuple[float, Result, Result]]], path: Path
 
 def compare_scores(case: Case, deadlines: list[float]) -> list[tuple[float, Result, Result]]:
     print(f"\n{case.name}\n{'max_time':>10}{'took':>8}{'rows':>10}{'score':>9}{'sample rows':>13}{'score':>9}")
-    samples, points = whole_fits(case, max(deadlines) / 4), []
+    samples = whole_fits(case, max(deadlines) / 4)
+    points = []
     for seconds in deadlines:
         ours, theirs = run(case, len(case.train.y), seconds), rival(samples, seconds / 4)
         points.append((seconds, ours, theirs))
@@ -145,7 +148,8 @@ def compare_times(case: Case) -> None:
     def timed(max_time: float | None) -> tuple[float, float, bool]:
         """CPU and wall seconds, and whether the fit converged."""
         model = clone(case.model).set_params(max_time=max_time)
-        cpu, wall = time.process_time(), time.perf_counter()
+        cpu = time.process_time()
+        wall = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
             model.fit(*case.train)
         return time.process_time() - cpu, time.perf_counter() - wall, model.kkt_.ok

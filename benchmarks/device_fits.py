@@ -37,7 +37,8 @@ class TimedFit(NamedTuple):
 
 def timed_fit(X: np.ndarray, y: np.ndarray, device: str, n_jobs: int | None = None) -> TimedFit:
     """An RBF SVC with C = 1 and gamma = 1 / features. It raises unless the fit is certified."""
-    model, start = _WatchedSVC(gamma="auto", device=device, n_jobs=n_jobs), time.perf_counter()
+    model = _WatchedSVC(gamma="auto", device=device, n_jobs=n_jobs)
+    start = time.perf_counter()
     model.fit(X, y)
     seconds = time.perf_counter() - start
     if model.fit_status_:

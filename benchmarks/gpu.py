@@ -17,7 +17,9 @@ from device_fits import require_audit, timed_fit, two_gaussians
 import fastsmo
 
 PEERS = {"ThunderSVM": "thundersvm", "cuML": "cuml.svm"}
-QUERIES, WARM_UP_ROWS, FEWEST_ROWS = 100_000, 30_000, 1000
+QUERIES = 100_000
+WARM_UP_ROWS = 30_000
+FEWEST_ROWS = 1000
 
 
 def shape(text: str) -> tuple[int, int]:

@@ -63,7 +63,8 @@ def permutations(tools: Any, svms: Any, size: float) -> Callable[[], Any]:
 
 def many_outputs(tools: Any, svms: Any, size: float) -> Callable[[], Any]:
     X = clusters(round(2000 * size), 220)[0]
-    A, Y = X[:, 20:].copy(), X[:, :20]
+    A = X[:, 20:].copy()
+    Y = X[:, :20]
     return lambda: tools.MultiOutputRegressor(svms.SVR(), n_jobs=-1).fit(A, Y).predict(A[:200])
 
 
@@ -118,7 +119,8 @@ def measure_once(name: str, size: float) -> Iterator[tuple[float, int]]:
 
 def race(name: str, size: float, contenders: list[str]) -> list[float]:
     """Prints one line, and returns each other contender's time over ours."""
-    seconds, answers = [], []
+    seconds = []
+    answers = []
     for contender in contenders:
         call = JOBS[name](*CONTENDERS[contender], size)
         seconds.append(best_time(lambda: answers.append(call())))  # noqa: B023

@@ -36,7 +36,8 @@ from fastsmo._kernels.kernels import KERNELS
 from fastsmo._kernels.layout import arrange
 
 PHASES = ("selection", "tiles", "steps", "updates", "starter", "certificate")  # fields of _batch.WORK
-MOST_PAIRS, PAIRS_SECONDS = 15, 3.0
+MOST_PAIRS = 15
+PAIRS_SECONDS = 3.0
 ISA_FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],
     "avx2": ["-DVECTOR_BYTES=32", "-mavx2", "-mfma"],
@@ -78,7 +79,8 @@ class Limits:
 @cache
 def fma_peak() -> float:
     """One core's float32 multiply-adds a second, at the instruction set that fastsmo uses."""
-    source, flags = Path(__file__).with_name("fma_peak.c"), ["-O3", "-ffp-contract=fast", *ISA_FLAGS[_simd.in_use()]]
+    source = Path(__file__).with_name("fma_peak.c")
+    flags = ["-O3", "-ffp-contract=fast", *ISA_FLAGS[_simd.in_use()]]
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "fma_peak")
         subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", program], check=True)
@@ -92,7 +94,8 @@ class Timed(NamedTuple):
 
 
 def timed_fit(model: Any, X: Any, y: Any) -> Timed:
-    works, train = [], kernel_svm.train
+    works = []
+    train = kernel_svm.train
 
     def train_and_keep_work(*arguments: Any) -> Any:
         solutions = train(*arguments)
@@ -100,7 +103,8 @@ def timed_fit(model: Any, X: Any, y: Any) -> Timed:
         return solutions
 
     with mock.patch.object(kernel_svm, "train", train_and_keep_work):
-        start, shared = time.perf_counter(), parallel_seconds()
+        start = time.perf_counter()
+        shared = parallel_seconds()
         model.fit(X, y)
         seconds = time.perf_counter() - start
     return Timed(seconds, seconds - (parallel_seconds() - shared), works.pop())
@@ -118,7 +122,8 @@ def limits(estimator: Any, X: Any, y: Any = None) -> Limits:
     search, proof = (
         math.nan if model.kernel == "linear" else work[f"{part}_values"].sum() for part in ("search", "certificate")
     )
-    rate, floor = search / (phases["tiles"] + phases["updates"]), X.shape[0] * len(model.support_)
+    rate = search / (phases["tiles"] + phases["updates"])
+    floor = X.shape[0] * len(model.support_)
     # Zeros need no arithmetic, whichever container they come in.
     kernel = KERNELS[model.kernel]()
     entries = arrange(as_matrix(X), kernel, Team(1), centred=kernel.shift_invariant).mean_entries  # as stored

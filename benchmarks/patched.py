@@ -32,7 +32,8 @@ from sklearn.preprocessing import StandardScaler
 
 import fastsmo
 
-MOST_REPEATS, REPEAT_SECONDS = 3, 5.0
+MOST_REPEATS = 3
+REPEAT_SECONDS = 5.0
 Job = Callable[[float], Callable[[], float]]  # size -> the part to time, which returns its score
 
 
@@ -146,7 +147,8 @@ def patched() -> Iterator[None]:
 
 def under_patch(run: Callable[[], float]) -> tuple[float, int, int]:
     """The score, the fits that fastsmo served, and all the fits."""
-    logger, handler = logging.getLogger("fastsmo.patch"), BufferingHandler(capacity=10**9)
+    logger = logging.getLogger("fastsmo.patch")
+    handler = BufferingHandler(capacity=10**9)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

@@ -24,8 +24,10 @@ from sklearn.preprocessing import StandardScaler
 
 import fastsmo
 
-ROUNDS, BATCH_ROWS = 9, 20_000
-MOST_START_RATIO, LEAST_FRAME_RATIO = 2, 5
+ROUNDS = 9
+BATCH_ROWS = 20_000
+MOST_START_RATIO = 2
+LEAST_FRAME_RATIO = 5
 
 # Each defines predict(X). THREADS is 0 for every core.
 LOADERS = {
@@ -57,7 +59,8 @@ print(json.dumps([row, batch, numpy.mean(predict(X) == labels)]))"""
 def prepare(X: np.ndarray, y: np.ndarray, folder: Path) -> None:
     batch = X[np.arange(BATCH_ROWS) % len(X)]
     ours = make_pipeline(StandardScaler(), fastsmo.SVC()).fit(X, y)
-    small, theirs = fastsmo.compress(ours, X, verbose=False), fastsmo.to_sklearn(ours)
+    small = fastsmo.compress(ours, X, verbose=False)
+    theirs = fastsmo.to_sklearn(ours)
     fastsmo.save(ours, folder / "model.npz")
     fastsmo.save(small, folder / "small.npz")
     (folder / "model.pickle").write_bytes(pickle.dumps(theirs))
@@ -87,8 +90,10 @@ def run(code: str, folder: Path, one_thread: bool) -> tuple[float, str]:
 
 def one_row_frames(X: np.ndarray, y: np.ndarray, one_thread: bool) -> tuple[float, float]:
     """The seconds that a bare SVC takes over a data frame of one row: ours, and scikit-learn's."""
-    frame, clock = pd.DataFrame(X).add_prefix("x"), time.process_time if one_thread else time.perf_counter
-    ours, row = fastsmo.SVC().fit(frame, y), frame[:1]
+    frame = pd.DataFrame(X).add_prefix("x")
+    clock = time.process_time if one_thread else time.perf_counter
+    ours = fastsmo.SVC().fit(frame, y)
+    row = frame[:1]
 
     def seconds(model: object) -> float:
         started = clock()

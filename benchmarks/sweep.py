@@ -39,7 +39,9 @@ def is_fair_refusal(problem, error):
 
 def run_problem(problem):
     """Its outcome, the number of answers that were judged, and a remark."""
-    outcome, judged, remark = "certified", 0, ""
+    outcome = "certified"
+    judged = 0
+    remark = ""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -55,7 +57,8 @@ def run_problem(problem):
     except Exception as error:
         if not (isinstance(error, ValueError) and is_fair_refusal(problem, error)):
             return "crash", judged, traceback.format_exc(limit=-2)
-        outcome, remark = "refused", str(error)
+        outcome = "refused"
+        remark = str(error)
     return outcome, judged, remark
 
 
@@ -70,7 +73,8 @@ def work(seed, numbers, hang_seconds, pipe):
 
 def sweep(seed, numbers, jobs, hang_seconds):
     """Yields each problem's number, what run_problem returns, and its CPU time. A worker that dies is replaced."""
-    context, workers = multiprocessing.get_context("spawn"), {}
+    context = multiprocessing.get_context("spawn")
+    workers = {}
 
     def start(share):
         if share:
@@ -110,7 +114,10 @@ def main():
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for the workers
 
-    counts, answers, times, started = Counter(), 0, [], time.monotonic()
+    counts = Counter()
+    answers = 0
+    times = []
+    started = time.monotonic()
     numbers = range(options.first, options.first + options.problems)
     for number, outcome, judged, remark, seconds in sweep(options.seed, numbers, options.jobs, options.hang_seconds):
         counts[outcome] += 1

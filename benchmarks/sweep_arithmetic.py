@@ -50,7 +50,8 @@ class Wide:
         return Wide(self.rounded[index], self.rest[index])
 
     def __setitem__(self, index, values):
-        self.rounded[index], self.rest[index] = values.rounded, values.rest
+        self.rounded[index] = values.rounded
+        self.rest[index] = values.rest
 
     def __neg__(self):
         return Wide(-self.rounded, -self.rest)

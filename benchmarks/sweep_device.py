@@ -45,7 +45,8 @@ def local_device(least_cycles=0.0, local_per_root=3, skew=0.0):
 
     The defaults send every product there, and make a small problem take many trips.
     """
-    visits, backend = [], backends.Backend()
+    visits = []
+    backend = backends.Backend()
     backend.open = lambda X, rows: LocalProducts(X, rows, least_cycles, skew, visits)
     with (
         patch.dict(backends.DEVICES, dask=("cluster", least_cycles)),

@@ -58,7 +58,8 @@ def judge(problem, gram, coef, intercept, C, weights, nus=None):
 
 def promised_tol(problem, report, weights):
     """The report's tol, which must follow small targets."""
-    tol, y = problem.solver["tol"], problem.y[weights > 0]
+    tol = problem.solver["tol"]
+    y = problem.y[weights > 0]
     if problem.model.endswith("SVR") and y.any():
         spread = max(np.ptp(y) or abs(y[0]), problem.loss.get("epsilon", 0))
         tol = min(tol, 2 * tol * spread + 1e-13 * abs(y).max())
@@ -78,7 +79,8 @@ def parts_of(report):
 
 def kernel_misreport(problem, gram, report, coef, intercept, C, weights, nus):
     """No report may understate its violation, and one with a finite C must give its model's objectives."""
-    costs, parts = costs_of(C, weights), parts_of(report)
+    costs = costs_of(C, weights)
+    parts = parts_of(report)
     # An answer that owns to missing its equality has no violation by the oracle's measure.
     betas = [beta for beta, _ in oracle.pairs_of(coef, problem.y, costs)] if report.pairs else [coef]
     balanced = (
@@ -120,7 +122,8 @@ def with_held_planes(problem, gram, model, coef, intercept, C, weights):
 
 def kernel_answer(problem, gram, optimal, report, model, coef, intercept, C, weights, nus=None):
     """`model` is the library's own, for the w that it may hold."""
-    tol, margins = promised_tol(problem, report, weights), 1.0
+    tol = promised_tol(problem, report, weights)
+    margins = 1.0
     if nus is not None:  # its decision values are good to a tenth of its margin, at the ν asked for or a larger one
         assert nus.min() >= problem.loss["nu"], "nu was lowered"
         margins = oracle.margins(coef, problem.y, weights, nus)
@@ -151,7 +154,8 @@ def verdict(*signs):
 
 def fit_estimator(problem, gram):
     """A warm start follows a fit with a very different C, or with other weights."""
-    X, has_cost = problem.stored(), problem.model not in ("NuSVC", "OneClassSVM")
+    X = problem.stored()
+    has_cost = problem.model not in ("NuSVC", "OneClassSVM")
     model = getattr(fastsmo, problem.model)(**problem.kernel, **problem.loss, **problem.solver, n_jobs=1)
     steps = [(problem.C, problem.weights)]
     if problem.route == "warm":
@@ -159,7 +163,8 @@ def fit_estimator(problem, gram):
     for C, weights in steps:
         model.set_params(warm_start=True, **{"C": C} if has_cost else {}).fit(X, problem.y, weights)
         sign = -1 if len(getattr(model, "classes_", ())) == 2 else 1
-        coef, intercept = sign * by_row(problem, model.support_, model.dual_coef_), sign * model.intercept_
+        coef = sign * by_row(problem, model.support_, model.dual_coef_)
+        intercept = sign * model.intercept_
         assert np.isfinite(coef).all() and np.isfinite(intercept).all(), "the model is not finite"
         optimal = verdict(model.fit_status_ == 0, model.kkt_.ok)
         nus = getattr(model, "nu_", None)
@@ -210,7 +215,8 @@ def fold_weights(problem):
 
 
 def fit_many(problem, gram):
-    weights, Cs = fold_weights(problem), problem.C * 10 ** problem.random.uniform(-3, 0, N_FOLDS)
+    weights = fold_weights(problem)
+    Cs = problem.C * 10 ** problem.random.uniform(-3, 0, N_FOLDS)
     keywords = problem.kernel | problem.solver | {"sample_weight": weights}
     fits = fastsmo.solve_many(problem.stored(), problem.y, C=Cs, n_jobs=1, **keywords)
     for fit, C, own in zip(fits, Cs, weights, strict=True):
@@ -228,7 +234,9 @@ def fit_path(problem, gram):
     kinds = {"SVC": "CSvc", "NuSVC": "NuSvc", "SVR": "EpsilonSvr", "NuSVR": "NuSvr", "OneClassSVM": "OneClass"}
     formulation = getattr(formulations, kinds[problem.model])(**problem.loss)
     settings = make_settings(**problem.solver, max_iter=None, max_time=None, n_jobs=1)
-    X, n, weights = as_samples(problem.stored(), problem.kernel["kernel"]), len(problem.X), fold_weights(problem)
+    X = as_samples(problem.stored(), problem.kernel["kernel"])
+    n = len(problem.X)
+    weights = fold_weights(problem)
     Cs = problem.C * np.sort(10 ** np.r_[0, problem.random.uniform(-12, 0, 2 * formulation.has_cost)])
     # The last fold has a gamma of its own, so a kept table must hold overlaps and not kernel values.
     gammas = problem.kernel["gamma"] * np.array([1, 1, problem.random.choice([1, 0.3])])
@@ -249,7 +257,8 @@ def fit_path(problem, gram):
         if isinstance(solutions, ValueError):
             raise solutions
         for fit, step in np.ndindex(solutions.Cs.shape):
-            trained, fold = solutions.trained(fit, step), first + fit
+            trained = solutions.trained(fit, step)
+            fold = first + fit
             answer = by_row(problem, trained.model.support, trained.model.coef), trained.model.intercept
             report = trained.report(np.arange(folds.n_classes or 0))
             yield kernel_answer(
@@ -259,12 +268,15 @@ def fit_path(problem, gram):
 
 def fit_program(problem, gram):
     """Any linear term, bounds on either side of zero, and an equality that a point between the bounds meets."""
-    random, signs, n = problem.random, 2.0 * problem.y - 1, len(problem.X)
+    random = problem.random
+    signs = 2.0 * problem.y - 1
+    n = len(problem.X)
     p = -np.ones(n) if random.random() < 0.5 else random.normal(size=n)
     upper = costs_of(problem.C, problem.weights)
     lower = -upper * random.random() if random.random() < 0.3 else np.zeros(n)
     delta = float(signs @ (np.minimum(upper, 1e3) * random.random(n))) if random.random() < 0.4 else 0.0
-    Q, start = problem.stored(), wild_start(problem) if problem.route == "alpha0" else None
+    Q = problem.stored()
+    start = wild_start(problem) if problem.route == "alpha0" else None
     flips = np.outer(signs, signs).astype(Q.dtype)
     Q = Q.multiply(flips).tocsr() if sp.issparse(Q) else Q * flips
     given = (lambda rows: Q[rows]) if problem.layout == "dense" and random.random() < 0.3 else Q
@@ -277,11 +289,13 @@ def fit_program(problem, gram):
 def fit_plane(problem):
     """These models publish w and b alone, so the duals come from what they keep for a warm start."""
     keywords = problem.loss | problem.solver | {"max_iter": None, "warm_start": True, "n_jobs": 1}
-    model, used = getattr(fastsmo, problem.model)(**keywords), problem.weights > 0
+    model = getattr(fastsmo, problem.model)(**keywords)
+    used = problem.weights > 0
     for C in [2.0 ** problem.random.integers(-10, 40)] * (problem.route == "warm") + [problem.C]:
         model.set_params(C=C).fit(problem.stored(), problem.y, problem.weights)
         coefs = np.atleast_2d(model.coef_)
-        intercepts, costs = np.broadcast_to(model.intercept_, len(coefs)), C * problem.weights[used]
+        intercepts = np.broadcast_to(model.intercept_, len(coefs))
+        costs = C * problem.weights[used]
         optimal, tol = (
             verdict(model.fit_status_ == 0, model.kkt_.ok),
             promised_tol(problem, model.kkt_, problem.weights),
@@ -315,7 +329,8 @@ def scaling_of(problem):
 
 
 def judge_planes(problem, used, costs, coefs, intercepts, betas):
-    squared, worst = "squared" in problem.loss["loss"], -np.inf
+    squared = "squared" in problem.loss["loss"]
+    worst = -np.inf
     reach, ridge = (np.inf, Wide(0.5) / Wide(costs)) if squared else (costs, 0)
     for *answer, y in zip(betas, coefs, intercepts, plane_targets(problem, used, len(coefs)), strict=True):
         bounds = (-reach, reach)
@@ -328,7 +343,8 @@ def judge_planes(problem, used, costs, coefs, intercepts, betas):
 
 
 def planes_misreport(problem, used, costs, coefs, intercepts, report, factor):
-    power, l1 = 1 + ("squared" in problem.loss["loss"]), "penalty" in problem.loss
+    power = 1 + ("squared" in problem.loss["loss"])
+    l1 = "penalty" in problem.loss
     terms = costs, power, problem.loss.get("epsilon"), scaling_of(problem), l1
     targets = plane_targets(problem, used, len(coefs))
     for one, coef, b, y in zip(parts_of(report), coefs, intercepts, targets, strict=True):

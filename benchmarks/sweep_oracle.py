@@ -39,7 +39,8 @@ def square(values):
 
 def kernel_values(X, Z, kernel, gamma=1.0, degree=3, coef0=0.0):
     """K(x, z) for each row of X and of Z. Distances are found by subtraction."""
-    X, Z = X.astype(float), Z.astype(float)
+    X = X.astype(float)
+    Z = Z.astype(float)
     distances = {
         "rbf": lambda x, z: square(difference(x, z)),
         "laplacian": lambda x, z: abs(difference(x, z)),
@@ -49,7 +50,9 @@ def kernel_values(X, Z, kernel, gamma=1.0, degree=3, coef0=0.0):
         return (gamma * summed(distances[kernel], X, Z)).decay()
     if kernel == "intersection":
         return summed(lambda x, z: Wide(np.minimum(x, z)), X, Z)
-    dots, own, other = summed(product, X, Z), product(X, X).sum()[:, None], product(Z, Z).sum()
+    dots = summed(product, X, Z)
+    own = product(X, X).sum()[:, None]
+    other = product(Z, Z).sum()
     return {
         "linear": lambda: dots,
         "poly": lambda: math.prod([gamma * dots + coef0] * degree, start=Wide(np.ones((len(X), len(Z))))),
@@ -63,12 +66,14 @@ class Gram:
     """Products with one kernel matrix. A column is computed when it is first needed."""
 
     def __init__(self, X, kernel, **parameters):
-        self.X, self.kernel, self.parameters = X, kernel, parameters
+        self.X = X
+        self.kernel = kernel
+        self.parameters = parameters
         self.known = np.zeros(len(X), bool)
         self.columns = None if kernel == "linear" else Wide(np.zeros((len(X), len(X))))
 
     def outputs(self, beta, b=0.0, rounding=ROUNDING):
-        """K @ beta + b; the error bound of the differences between its entries; and the further one of its intercept."""
+        """K @ beta + b; the error bound of its entries' differences; and the further one of its intercept."""
         used = np.flatnonzero(beta)
         if self.kernel == "linear":
             return self._linear_outputs(used, beta[used], b, rounding)
@@ -88,12 +93,15 @@ class Gram:
         So what the rest of their sum would add, by way of the centre, is error too.
         """
         centre = self.X[0] * (abs(self.X[0]) > 2 * np.ptp(self.X, axis=0))
-        U, total = self.X - centre, math.fsum(weights)
+        U = self.X - centre
+        total = math.fsum(weights)
         whole = Wide(total) + math.fsum([*weights, -total])
         w = product(U[used].T, weights).sum() + whole * centre
-        outputs, sizes = (w * U).sum() + (w @ centre + b), abs(weights) @ abs(U[used])
+        outputs = (w * U).sum() + (w @ centre + b)
+        sizes = abs(weights) @ abs(U[used])
         error = rounding * ((abs(U) @ sizes).max() + abs(outputs.rounded).max())
-        rest, far = 0 if misses(weights) else abs(total), abs(self.X).max(axis=0)
+        rest = 0 if misses(weights) else abs(total)
+        far = abs(self.X).max(axis=0)
         intercept_error = rounding * (abs(centre) @ sizes + abs(b)) + rest * (far @ far)
         return outputs, error + rest * (abs(U) @ abs(centre)).max(), intercept_error
 
@@ -102,7 +110,8 @@ class HeldPlanes:
     """Stands for the Gram of a linear kernel's model that holds its own w for each β and b."""
 
     def __init__(self, X, betas, coefs, intercepts):
-        self.X, self.planes = X, list(zip(betas, coefs, intercepts, strict=True))
+        self.X = X
+        self.planes = list(zip(betas, coefs, intercepts, strict=True))
 
     def w_of(self, beta, b):
         return next(w for own, w, own_b in self.planes if own_b == b and (own == beta).all())
@@ -193,7 +202,8 @@ def tube_extremes(beta, lower, upper, F, epsilon):
 def regressor(gram, beta, b, y, costs, epsilon=0.0, nu=None):
     """With `nu`, either α and α* add up to what it allows, or they are less and the tube has closed."""
     outputs, *errors = gram.outputs(beta, b)
-    F, spent = y - outputs, 0 if nu is None else abs(beta).sum() / (nu * costs.sum())
+    F = y - outputs
+    spent = 0 if nu is None else abs(beta).sum() / (nu * costs.sum())
     if misses(beta) or spent > 1 + 1e-12:
         return np.inf
     closed = one_intercept(*tube_extremes(beta, -costs, costs, F, epsilon), *errors)
@@ -242,9 +252,10 @@ def plane(X, beta, coef, b, y, lower, upper, ridge, epsilon, scaling, l1=False):
 
 
 def joint_slopes(X, coefs, intercepts, labels, rounding=ROUNDING):
-    """[class, row]: whether it is the row's own class, and its slope F less the own class's. And the error bound of F."""
+    """[class, row]: whether it is the row's own class, and its slope F less the own class's. And F's error bound."""
     own = labels == np.arange(len(coefs))[:, None]
-    F, errors = Wide(1.0 * own), []
+    F = Wide(1.0 * own)
+    errors = []
     for k, (coef, b) in enumerate(zip(coefs, intercepts, strict=True)):
         outputs, error = plane_outputs(X, coef, b, rounding)
         F[k] -= outputs
@@ -273,7 +284,8 @@ def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
     """The ranges in which float64 may find the primal and the dual objective. A classifier has no `epsilon`."""
     outputs, error, intercept_error = gram.outputs(beta, b, FLOAT64)
     error += intercept_error + FLOAT64 * abs(y).max()
-    quadratic, slack = ((outputs - b) @ beta).rounded, error * abs(beta).sum() * np.array([-1, 1])
+    quadratic = ((outputs - b) @ beta).rounded
+    slack = error * abs(beta).sum() * np.array([-1, 1])
     shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded
     if isinstance(gram, HeldPlanes):  # its dual is that of a β with more digits than the model keeps
         primal = (gram.w_of(beta, b) ** 2).sum() / 2 + total_loss(shortfalls, costs, 1, error) + slack

@@ -113,7 +113,8 @@ def draw_kernel(random, name, X):
     if name in ("poly", "sigmoid"):
         spread = (X * X).sum(axis=1).mean()
     gamma = power(random, *pick(random, {(-1, 1): 0.7, (-7, -1): 0.2, (1, 3): 0.1})) / (spread or 1)
-    degree, coef0 = int(random.integers(1, 6)), float(random.choice([0, 1, 1, -0.5]))
+    degree = int(random.integers(1, 6))
+    coef0 = float(random.choice([0, 1, 1, -0.5]))
     return {"kernel": name, "gamma": gamma, "degree": degree, "coef0": coef0}
 
 
@@ -139,20 +140,23 @@ def draw_weights(random, n):
 def draw(seed):
     random = np.random.default_rng(seed)
     model, (least, most) = pick(random, MODELS), pick(random, SIZES)
-    n, linear = int(random.integers(least, most + 1)), model.startswith("Linear")
+    n = int(random.integers(least, most + 1))
+    linear = model.startswith("Linear")
     name = "linear" if linear else "precomputed" if model == "solve_qp" else pick(random, KERNELS)
     raw = random.random() < (0.35 if name == "linear" else 0.08)
     X, y = draw_rows(random, n, raw)
     weights = draw_weights(random, n)
     layout = pick(random, {"dense": 0.55, "dense32": 0.15, "csr": 0.25, "csr32": 0.05})
     if name == "precomputed":
-        X, layout = draw_matrix(random, X), layout if model == "solve_qp" else layout.replace("csr", "dense")
+        X = draw_matrix(random, X)
+        layout = layout if model == "solve_qp" else layout.replace("csr", "dense")
     X = abs(X) if name in ("chi2", "intersection") else X
     X = X.astype(np.float32).astype(float) if "32" in layout else X
 
     n_classes = 3 if model.endswith("SVC") and n > 8 and random.random() < (0.45 if linear else 0.15) else 2
     n_classes += 2 * (linear and n_classes == 3 and n > 30 and random.random() < 0.3)
-    unit, spread = 1.0, y.std()
+    unit = 1.0
+    spread = y.std()
     if model.endswith("SVR"):
         y, unit = draw_targets(random, y)
     else:  # classes of uneven size, with a row of some weight in each

@@ -17,7 +17,8 @@ def save(problem, path):
 
 def load(path):
     with np.load(path) as stored:
-        fields, arrays = json.loads(str(stored["fields"])), {name: stored[name] for name in ARRAYS}
+        fields = json.loads(str(stored["fields"]))
+        arrays = {name: stored[name] for name in ARRAYS}
     random = np.random.default_rng()
     random.bit_generator.state = fields.pop("random")
     return Problem(**fields, **arrays, random=random)

@@ -41,7 +41,8 @@ def assert_close_to_scikit_learn(predictions: Any, name: str, X: Any) -> None:
 
 @pytest.mark.parametrize("name", [*GENERATED, "digits"])
 def test_fit(benchmark: Any, name: str, library: Any) -> None:
-    benchmark.group, case = f"fit {name}", case_named(name)
+    benchmark.group = f"fit {name}"
+    case = case_named(name)
     model = benchmark(case.estimator(library).fit, case.X, case.y)
     assert_close_to_scikit_learn(model.predict(case.X[:500]), name, case.X[:500])
 
@@ -49,5 +50,6 @@ def test_fit(benchmark: Any, name: str, library: Any) -> None:
 @pytest.mark.parametrize("name", PREDICTED)
 @pytest.mark.parametrize("rows", [1000, 1])
 def test_predict(benchmark: Any, rows: int, name: str, library: Any) -> None:
-    benchmark.group, X = f"predict {name}, {rows} at a time", case_named(name).X[:rows]
+    benchmark.group = f"predict {name}, {rows} at a time"
+    X = case_named(name).X[:rows]
     assert_close_to_scikit_learn(benchmark(fitted(name, library).predict, X), name, X)

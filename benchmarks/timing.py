@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-MOST_REPEATS, REPEAT_SECONDS = 5, 1.0
+MOST_REPEATS = 5
+REPEAT_SECONDS = 1.0
 
 Steps = Callable[..., Iterator[Any]]
 
@@ -30,7 +31,8 @@ def _process_bytes(field: str) -> int:
 def time_and_peak(call: Callable[[], object]) -> tuple[float, int]:
     """One run's seconds, and the most bytes that it added to the process. It reads /proc, so it needs Linux."""
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, start = _process_bytes("VmRSS"), time.perf_counter()
+    before = _process_bytes("VmRSS")
+    start = time.perf_counter()
     call()
     return time.perf_counter() - start, _process_bytes("VmHWM") - before
 

@@ -17,7 +17,9 @@ Job = tuple[str, Callable[[], object], Callable[[], object]]
 
 def jobs(X: np.ndarray, y: np.ndarray, n_jobs: int | None) -> Iterator[Job]:
     """A name, the dual, and the estimator's fit."""
-    ones, zeros, signs = np.ones(len(y)), np.zeros(len(y)), np.where(y > np.median(y), 1.0, -1.0)
+    ones = np.ones(len(y))
+    zeros = np.zeros(len(y))
+    signs = np.where(y > np.median(y), 1.0, -1.0)
 
     def dual(X: np.ndarray, p: np.ndarray, lower: object, upper: object, delta: float = 0) -> object:
         return solve_qp(KernelMatrix(X), p, np.ones(len(p)), lower, upper, delta=delta, n_jobs=n_jobs)

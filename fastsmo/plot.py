@@ -68,14 +68,16 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: "Axes | None" = None) -> 
     """
     model = getattr(model, "best_estimator_", model)
     core, classes = _drawable(model)
-    names, X = getattr(X, "columns", None), _dense(as_matrix(X))
+    names = getattr(X, "columns", None)
+    X = _dense(as_matrix(X))
     vectors = _dense(as_matrix(core.vectors)[core.support] if isinstance(core.kernel, Function) else core.vectors)
     if X.shape[1] != 2 or vectors.shape[1] != 2:
         raise ValueError(f"boundary needs two features, but X has {X.shape[1]} and the model {vectors.shape[1]}.")
     if y is not None and np.size(y) != len(X):
         raise ValueError(f"y must have one label for each of the {len(X)} rows of X; it has {np.size(y)}.")
 
-    ax, hardware = _axes(ax), Hardware(Team(thread_count(None)))
+    ax = _axes(ax)
+    hardware = Hardware(Team(thread_count(None)))
     handles = _draw_points(ax, X, None if y is None else np.ravel(y), classes)
     handles += _draw_regions(ax, core, np.vstack([X, vectors]), hardware)
     bound = _at_bound(model, core, vectors, hardware)
@@ -146,13 +148,15 @@ def _draw_regions(ax: "Axes", model: Model, points: Floats, hardware: Hardware) 
     xs, ys = np.linspace(low - padding, high + padding, _GRID).T
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     values = model.decision(grid, hardware).T.reshape(-1, _GRID, _GRID)
-    n_classes, has_margins = max(len(model.counts), 2), len(model.counts) > 1
+    n_classes = max(len(model.counts), 2)
+    has_margins = len(model.counts) > 1
 
     def contour(field: Any, level: float, **style: Any) -> None:
         if field.count() and field.min() < level < field.max():
             ax.contour(xs, ys, field, [level], colors=_INK, zorder=2, **style)
 
-    pairs, votes = list(zip(*class_pairs(n_classes), strict=True)), np.zeros((n_classes, _GRID, _GRID), int)
+    pairs = list(zip(*class_pairs(n_classes), strict=True))
+    votes = np.zeros((n_classes, _GRID, _GRID), int)
     for (a, b), value in zip(pairs, values, strict=True):
         votes[a] += value > 0
         votes[b] += value <= 0
@@ -177,13 +181,15 @@ def _at_bound(owner: Any, model: Model, vectors: Floats, hardware: Hardware) -> 
     """A model keeps no sample weights, and so no bounds. But only a bound vector can lie inside its margin."""
     if not len(vectors):
         return np.zeros(0, bool)
-    n_classes, alpha = len(model.counts), np.abs(model.coef.T)
+    n_classes = len(model.counts)
+    alpha = np.abs(model.coef.T)
     own_class = np.arange(n_classes).repeat(model.counts)
     outputs = pair_of_coefficient(max(n_classes, 2))[own_class]
     values = np.take_along_axis(model.decision(vectors, hardware), outputs, axis=1) * np.sign(model.coef.T)
 
     report = owner.kkt if isinstance(owner, Fit) else owner.kkt_
-    slack, limit = 1e-3 if report is None else max(report.tol, report.violation), np.full(len(alpha), np.nan)
+    slack = 1e-3 if report is None else max(report.tol, report.violation)
+    limit = np.full(len(alpha), np.nan)
     if n_classes > 1 and hasattr(owner, "nu"):  # ν-SVC's tolerance and bound are both divided by its margin
         slack *= max(alpha.max(), alpha.sum() / (owner.nu * owner.shape_fit_[0] * (n_classes - 1)))
     elif report is not None and not isinstance(owner, Fit):

@@ -72,6 +72,8 @@ cdef int run(const Problem *problem, const Options *options, double *alpha, Resu
         raise
     answer[:] = found.alpha
     result.status = {"optimal": OPTIMAL, "max_iter": MAX_ITER, "max_time": MAX_TIME, "stalled": STALLED}[found.status]
-    result.b, result.objective, result.violation = found.b, found.objective, found.violation
+    result.b = found.b
+    result.objective = found.objective
+    result.violation = found.violation
     result.n_iter = found.n_iter
     return 0

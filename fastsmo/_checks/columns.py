@@ -42,7 +42,8 @@ def require_columns(X: Any, fitted: np.ndarray | None) -> None:
 
 
 def _mismatch(names: list[Any], fitted: list[str]) -> ValueError:
-    unseen, missing = sorted(set(names) - set(fitted), key=str), sorted(set(fitted) - set(names))
+    unseen = sorted(set(names) - set(fitted), key=str)
+    missing = sorted(set(fitted) - set(names))
     cause = f"Unseen at fit time: {unseen[:5]}. Missing: {missing[:5]}."
     cause = cause if unseen or missing else "Feature names must be in the same order as they were in fit."
     return ValueError(f"The feature names should match those that were passed during fit. {cause}")

@@ -26,7 +26,8 @@ def number(
     is_real = isinstance(value, (float, int, Real))
     if is_real and (low < value < high or value == {"low": low, "high": high}.get(inclusive)):
         return float(value)
-    opening, closing = "[" if inclusive == "low" else "(", "]" if inclusive == "high" else ")"
+    opening = "[" if inclusive == "low" else "("
+    closing = "]" if inclusive == "high" else ")"
     raise ValueError(f"{name} must be a number in the range {opening}{low:g}, {high:g}{closing}; got {value!r}.")
 
 

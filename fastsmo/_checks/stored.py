@@ -72,7 +72,8 @@ class Stored:
         return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
-        state, fitted = dict(vars(self)), None
+        state = dict(vars(self))
+        fitted = None
         if self._has_state():
             fitted = self._describe(sharing=True)
             state = {name: value for name, value in state.items() if name not in self._fitted_attributes}
@@ -80,7 +81,8 @@ class Stored:
         return state | {KEY: {"version": VERSION, "fitted": fitted, "requests": requests}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state, base = dict(state), public_base(type(self))
+        state = dict(state)
+        base = public_base(type(self))
         ours = state.pop(KEY, None)
         vars(self).update(state)
         if ours is None or base is None:

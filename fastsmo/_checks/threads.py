@@ -34,7 +34,8 @@ def thread_count(n_jobs: Any) -> int:
 
 def _share_of(cores: int) -> int:
     """joblib and Dask give a worker process its share through OMP_NUM_THREADS, but not a worker thread."""
-    in_main_thread, joblib = threading.current_thread() is threading.main_thread(), sys.modules.get("joblib.parallel")
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    joblib = sys.modules.get("joblib.parallel")
     if joblib and joblib.get_active_backend()[0].nesting_level and not (in_main_thread and _exported_limit()):
         return 1
     if in_main_thread or "distributed" not in sys.modules:
@@ -113,8 +114,10 @@ def _register(threadpoolctl: Any) -> None:
     """Lets threadpoolctl limit our threads along with OpenMP's."""
 
     class Controller(threadpoolctl.LibController):
-        user_api, internal_api = "openmp", "fastsmo"
-        filename_prefixes, check_symbols = ("_runtime.",), ("fastsmo_spread",)
+        user_api = "openmp"
+        internal_api = "fastsmo"
+        filename_prefixes = ("_runtime.",)
+        check_symbols = ("fastsmo_spread",)
 
         def get_num_threads(self) -> int:
             return _limit.threads or usable_cores()

@@ -13,9 +13,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     if (held := held_warnings.get()) is not None:
         held.append(category(message))
         return
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsmo."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

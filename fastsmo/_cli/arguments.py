@@ -145,7 +145,8 @@ def parse(arguments: Sequence[str], command: str | None) -> argparse.Namespace:
         jobs = {name: f"like {like}" for name, like in LIKE.items()}
         jobs["run"] = "a Python program, with scikit-learn's SVMs on our engine"
         chooser.add_argument("command", choices=jobs, help="; ".join(f"{name}: {job}" for name, job in jobs.items()))
-        command, arguments = chooser.parse_args(arguments[:1]).command, arguments[1:]
+        command = chooser.parse_args(arguments[:1]).command
+        arguments = arguments[1:]
         program = f"fastsmo {command}"
 
     usage = f"%(prog)s [options] {' '.join(FILES[command])}"

@@ -80,7 +80,8 @@ def _searched(options: Namespace) -> set[str]:
 
 
 def _outputs(options: Namespace, searched: set[str]) -> tuple[str | None, str | None]:
-    name, can_draw = os.path.basename(options.data), find_spec("matplotlib") is not None
+    name = os.path.basename(options.data)
+    can_draw = find_spec("matplotlib") is not None
     if options.png not in (None, "null") and not can_draw:
         raise ImportError('-png needs matplotlib: pip install "fastsmo[plot]"')
     draws = can_draw and options.gnuplot != "null" and searched >= {"log2c", "log2g"}
@@ -112,7 +113,8 @@ def _scores(task: Task, axes: Axes, options: Namespace) -> Floats:
     Cs, by_C = np.unique(np.exp2(axes["log2c"]) if axes["log2c"] else task.C, return_inverse=True)
     gammas, by_gamma = np.unique(np.exp2(axes["log2g"]) if axes["log2g"] else task.kernel.gamma, return_inverse=True)
     if "gamma" not in task.kernel.parameters:
-        gammas, by_gamma = gammas[:1], 0 * by_gamma
+        gammas = gammas[:1]
+        by_gamma = 0 * by_gamma
     formulations: list[Formulation] = [EpsilonSvr(2.0**exponent) for exponent in axes["log2p"]]
     formulations = formulations or [task.formulation]
     fold_of = task.deal(options.folds)
@@ -138,7 +140,8 @@ def _middles_first(places: range) -> list[int]:
 
 def _coarse_to_fine(n_Cs: int, n_gammas: int) -> list[Cell]:
     """grid.py's order. It refines the two axes in step, so a cell comes when the later of its two values does."""
-    Cs, gammas = _middles_first(range(n_Cs)), _middles_first(range(n_gammas))
+    Cs = _middles_first(range(n_Cs))
+    gammas = _middles_first(range(n_gammas))
 
     def turn(ranks: Cell) -> tuple[int, int, int]:
         c, g = ranks

@@ -39,7 +39,9 @@ def run(options: Namespace) -> None:
         if options.probability and not record.is_regression:
             heading, predictions, chances = with_probabilities(record, X, hardware)
         else:
-            heading, predictions, chances = "", _predict(record, X, hardware), None
+            heading = ""
+            predictions = _predict(record, X, hardware)
+            chances = None
 
     with atomic_write(options.output) as file:
         if chances is None:
@@ -67,14 +69,16 @@ def _predict(record: Record, X: Matrix, hardware: Hardware) -> Floats:
 
 def with_probabilities(record: Record, X: Matrix, hardware: Hardware) -> tuple[str, Floats, Floats]:
     """The output file's heading, the likeliest labels, and the probabilities in the model's order."""
-    model, marks = record.model, record.density_marks
+    model = record.model
+    marks = record.density_marks
     if marks is not None:
         outputs = model.decision(X, hardware)[:, 0]
         normal = (np.searchsorted(marks, outputs, side="right") / len(marks)).clip(0.001, 0.999)
         return "label normal outlier", np.where(outputs > 0, 1.0, -1.0), np.column_stack([normal, 1 - normal])
     assert isinstance(model, ListedModel) and record.classes is not None and record.sigmoids is not None
     couple = partial(probabilities, sigmoids=record.sigmoids, n_classes=len(record.classes), sweep=model.listed)
-    labels, chances = record.classes[model.listed], model.decision(X, hardware, couple)[:, model.listed]
+    labels = record.classes[model.listed]
+    chances = model.decision(X, hardware, couple)[:, model.listed]
     return f"labels {' '.join(map(str, labels))}", labels[chances.argmax(axis=1)], chances
 
 

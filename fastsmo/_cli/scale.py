@@ -86,7 +86,8 @@ def _scaled_blocks(X: Matrix, y: Floats, ranges: Ranges) -> Iterator[tuple[Float
     step = VALUES_AT_A_TIME // (blank_row.nnz + X.nnz // len(y) + 1) + 1
     for first in range(0, len(y), step):
         given = X[first : first + step]
-        shape, columns = (given.indices, given.indptr), given.indices
+        shape = (given.indices, given.indptr)
+        columns = given.indices
         scaled = sp.csr_matrix(
             (_scaled(given.data, ranges.least[columns], ranges.most[columns], ranges.limits), *shape), given.shape
         )

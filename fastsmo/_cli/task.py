@@ -30,7 +30,9 @@ class Task:
     def __init__(self, options: Namespace, table: Table, fits: int = 1) -> None:
         if not table.X.size:
             raise ValueError("no row has an index:value entry.")
-        self.y, self.formulation, self.probability = table.y, _formulation(options), bool(options.probability)
+        self.y = table.y
+        self.formulation = _formulation(options)
+        self.probability = bool(options.probability)
         self.C = (options.cost or 1.0) if self.formulation.has_cost else 1.0
         if isinstance(self.formulation, NuSvr):
             number("C", self.C, 0)
@@ -90,11 +92,14 @@ class Task:
     ) -> Floats:
         """[gamma, C, row]: each row's prediction from the fit that left it out. The Cs ascend."""
         predictions = np.empty((len(gammas or [0]), len(Cs), len(self.y)))
-        held, kept, weights = [], [], []
+        held = []
+        kept = []
+        weights = []
         if isinstance(self.formulation, NuSvc) and self.n_classes != 1:
             self.formulation.check(self.samples())
         for fold in range(fold_of.max() + 1):
-            rows, others = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+            rows = np.flatnonzero(fold_of == fold)
+            others = np.flatnonzero(fold_of != fold)
             if self.classes is not None and len(only := np.unique(self.y[others[self.weights[others] > 0]])) == 1:
                 predictions[:, :, rows] = only[0]
                 count(predictions[:, :, 0].size)

@@ -53,7 +53,8 @@ def fit(task: Task, options: Namespace) -> tuple[Record, Trained | None]:
 
 def _constant(task: Task) -> Record:
     warn(f"every row has the label {task.y[0]:.0f}, so the model always predicts it.")
-    none, vectors = np.zeros(0, np.intp), task.X[:0] if task.kernel.has_features else np.empty((0, 0))
+    none = np.zeros(0, np.intp)
+    vectors = task.X[:0] if task.kernel.has_features else np.empty((0, 0))
     model = Model(task.kernel, none, vectors, np.zeros(1, np.intp), np.zeros((1, 0)), np.ones(1), task.X.shape[1])
     sigmoids = np.zeros((2, 1)) if task.probability else None
     return Record(task.formulation.svm_type, model, task.classes, sigmoids)
@@ -93,11 +94,13 @@ def _with_probabilities(record: Record, task: Task, data: Data, solutions: Solut
         # A Laplace distribution's deviation is √2 times its scale. Errors past five deviations are left out.
         return replace(record, noise_scale=float(errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean()))
 
-    rows, half = np.arange(len(task.y)), DENSITY_MARKS // 2
+    rows = np.arange(len(task.y))
+    half = DENSITY_MARKS // 2
     outputs = np.sort(solutions.held_out(rows, np.array([0, len(rows)]))[0, 0])
     # Rows on the boundary count as inside, unless the outside is short of rows, as it is for a small ν.
     n_outside = max(np.count_nonzero(outputs < 0), min(np.count_nonzero(outputs <= 2 * solutions.tols[0]), half))
-    outside, inside = np.minimum(outputs[:n_outside], 0), outputs[n_outside:]
+    outside = np.minimum(outputs[:n_outside], 0)
+    inside = outputs[n_outside:]
     if min(len(outside), len(inside)) < half:
         warn(f"the model has no probabilities: they need {half} rows on each side of its boundary.")
         return record
@@ -108,7 +111,8 @@ def _with_probabilities(record: Record, task: Task, data: Data, solutions: Solut
 
 def cross_validate(task: Task, options: Namespace) -> float:
     """Prints the scores. Returns the accuracy in per cent, or a regression's mean squared error."""
-    fold_of, y = task.deal(options.folds), task.y
+    fold_of = task.deal(options.folds)
+    y = task.y
     if options.folds > len(y):
         warn(f"there are only {len(y)} rows, so each is a fold of its own.")
     with task.prepare() as data, fit_counter(int(fold_of.max()) + 1, shows_progress(options)) as count:

@@ -60,7 +60,8 @@ class Estimator(Stored, BaseEstimator):
 
     def __sklearn_clone__(self) -> Any:
         """With nothing but plain values to copy, the constructor is enough. A job may clone thousands of times."""
-        own, ours = vars(self), vars(type(self)).get("_is_public")
+        own = vars(self)
+        ours = vars(type(self)).get("_is_public")
         if ours and own.keys() == set(self._get_param_names()) and {*map(type, own.values())} <= PLAIN_TYPES:
             return type(self)(**own)
         return super().__sklearn_clone__()

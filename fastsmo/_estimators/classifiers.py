@@ -57,7 +57,8 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {self.decision_function_shape!r}.")
         flag("break_ties", self.break_ties)
         self.classes_, labels = self._read_labels(y, n_rows)
-        self.class_weight_, self._platt = class_weights(self.class_weight, self.classes_, labels), None
+        self.class_weight_ = class_weights(self.class_weight, self.classes_, labels)
+        self._platt = None
         return labels
 
     def _samples_of(self, targets: Indices, weights: Floats) -> Samples:
@@ -171,7 +172,9 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
 
     def _adopt_record(self, record: Record) -> None:
         assert record.classes is not None
-        self.classes_, self.class_weight_, self._platt = record.classes, np.ones(len(record.classes)), record.sigmoids
+        self.classes_ = record.classes
+        self.class_weight_ = np.ones(len(record.classes))
+        self._platt = record.sigmoids
         self.probability = record.sigmoids is not None
         super()._adopt_record(record)
 
@@ -231,7 +234,9 @@ class SVC(BaseSVC):
     """
 
     C: Any
-    _is_public, _sklearn_name, _svm_type = True, "SVC", CSvc.svm_type
+    _is_public = True
+    _sklearn_name = "SVC"
+    _svm_type = CSvc.svm_type
 
     def __init__(
         self,
@@ -300,7 +305,9 @@ class NuSVC(BaseSVC):
 
     nu: Any
     nu_: Floats | None
-    _is_public, _sklearn_name, _svm_type = True, "NuSVC", NuSvc.svm_type
+    _is_public = True
+    _sklearn_name = "NuSVC"
+    _svm_type = NuSvc.svm_type
     _fitted_attributes = (*BaseSVC._fitted_attributes, "nu_")
 
     def __init__(

@@ -116,11 +116,13 @@ def _compress_svm(
     svm: KernelSVM, X: Any, allowed: float, budget: int | None, random: np.random.RandomState, verbose: bool | None
 ) -> KernelSVM:
     original, X = _model_and_rows(svm, X)
-    hardware, n_original = Hardware(svm._hardware().team), len(original.support)
+    hardware = Hardware(svm._hardware().team)
+    n_original = len(original.support)
     wanted = rows_to_fit(original, budget)
     fitted, held = split_rows(original, X, wanted, random)
     most = n_original // LEAST_GAIN if budget is None else budget
-    judge, found = _judge_for(svm, original, held, allowed, hardware), None
+    judge = _judge_for(svm, original, held, allowed, hardware)
+    found = None
     if original.kernel.is_linear and len(original.intercept) <= min(most, n_original - 1):
         planes = original.with_w_as_vectors()
         found = planes, judge.verdict(planes)

@@ -25,7 +25,8 @@ class Copier(ABC):
         self._replaced[id(part)] = part, replacement
 
     def copy(self, value: Any) -> Any:
-        copier, stream = self, io.BytesIO()
+        copier = self
+        stream = io.BytesIO()
 
         class Writer(pickle.Pickler):
             def persistent_id(self, part: Any) -> int | None:

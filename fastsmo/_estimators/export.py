@@ -43,11 +43,14 @@ def export_kernel_svm(ours: Any) -> Any:
         theirs.support_vectors_ = as_csr(model.vectors.copy()) if sp.issparse(model.vectors) else model.vectors.copy()
 
     # The private coefficients have LIBSVM's signs, as a Model's do.
-    theirs._sparse, theirs._gamma = sp.issparse(ours.support_vectors_), model.kernel.gamma
-    theirs._intercept_, theirs._dual_coef_ = np.array(model.intercept), np.array(model.coef, order="C")
+    theirs._sparse = sp.issparse(ours.support_vectors_)
+    theirs._gamma = model.kernel.gamma
+    theirs._intercept_ = np.array(model.intercept)
+    theirs._dual_coef_ = np.array(model.coef, order="C")
     if theirs._sparse:
         vectors = theirs.support_vectors_
-        vectors.indices, vectors.indptr = vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
+        vectors.indices = vectors.indices.astype(np.int32)
+        vectors.indptr = vectors.indptr.astype(np.int32)
         theirs._dual_coef_ = _with_stored_zeros(theirs._dual_coef_, type(vectors))
     theirs.dual_coef_ = -theirs._dual_coef_ if len(model.counts) == 2 else theirs._dual_coef_
     theirs._n_support = np.resize(model.counts, max(len(model.counts), 2)).astype(np.int32)  # LIBSVM keeps two
@@ -83,8 +86,11 @@ def _hold_as_function(model: Model, theirs: Any) -> None:
     """scikit-learn calls a function on its training rows, so the support vectors stand for those."""
     theirs.kernel = equivalent_function(model.kernel)
     theirs._BaseLibSVM__Xfit = model.vectors.astype(np.float64)
-    theirs.support_, theirs.support_vectors_ = np.arange(len(model.support), dtype=np.int32), np.empty((0, 0))
-    theirs.shape_fit_, theirs._sparse, theirs._dual_coef_ = model.vectors.shape, False, np.array(model.coef, order="C")
+    theirs.support_ = np.arange(len(model.support), dtype=np.int32)
+    theirs.support_vectors_ = np.empty((0, 0))
+    theirs.shape_fit_ = model.vectors.shape
+    theirs._sparse = False
+    theirs._dual_coef_ = np.array(model.coef, order="C")
     theirs.dual_coef_ = -theirs._dual_coef_ if len(model.counts) == 2 else theirs._dual_coef_
 
 

@@ -71,7 +71,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         return Samples.single(weights, targets)
 
     def _train(self, data: Data, formulation: Formulation, samples: Samples, settings: Settings) -> Solutions:
-        C, start = self._cost(), None
+        C = self._cost()
+        start = None
         if flag("warm_start", self.warm_start) and self._has_state():
             start = start_from_model(self._model, data, samples)
         if start is None:
@@ -98,7 +99,9 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         self
         """
         with all_or_nothing(self):
-            settings, formulation, _ = self._settings(), self._formulation(), self._cost()
+            settings = self._settings()
+            formulation = self._formulation()
+            _ = self._cost()
             X = self._samples(X, reset=True)
             n_rows = count_rows(X)
             samples = self._samples_of(self._read_targets(y, n_rows), as_weights(sample_weight, n_rows))
@@ -172,11 +175,16 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
     ) -> None:
         """Set the fitted attributes, in scikit-learn's shapes and signs."""
         sign = -1.0 if len(model.counts) == 2 else 1.0  # scikit-learn makes the second of two classes positive
-        self._model, self._fitted_C = model, C
-        self.kkt_, self.fit_status_, self.shape_fit_ = report, status, shape
+        self._model = model
+        self._fitted_C = C
+        self.kkt_ = report
+        self.fit_status_ = status
+        self.shape_fit_ = shape
         self.n_iter_ = steps if len(model.counts) > 1 else int(steps[0])
-        self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
-        self.dual_coef_, self.intercept_ = sign * model.coef + 0.0, sign * model.intercept + 0.0
+        self.support_ = model.support.astype(np.int32)
+        self.n_support_ = model.counts.astype(np.int32)
+        self.dual_coef_ = sign * model.coef + 0.0
+        self.intercept_ = sign * model.intercept + 0.0
         self.__dict__.pop("support_vectors_", None)
         vectors = model.source.pool.vectors if isinstance(model.source, Share) else model.source
         if model.kernel.has_features and sp.issparse(vectors):
@@ -235,7 +243,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         model = restore_model(state["model"], 1 if classes is None else len(classes), shape[0])
         if state["n_features_in"] not in (None, model.n_features):
             raise ValueError("n_features_in is not the model's number of features.")
-        n_outputs, certificate = len(model.intercept), state["certificate"]
+        n_outputs = len(model.intercept)
+        certificate = state["certificate"]
         report = None if certificate is None else restore_report(certificate, n_outputs, classes)
         steps = indices(state, "n_iter", n_outputs, 2**31).astype(np.int32)
         self._restore_columns(state)

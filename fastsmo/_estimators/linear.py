@@ -74,7 +74,9 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         self
         """
         with all_or_nothing(self):
-            settings, C, warm = self._settings(), self._cost(), flag("warm_start", self.warm_start)
+            settings = self._settings()
+            C = self._cost()
+            warm = flag("warm_start", self.warm_start)
             X = as_matrix(self._table(X, reset=True), finite=False)
             objective = self._objective(np.arange(X.shape[0]), y, as_weights(sample_weight, X.shape[0]))
             data = linear_data(X, settings)
@@ -133,7 +135,8 @@ class LinearSVM(Estimator, metaclass=ABCMeta):
         classes = getattr(self, "classes_", None)
         self._hold(planes.coef)
         self.intercept_ = planes.intercept if self.fit_intercept else 0.0
-        self.n_iter_, self._duals = int(planes.figures["rounds"].max()), planes.duals
+        self.n_iter_ = int(planes.figures["rounds"].max())
+        self._duals = planes.duals
         self.kkt_ = planes.report(classes if len(planes.figures) > 1 else None)
         self.fit_status_ = int(not self.kkt_.ok)
 
@@ -251,7 +254,9 @@ class LinearSVC(ScoresTensors, LinearSVM, svm.LinearSVC):
     penalty: Any
     multi_class: Any
     class_weight: Any
-    _is_public, _sklearn_name, _losses = True, "LinearSVC", ("hinge", "squared_hinge")
+    _is_public = True
+    _sklearn_name = "LinearSVC"
+    _losses = ("hinge", "squared_hinge")
     _fitted_attributes = (*LinearSVM._fitted_attributes, "classes_")
 
     def __init__(
@@ -389,7 +394,9 @@ class LinearSVR(ScoresTensors, RegressorMixin, LinearSVM):
     """
 
     epsilon: Any
-    _is_public, _sklearn_name, _losses = True, "LinearSVR", ("epsilon_insensitive", "squared_epsilon_insensitive")
+    _is_public = True
+    _sklearn_name = "LinearSVR"
+    _losses = ("epsilon_insensitive", "squared_epsilon_insensitive")
 
     def __init__(
         self,
@@ -461,7 +468,8 @@ def l1_min_c(
     scaling = number("intercept_scaling", intercept_scaling, 0) * flag("fit_intercept", fit_intercept)
     X = as_matrix(X)
     X = drop_empty_columns(X)[0] if sp.issparse(X) else X
-    labels, weights = encode_labels(y, X.shape[0])[1], as_weights(sample_weight, X.shape[0])
+    labels = encode_labels(y, X.shape[0])[1]
+    weights = as_weights(sample_weight, X.shape[0])
     by_class = sp.csr_matrix((weights, (labels, np.arange(len(labels))))) @ X
     sums = np.column_stack([by_class.toarray() if sp.issparse(X) else by_class, scaling * np.bincount(labels, weights)])
     steepest = np.abs(2 * sums - sums.sum(axis=0)).max()

@@ -44,7 +44,9 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     """
 
     nu: Any
-    _is_public, _sklearn_name, _svm_type = True, "OneClassSVM", OneClass.svm_type
+    _is_public = True
+    _sklearn_name = "OneClassSVM"
+    _svm_type = OneClass.svm_type
 
     def __init__(
         self,

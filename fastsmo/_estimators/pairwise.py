@@ -45,7 +45,9 @@ class PairwiseKernel:
     gamma: float
 
     def __call__(self, X: Any, Z: Any) -> Floats:
-        X, Z, kernel = as_matrix(X), as_matrix(Z), KERNELS[self.name](self.gamma)
+        X = as_matrix(X)
+        Z = as_matrix(Z)
+        kernel = KERNELS[self.name](self.gamma)
         kernel.check_values(X)
         each_alone = sparse_outputs(np.ones(Z.shape[0]), np.arange(Z.shape[0]), np.arange(Z.shape[0] + 1))
         return np.ascontiguousarray(Expanded(kernel, Z, each_alone).sums(X, Team(thread_count(None))).T)

@@ -68,7 +68,9 @@ class SVR(BaseSVR):
     """
 
     epsilon: Any
-    _is_public, _sklearn_name, _svm_type = True, "SVR", EpsilonSvr.svm_type
+    _is_public = True
+    _sklearn_name = "SVR"
+    _svm_type = EpsilonSvr.svm_type
 
     def __init__(
         self,
@@ -124,7 +126,9 @@ class NuSVR(BaseSVR):
     """
 
     nu: Any
-    _is_public, _sklearn_name, _svm_type = True, "NuSVR", NuSvr.svm_type
+    _is_public = True
+    _sklearn_name = "NuSVR"
+    _svm_type = NuSvr.svm_type
 
     def __init__(
         self,

@@ -17,7 +17,9 @@ from fastsmo._files.atomic import FilePath
 
 DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 # How the files that get mistaken for each other begin.
-DATA, MODEL, RANGES = "a data file", "a LIBSVM model", "a range file from scale -s"
+DATA = "a data file"
+MODEL = "a LIBSVM model"
+RANGES = "a range file from scale -s"
 BEGINNINGS = {
     DATA: rb"(\S+[ \t]+)?(qid|\d+):",
     MODEL: rb"svm_type\s",

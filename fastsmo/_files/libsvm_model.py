@@ -67,14 +67,16 @@ def write_model(record: Record, path: FilePath, *, zero_based: bool) -> None:
 
 
 def model_lines(record: Record, *, zero_based: bool) -> Iterator[str]:
-    model, sigmoids = record.model, record.sigmoids
+    model = record.model
+    sigmoids = record.sigmoids
     if isinstance(model.kernel, Function):
         raise ValueError("A LIBSVM file cannot hold a callable kernel. Train with kernel='precomputed', or pickle it.")
     if model.kernel.libsvm_name is None:
         raise ValueError(f"LIBSVM has no {model.kernel.name} kernel. Use fastsmo.save, or pickle the model.")
     labels = None if record.classes is None else as_int_labels(record.classes)
     if labels is not None and isinstance(model, ListedModel):
-        labels, sigmoids = labels[model.listed], None if sigmoids is None else reorder_sigmoids(sigmoids, model.listed)
+        labels = labels[model.listed]
+        sigmoids = None if sigmoids is None else reorder_sigmoids(sigmoids, model.listed)
         model = reorder_classes(model, model.listed)
     model = portable(model)
     return chain(_header_lines(record, model, labels, sigmoids), _vector_lines(model, 0 if zero_based else 1))
@@ -140,7 +142,8 @@ def read_model(path: FilePath, *, zero_based: bool) -> Record:
 
 def parse_model(text: bytes, *, zero_based: bool) -> Record:
     header = _Header(text)
-    svm_type, kernel = header.choice("svm_type", SVM_TYPES), _read_kernel(header)
+    svm_type = header.choice("svm_type", SVM_TYPES)
+    kernel = _read_kernel(header)
     has_classes = svm_type.endswith("svc")
     n_classes = header.integer("nr_class", 1, MOST_CLASSES) if has_classes else header.integer("nr_class", 2, 2)
     total = header.integer("total_sv", 0, MOST_ROWS if n_classes > 1 else 0)
@@ -165,7 +168,8 @@ class _Header:
     def __init__(self, text: bytes) -> None:
         self.words: dict[str, list[str]] = {}
         for self.n_lines, match in enumerate(re.finditer(rb"([^\r\n]*)(?:\r\n|\r|\n|$)", text), 1):  # noqa: B020
-            line, self.length = match[1].decode(), match.end(1)
+            line = match[1].decode()
+            self.length = match.end(1)
             keyword, *words = line.split() or ["#"]
             if keyword == "SV" and not words:
                 return
@@ -252,7 +256,8 @@ def _as_columns(table: Table, zero_based: bool) -> Any:
 
 
 def _with_classes(svm_type: str, model: Model, header: _Header) -> Record:
-    labels, sigmoids = header.integers("label", len(model.counts), -LARGEST_INT - 1), None
+    labels = header.integers("label", len(model.counts), -LARGEST_INT - 1)
+    sigmoids = None
     classes, order = np.unique(labels, return_index=True)
     if len(order) != len(labels):
         raise ValueError("the label line lists a label twice.")

@@ -66,7 +66,8 @@ def read_ranges(path: FilePath) -> Ranges:
             raise ValueError("the file is cut short: it ends before its line 'x'.")
         if not opens("x"):
             raise ValueError("this is not a range file from scale -s: it has no line 'x' in the right place.")
-        limits, table = pair("lower upper"), np.array([numbers("index least most") for _ in range(len(lines))])
+        limits = pair("lower upper")
+        table = np.array([numbers("index least most") for _ in range(len(lines))])
         features, least, most = table.reshape(-1, 3)[np.argsort(table.reshape(-1, 3)[:, 0])].T
         if (features != np.rint(features).clip(0, MOST_COLUMNS - 1)).any() or (np.diff(features) == 0).any():
             raise ValueError("its feature indices must be whole numbers from 0 up, with none repeated.")

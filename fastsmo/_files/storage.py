@@ -246,7 +246,8 @@ def _build(kind: str, content: Any) -> Any:
 
 def _build_scaler(record: dict[str, Any]) -> Any:
     restore_scaler(record)  # which checks it
-    scaler, state = _sklearn("preprocessing", record["type"])(), record["fitted"]
+    scaler = _sklearn("preprocessing", record["type"])()
+    state = record["fitted"]
     # An option that this scikit-learn lacks is no loss while it is off.
     scaler.set_params(**{key: value for key, value in record["parameters"].items() if value or hasattr(scaler, key)})
     for key in SCALERS[record["type"]].columns:

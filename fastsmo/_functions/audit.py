@@ -49,7 +49,8 @@ class Precision:
     total: float  # of their total size: what an equality may miss by
 
 
-DOUBLE, SINGLE = Precision(1e-12, FOREIGN_BALANCE), Precision(1e-6, 1e-5)
+DOUBLE = Precision(1e-12, FOREIGN_BALANCE)
+SINGLE = Precision(1e-6, 1e-5)
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,8 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
     >>> audit(SVC(tol=0.5).fit(X, y), X, y).ok
     False
     """
-    model, tol = getattr(model, "best_estimator_", model), number("tol", tol, 0)
+    model = getattr(model, "best_estimator_", model)
+    tol = number("tol", tol, 0)
     if is_linear_model(model):
         return (audit_variant if is_variant(model) else audit_linear)(model, X, y, sample_weight, tol)
     model = without_w_beside(model)
@@ -140,8 +142,10 @@ def audit(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None, tol: 
         raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no {', '.join(missing)}.")
     X = as_samples(X, model.kernel)
     options = _gamma(model), getattr(model, "degree", 3), getattr(model, "coef0", 0.0)
-    kernel, n_rows = resolve_kernel(X, model.kernel, *options), count_rows(X)
-    weights, classes = as_weights(sample_weight, n_rows), getattr(model, "classes_", None)
+    kernel = resolve_kernel(X, model.kernel, *options)
+    n_rows = count_rows(X)
+    weights = as_weights(sample_weight, n_rows)
+    classes = getattr(model, "classes_", None)
     support, misplaced = _find_support(model, X if kernel.has_features else None, weights)
     claim = _read_claim(model, support, n_rows, classes, tol)
     if y is None and (classes is not None or claim.C is not None):
@@ -194,7 +198,8 @@ def _find_support(model: Any, X: Matrix | None, weights: Floats) -> tuple[Indice
         return float(differences.max()) if (differences - 1e-7 * abs(vectors)).max() > 0 else 0.0
 
     # scikit-learn numbers its support vectors after dropping the rows of weight zero.
-    misplaced, kept = distance(support), np.flatnonzero(weights)
+    misplaced = distance(support)
+    kept = np.flatnonzero(weights)
     if (misplaced or not weights[support].all()) and support.max() < len(kept) and not distance(kept[support]):
         return kept[support], 0.0
     return support, misplaced
@@ -216,7 +221,8 @@ def _read_claim(model: Any, support: Indices, n_rows: int, classes: Any, tol: fl
     coef[:, support] = sign * stored
 
     # scikit-learn sets the parameter that a model does not use to zero.
-    C, nu = getattr(model, "C", None), getattr(model, "nu", None)
+    C = getattr(model, "C", None)
+    nu = getattr(model, "nu", None)
     if not (C or nu):
         raise ValueError(f"audit needs the model's C or nu, but this {type(model).__name__} has neither.")
     with np.errstate(over="ignore"):
@@ -260,7 +266,8 @@ def _nus(model: Any, claim: Claim) -> Floats | None:
 def _classifier(claim: Claim, data: Data, labels: Indices, weights: Floats, nus: Floats | None) -> Figures:
     figures = np.zeros(len(claim.intercept), FIGURES)
     for batch in claim.batches(weights, labels, len(claim.coef) + 1):
-        beta, b = claim.coef[batch.coef_rows, batch.rows], claim.intercept[batch.outputs]
+        beta = claim.coef[batch.coef_rows, batch.rows]
+        b = claim.intercept[batch.outputs]
         w = None if claim.w is None else claim.w[batch.outputs]
         if nus is None:
             figures[batch.outputs] = claim.judge(data, claim.problems(CSvc(), batch), beta, b, w)
@@ -297,7 +304,8 @@ def _one_class(claim: Claim, data: Data, weights: Floats) -> Figures:
 def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: float) -> Figures:
     assert claim.C is not None
     (batch,) = claim.batches(weights, y)
-    net, b = claim.coef[0, batch.rows], claim.intercept
+    net = claim.coef[0, batch.rows]
+    b = claim.intercept
     if claim.nu is None:
         return claim.judge(data, claim.problems(EpsilonSvr(epsilon), batch), net, b, claim.w)
     if np.abs(net).sum() < claim.nu * claim.C * weights.sum() * (1 - claim.precision.total):
@@ -311,7 +319,8 @@ def _regressor(claim: Claim, data: Data, y: Floats, weights: Floats, epsilon: fl
         errors = batch.targets - multiply(data.gram(), batch.rows, *terms)[0] - centring_shift(data.gram(), *terms) - b
     else:
         errors = batch.targets - linear_outputs(data.X, claim.w, b, data.settings.team())[0, batch.rows]
-    reach, alpha = np.append(errors, -errors), np.abs(problems.split(net))
+    reach = np.append(errors, -errors)
+    alpha = np.abs(problems.split(net))
     rounding = claim.precision.bound * alpha.max()
     least = reach[alpha < claim.C * np.tile(batch.weights, 2) - rounding].max(initial=0)
     tube = (least + reach[alpha > rounding].min()) / 2

@@ -72,19 +72,26 @@ def check_kkt(
     >>> check_kkt(X, y, [0.4, 0, 0.4, 0], C=10).ok
     False
     """
-    C, tol, X = cost(C), number("tol", tol, 0), as_samples(X, kernel)
+    C = cost(C)
+    tol = number("tol", tol, 0)
+    X = as_samples(X, kernel)
     n_rows = count_rows(X)
     signs = 2.0 * encode_two_labels(y, n_rows)[1] - 1
-    beta, weights = as_vector("alpha", alpha, n_rows) * signs, as_weights(sample_weight, n_rows)
+    beta = as_vector("alpha", alpha, n_rows) * signs
+    weights = as_weights(sample_weight, n_rows)
     resolved = resolve_kernel(X, kernel, gamma, degree, coef0)
     if w is not None and not resolved.is_linear:
         raise ValueError("w exists only for the linear kernel.")
 
-    rows, reach, settings = np.arange(n_rows), signs * weights, judging_settings(tol)
+    rows = np.arange(n_rows)
+    reach = signs * weights
+    settings = judging_settings(tol)
     problem = Problems(whole(rows), rows, signs, reach.clip(max=0), reach.clip(0), np.zeros((1, 1)), Cs=np.array([[C]]))
     intercept = np.array([math.nan if b is None else number("b", b)])
     w = None if w is None else _as_row(w, X.shape[1])
-    figures = judge(prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, intercept), tol, w)
+    figures = judge(
+        prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, intercept), tol, w
+    )
     conditions = conditions_of(figures)
     objectives = objectives_of(figures, figures["quadratic"], 1 - figures["outward"] if math.isinf(C) else None)
     if w is None or figures["plane"][0]:
@@ -115,6 +122,8 @@ def _compare_w(given: Matrix, derived: Matrix, X: Matrix, beta: Floats) -> tuple
     """A given w's largest error, the size of the terms that it is a sum of, X @ w, and ‖w‖²."""
     if sp.issparse(X):  # on the used columns alone, since X may have billions
         stacked = drop_empty_columns(sp.vstack([sp.csr_matrix(given), derived, X], format="csr"))[0]
-        given, derived, X = stacked[:1], stacked[1:2].toarray(), stacked[2:]
+        given = stacked[:1]
+        derived = stacked[1:2].toarray()
+        X = stacked[2:]
     given = (given.toarray() if sp.issparse(given) else given)[0].astype(np.float64)
     return np.abs(given - derived[0]).max(), (abs(X).T @ np.abs(beta)).max(), X @ given, given @ given

@@ -30,7 +30,10 @@ def audit_linear(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) -> 
         raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no coef_.")
     if y is None:
         raise ValueError("audit needs y for a classifier or a regressor.")
-    X, C, settings, coef = as_matrix(X), number("C", model.C, 0), judging_settings(tol), as_planes(model.coef_)
+    X = as_matrix(X)
+    C = number("C", model.C, 0)
+    settings = judging_settings(tol)
+    coef = as_planes(model.coef_)
     objective = _objective(model, y, as_weights(sample_weight, X.shape[0]))
     if coef.shape != (shape := (objective.n_outputs, X.shape[1])):
         raise ValueError(f"coef_ has shape {coef.shape}, but X and y call for {shape}. Is X the training data?")
@@ -82,7 +85,8 @@ def _least_violation(objective: Objective, output: int, fitted: Floats, excess: 
 
 
 def _objective(model: Any, y: Any, weights: Floats) -> Objective:
-    rows, class_weights = np.arange(len(weights)), None
+    rows = np.arange(len(weights))
+    class_weights = None
     if hasattr(model, "classes_"):
         classes, targets = encode_labels(y, len(rows))
         if not np.array_equal(classes, model.classes_):
@@ -90,7 +94,8 @@ def _objective(model: Any, y: Any, weights: Floats) -> Objective:
         class_weights = _class_weights(model.class_weight, classes, targets, weights)
     else:
         targets = as_vector("y", np.ravel(y), len(rows))  # type: ignore[assignment]
-    scaling, squared = model.intercept_scaling * bool(model.fit_intercept), model.loss.startswith("squared")
+    scaling = model.intercept_scaling * bool(model.fit_intercept)
+    squared = model.loss.startswith("squared")
     return Objective.on(rows, targets, weights, class_weights, squared, getattr(model, "epsilon", 0.0), scaling)
 
 

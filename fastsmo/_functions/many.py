@@ -84,7 +84,8 @@ def solve_many(
         callback=callback,
         device=device,
     )
-    names, X = None if callable(kernel) else column_names(X), as_samples(X, kernel, finite=False)
+    names = None if callable(kernel) else column_names(X)
+    X = as_samples(X, kernel, finite=False)
     n_rows = count_rows(X)
     given = {
         "ys": _each("ys", ys, 1, lambda y: encode_two_labels(y, n_rows)),
@@ -102,12 +103,14 @@ def solve_many(
         return []
     encoded, Cs, weights, alphas = (values * (n_fits // len(values)) for values in given.values())
 
-    labels, start = np.concatenate([labels for _, labels in encoded]), None
+    labels = np.concatenate([labels for _, labels in encoded])
+    start = None
     if any(alpha is not None for alpha in alphas):
         start = (np.concatenate([np.zeros(n_rows) if alpha is None else alpha for alpha in alphas]) * (1 - 2 * labels))[
             None
         ]
-    starts, rows = n_rows * np.arange(n_fits + 1), np.tile(np.arange(n_rows), n_fits)
+    starts = n_rows * np.arange(n_fits + 1)
+    rows = np.tile(np.arange(n_rows), n_fits)
     folds = Folds(starts, rows, np.concatenate(weights), labels, 2, np.array(Cs)[:, None], start=start)
     resolved = resolve_kernel(X, kernel, gamma, degree, coef0, settings.team())
     with prepare(X, resolved, settings) as data, fit_counter(n_fits, verbose) as count:

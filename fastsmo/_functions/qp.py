@@ -83,7 +83,8 @@ class QPResult(Stored):
         if state["status"] not in STATUSES:
             raise ValueError("a result of solve_qp needs a known status.")
         figures = (float(state[key]) for key in ("b", "objective", "violation"))
-        alpha, n_iter = floats(state, "alpha", (None,)), integer("n_iter", state["n_iter"], 0)
+        alpha = floats(state, "alpha", (None,))
+        n_iter = integer("n_iter", state["n_iter"], 0)
         self.__init__(alpha, *figures, state["status"], n_iter)  # type: ignore[misc]
 
 
@@ -184,8 +185,10 @@ def signed_problem(p: Any, y: Any, lower: Any, upper: Any, delta: Any, alpha0: A
     p = as_floats("p", p)
     if p.ndim != 1 or not len(p):
         raise ValueError(f"p must be a 1D array with one value for each variable; its shape is {p.shape}.")
-    count, delta = len(p), number("delta", delta)
-    p, signs = as_vector("p", p, count), as_vector("y", y, count)
+    count = len(p)
+    delta = number("delta", delta)
+    p = as_vector("p", p, count)
+    signs = as_vector("y", y, count)
     if (np.abs(signs) != 1).any():
         raise ValueError(f"y must hold only +1 and -1, but it holds {signs[np.abs(signs) != 1][0]:g}.")
     lower, upper = _bounds("lower", lower, count), _bounds("upper", upper, count)

@@ -66,7 +66,8 @@ def _require_shape(Q: Any, count: int) -> None:
 @contextmanager
 def _from_kernel(Q: KernelMatrix, signs: Floats, problem: Problems, settings: Settings) -> Iterator[Quadratic]:
     _require_shape(Q, len(signs))
-    X, kernel = Q._X, Q._kernel
+    X = Q._X
+    kernel = Q._kernel
     is_mixed = bool((signs != signs[0]).any())
     if is_mixed and kernel.is_linear:  # its rows can take the signs themselves
         X = as_matrix(sp.diags(signs) @ X)

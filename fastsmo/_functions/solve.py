@@ -166,10 +166,12 @@ class Fit(Stored):
 
     def _restore(self, state: State) -> None:
         # The length of alpha, unlike a bare count of rows, cannot claim more memory than the file takes.
-        classes, n_rows = restore_classes(state), len(floats(state, "alpha", (None,)))
+        classes = restore_classes(state)
+        n_rows = len(floats(state, "alpha", (None,)))
         if len(classes) != 2 or state["status"] not in STATUSES:
             raise ValueError("a result of solve needs two classes and a known status.")
-        model, names = restore_model(state["model"], 2, n_rows), state.get("feature_names_in")
+        model = restore_model(state["model"], 2, n_rows)
+        names = state.get("feature_names_in")
         self.__init__(  # type: ignore[misc]
             classes,
             restore_report(state["certificate"], 1, None),
@@ -198,7 +200,8 @@ class Fit(Stored):
 def make_fit(
     trained: Trained, classes: np.ndarray, n_rows: int, n_jobs: int | None, device: str, names: np.ndarray | None
 ) -> Fit:
-    status, steps = status_of(trained.figures), int(trained.figures["steps"][0])
+    status = status_of(trained.figures)
+    steps = int(trained.figures["steps"][0])
     return Fit(classes, trained.report(), status, steps, trained.model, n_rows, n_jobs, device, names)
 
 
@@ -266,7 +269,9 @@ def solve(
         callback=callback,
         device=device,
     )
-    C, names, X = cost(C), None if callable(kernel) else column_names(X), as_samples(X, kernel, finite=False)
+    C = cost(C)
+    names = None if callable(kernel) else column_names(X)
+    X = as_samples(X, kernel, finite=False)
     n_rows = count_rows(X)
     classes, labels = encode_two_labels(y, n_rows)
     samples = Samples.single(as_weights(sample_weight, n_rows), labels, 2)

@@ -29,7 +29,9 @@ def audit_variant(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) ->
         raise ValueError(f"audit needs a fitted SVM, but this {type(model).__name__} has no coef_.")
     if y is None:
         raise ValueError("audit needs y for a classifier or a regressor.")
-    X, C, coef = as_matrix(X), number("C", model.C, 0), as_planes(model.coef_)
+    X = as_matrix(X)
+    C = number("C", model.C, 0)
+    coef = as_planes(model.coef_)
     objective = _objective(model, y, as_weights(sample_weight, X.shape[0]))
     if coef.shape != (shape := (objective.n_outputs, X.shape[1])):
         raise ValueError(f"coef_ has shape {coef.shape}, but X and y call for {shape}. Is X the training data?")
@@ -79,8 +81,10 @@ def _judge_joint(
     """Only a row whose two worst classes are within v of each other adds to the gap, by at most its cost × v."""
     assert objective.class_weights is not None
     if len(outputs) == 1:  # the two classes' planes are ∓w/2
-        outputs, squares = outputs * [[-0.5], [0.5]], squares / 2
-    labels, points = objective.targets, np.arange(outputs.shape[1])
+        outputs = outputs * [[-0.5], [0.5]]
+        squares = squares / 2
+    labels = objective.targets
+    points = np.arange(outputs.shape[1])
     costs = C * objective.weights * objective.class_weights[labels]
     shortfalls = 1 + outputs - outputs[labels, points]
     shortfalls[labels, points] = 0

@@ -29,9 +29,12 @@ from fastsmo._kernels.tables import FAR, Content, Kind
 # Computing every value once, in float64, costs about as much as this many fits.
 FITS_FOR_TABLE = 2.5
 # One fit gains from a table if its classes have up to this many rows each, or it has few rows of this many features.
-TINY_CLASS, FEW_ROWS, VERY_WIDE = 32, 512, 4096
+TINY_CLASS = 32
+FEW_ROWS = 512
+VERY_WIDE = 4096
 # Up to these sizes of class, a pair needs most of its tile: for dense rows, and for text.
-SMALL_CLASS, SMALL_TEXT_CLASS = 128, 1024
+SMALL_CLASS = 128
+SMALL_TEXT_CLASS = 1024
 LEAST_STORED_ROWS = 200  # with fewer, finding a row in a scope's store costs more than its kernel values
 LIKELY_WORK = 0.5  # of the whole matrix: what a fit is taken to cost until it ends
 LINEAR_WORK = 0.1  # and what a linear one is, for good: it works through w, and so counts no values
@@ -49,7 +52,10 @@ class Data(ABC):
     is_shared = True  # whether a fit costs less among others than alone
 
     def __init__(self, X: Any, kernel: Kernel, settings: Settings) -> None:
-        self.X, self.kernel, self.settings, self.n_rows = X, kernel, settings, count_rows(X)
+        self.X = X
+        self.kernel = kernel
+        self.settings = settings
+        self.n_rows = count_rows(X)
 
     def __enter__(self) -> Self:
         return self
@@ -163,7 +169,8 @@ class FeatureData(Data):
             history = history._replace(work=history.work + self._expected_work)
         if not history.work:
             return
-        kind, team = Kind.of(self.X, kernel.overlap, self._centred), self.settings.team()
+        kind = Kind.of(self.X, kernel.overlap, self._centred)
+        team = self.settings.team()
         every_row = np.append(order, np.setdiff1d(np.arange(self.n_rows), order)) if len(order) < self.n_rows else order
         found = self.store.table_for(
             self.content, kind, self.rows, every_row, history, FeatureGram(self.rows, kernel).cost
@@ -173,7 +180,8 @@ class FeatureData(Data):
         rows = self.rows if found.table.has_layout_of(self.rows) else found.table.lay_out(self.X, team)
         if kernel.link != "decay" or kernel.gamma * rows.largest_norm <= FAR:
             source = (LinearGram if kernel.is_linear else FeatureGram)(rows, kernel, self.duplicates)
-            self.rows, self._table = rows, StoredGram(source, found.table.values, found.places)
+            self.rows = rows
+            self._table = StoredGram(source, found.table.values, found.places)
             self._expected_work = 0.0
 
     def _suits_store(self, kernel: Kernel) -> bool:
@@ -186,14 +194,16 @@ class FeatureData(Data):
         return kernel.link != "decay" or kernel.gamma * self.rows.largest_norm <= FAR
 
     def _keep_table(self, kernel: Kernel, order: Indices, one_gamma: bool) -> None:
-        source, room = self._local_gram(kernel), self.settings.cache_size * 2**20 / (len(order) * (len(order) + 31))
+        source = self._local_gram(kernel)
+        room = self.settings.cache_size * 2**20 / (len(order) * (len(order) + 31))
         if kernel.link == "decay" and not one_gamma and kernel.gamma * self.rows.largest_norm > FAR:
             return
         if room >= 8 or (room >= 4 and source.has_single):
             self._table = KeptGram(source, order, room >= 8, one_gamma, self.settings.team())
 
     def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
-        kernel, team = self._with(gamma), self.settings.team()
+        kernel = self._with(gamma)
+        team = self.settings.team()
         if self._is_remote and (counts is None or self._repays_device(int(np.sort(counts)[-2:].sum()))):
             if self._products is None:
                 self._products = backend_for(self.settings.device).open(self.X, self.rows)

@@ -20,7 +20,8 @@ from fastsmo._kernels.scope import current_store
 from fastsmo._kernels.tables import FAR, Content, Kind
 
 # If float32 leaves more than this share of the first rows to recompute, the rest go straight to float64.
-TRIAL_ROWS, MOST_RECOMPUTED = 192, 0.5
+TRIAL_ROWS = 192
+MOST_RECOMPUTED = 0.5
 LEAST_STORED_QUERIES = 64  # fewer cost less than finding the vectors in a scope's store
 OUTPUTS_AT_A_TIME = 1 << 20
 
@@ -29,7 +30,9 @@ class Expanded:
     """The vectors are packed on first use, in each precision that is needed. Threads may share it."""
 
     def __init__(self, kernel: Kernel, vectors: Matrix, outputs: Outputs) -> None:
-        self.kernel, self.vectors, self.outputs = kernel, vectors, outputs
+        self.kernel = kernel
+        self.vectors = vectors
+        self.outputs = outputs
         self._packed: dict[bool, Expansion] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -58,7 +61,8 @@ class Expanded:
 
     def _stored_sums(self, X: Matrix, team: Team, in_float64: bool) -> Callable[[slice], Floats] | None:
         """A way to the sums of some of X's rows, if a scope's store has their overlaps with the vectors."""
-        store, kernel = current_store(), self.kernel
+        store = current_store()
+        kernel = self.kernel
         if store is None or X.shape[0] < LEAST_STORED_QUERIES:
             return None
         kind = Kind.of(X, kernel.overlap, kernel.shift_invariant)
@@ -68,7 +72,8 @@ class Expanded:
         if found is None:
             return None
         (table, vectors), queries = found
-        norms, terms = table.norms, self.outputs.arrays()
+        norms = table.norms
+        terms = self.outputs.arrays()
         largest = np.maximum(norms[vectors].max(), norms[queries].max())
         if not largest < LARGEST_VALUE or (kernel.link == "decay" and kernel.gamma * largest > FAR):
             return None

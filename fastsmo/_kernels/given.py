@@ -55,7 +55,8 @@ def works_in_blocks(kernel: Function, X: Any) -> bool:
     rows = np.arange(0, count_rows(X), count_rows(X) // PROBE_ROWS + 1)
     try:
         few = take_rows(X, rows)
-        block, wide = kernel.evaluate(few, few), kernel.evaluate(few, X)
+        block = kernel.evaluate(few, few)
+        wide = kernel.evaluate(few, X)
         last = kernel.evaluate(take_rows(X, rows[-1:]), X)
         return _agree(wide[:, rows], block) and _agree(block.T, block) and _agree(last, wide[-1:])
     except Exception:
@@ -70,7 +71,9 @@ class CheckedRows:
     """
 
     def __init__(self, function: Callable[[Indices], Any], count: int, name: str) -> None:
-        self.function, self.name, self.largest = function, name, 0.0
+        self.function = function
+        self.name = name
+        self.largest = 0.0
         self.weights, self.weighted_sum = np.zeros((2, count))
 
     def __call__(self, wanted: Indices) -> Floats:

@@ -53,7 +53,8 @@ class Kernel:
     @staticmethod
     def spread(X: Matrix, team: Team) -> float:
         """1/gamma for gamma="scale", which so has the units that cancel X's: features × variance of all the entries."""
-        values, size = X.data if issparse(X) else X, X.shape[0] * X.shape[1]
+        values = X.data if issparse(X) else X
+        size = X.shape[0] * X.shape[1]
         total, squares = moments(values, team)
         if 0 < values.size < size:  # the entries left out are zeros
             squares += total / values.size * total * (1 - values.size / size)
@@ -79,7 +80,10 @@ class Linear(Kernel):
 class Polynomial(Kernel):
     """(γ x·z + coef0)^degree"""
 
-    name, libsvm_name, link, parameters = "poly", "polynomial", "power", ("degree", "gamma", "coef0")
+    name = "poly"
+    libsvm_name = "polynomial"
+    link = "power"
+    parameters = ("degree", "gamma", "coef0")
 
     @property
     def semidefinite(self) -> bool:
@@ -101,7 +105,10 @@ class Polynomial(Kernel):
 class Sigmoid(Kernel):
     """tanh(γ x·z + coef0)"""
 
-    name, libsvm_name, link, parameters = "sigmoid", "sigmoid", "tanh", ("gamma", "coef0")
+    name = "sigmoid"
+    libsvm_name = "sigmoid"
+    link = "tanh"
+    parameters = ("gamma", "coef0")
     semidefinite = False
 
     def diagonal(self, norms: Floats) -> Floats:
@@ -111,7 +118,8 @@ class Sigmoid(Kernel):
 class Decaying(Kernel):
     """exp(−γ × a distance)"""
 
-    link, parameters = "decay", ("gamma",)
+    link = "decay"
+    parameters = ("gamma",)
 
     def diagonal(self, norms: Floats) -> Floats:
         return np.ones(len(norms))
@@ -127,7 +135,8 @@ class RBF(Decaying):
 class Laplacian(Decaying):
     """exp(−γ‖x − z‖₁)"""
 
-    name, overlap = "laplacian", "shared"
+    name = "laplacian"
+    overlap = "shared"
     shift_invariant = True
 
     @staticmethod
@@ -138,7 +147,8 @@ class Laplacian(Decaying):
 class ChiSquared(Decaying):
     """exp(−γ Σ (x − z)²/(x + z))"""
 
-    name, overlap = "chi2", "harmonic"
+    name = "chi2"
+    overlap = "harmonic"
     takes_negatives = False
 
     @staticmethod
@@ -150,7 +160,8 @@ class ChiSquared(Decaying):
 class Intersection(Kernel):
     """Σ min(x, z)"""
 
-    name, overlap = "intersection", "minimum"
+    name = "intersection"
+    overlap = "minimum"
     takes_negatives = False
 
 
@@ -170,7 +181,8 @@ class Normalised(Kernel):
 class Tanimoto(Normalised):
     """x·z / (‖x‖² + ‖z‖² − x·z)"""
 
-    name, link = "tanimoto", "ratio"
+    name = "tanimoto"
+    link = "ratio"
 
 
 class Cosine(Normalised):
@@ -240,7 +252,8 @@ def resolve_kernel(X: Any, kernel: Any, gamma: Any, degree: Any, coef0: Any, tea
         gamma = number("gamma", gamma, 0, inclusive="low")
     elif gamma not in ("scale", "auto"):
         raise ValueError(f"gamma must be 'scale', 'auto' or a number; got {gamma!r}.")
-    degree, coef0 = integer("degree", degree, 0, 2**31 - 1), number("coef0", coef0)
+    degree = integer("degree", degree, 0, 2**31 - 1)
+    coef0 = number("coef0", coef0)
 
     if not kind.has_features:
         return Function(0.0, degree, coef0, kernel) if kind is Function else kind(0.0, degree, coef0)

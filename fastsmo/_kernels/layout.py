@@ -12,11 +12,14 @@ from fastsmo._engine._runtime import Team
 from fastsmo._engine._tiles import OVERLAPS
 from fastsmo._kernels.kernels import Kernel
 
-SAMPLE_ROWS, SAMPLE_VALUES = 63, 1 << 15
+SAMPLE_ROWS = 63
+SAMPLE_VALUES = 1 << 15
 # A sparse entry costs about as much as two dense ones, and each sparse row has a fixed cost.
-SPARSE_ENTRY_COST, SPARSE_ROW_COST = 2.0, 16
+SPARSE_ENTRY_COST = 2.0
+SPARSE_ROW_COST = 16
 # Wider rows are read in place, unless their centre's squared length is this many times their squared spread.
-ALWAYS_CENTRED, FAR_CENTRE = 64, 2.0
+ALWAYS_CENTRED = 64
+FAR_CENTRE = 2.0
 
 
 def arrange(X: Matrix, kernel: Kernel, team: Team, *, centred: bool, hashed: bool = False) -> Rows:
@@ -25,7 +28,8 @@ def arrange(X: Matrix, kernel: Kernel, team: Team, *, centred: bool, hashed: boo
     The centre is each feature's median. It resists outliers, and where most rows share one value,
     as in one-hot columns that were standardised, subtracting it makes the data sparse again.
     """
-    overlap, width = OVERLAPS[kernel.overlap], X.shape[1]
+    overlap = OVERLAPS[kernel.overlap]
+    width = X.shape[1]
     if issparse(X):
         X, centre = centre_full_columns(X) if centred and kernel.is_linear else (X, None)
         return Rows(X, centre, overlap, team, hashed=hashed)
@@ -74,8 +78,10 @@ def centre_full_columns(X: Matrix) -> tuple[Matrix, Floats | None]:
         offsets = np.where(np.abs(values / values[0] - 1.25).max(axis=0) < 0.74, values[0], 0)
     if not offsets.any():
         return X, None
-    data, centre = X.data.copy(), np.zeros(X.shape[1])
-    data[places], centre[full] = values - offsets, offsets
+    data = X.data.copy()
+    centre = np.zeros(X.shape[1])
+    data[places] = values - offsets
+    centre[full] = offsets
     return csr_like(X, data, X.indices, X.indptr, X.shape[1]), centre
 
 
@@ -95,7 +101,8 @@ def drop_empty_columns(X: Matrix) -> tuple[Matrix, Indices]:
     """A CSR matrix on its used columns alone, and which those are."""
     if X.shape[1] <= 4 * X.nnz:
         used = np.bincount(X.indices, minlength=X.shape[1]) > 0
-        columns, indices = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1)[X.indices]
+        columns = np.flatnonzero(used)
+        indices = (used.cumsum(dtype=np.int32) - 1)[X.indices]
     else:
         columns, indices = np.unique(X.indices, return_inverse=True)
     return csr_like(X, X.data, indices, X.indptr, max(len(columns), 1)), columns

@@ -139,7 +139,8 @@ def _close_when_idle(scope: ExitStack, cache_size: float) -> None:
 def _start_afresh() -> None:
     """Another thread may have held a lock at the fork, and only the forking thread's scopes can ever close."""
     global _lock, _store
-    _lock, _store = threading.Lock(), None
+    _lock = threading.Lock()
+    _store = None
     _guests.clear()
     _scopes[:] = [scope for scope in _scopes if scope.thread == threading.get_ident()]
     _fit_store_to_scopes()

@@ -23,7 +23,8 @@ SLOTS = 1 << 17  # of the notes on rows, which are a hint: a row that takes anot
 WORTH_KEEPING = 0.2
 READING_CYCLES, WRITING_CYCLES = 6, 8  # for each value, beside the kernel's own: a table does not fit the CPU's cache
 # Room for the rows to come, since growing copies a table: those of three folds or more, and then twice as many.
-FIRST_ROOM, LATER_ROOM = 1.51, 2.0
+FIRST_ROOM = 1.51
+LATER_ROOM = 2.0
 ROOMY_SHARE = 1 / 4  # of the memory; a larger table takes only this much room:
 LEAST_ROOM = 1.25
 MOST_TABLES = 64
@@ -135,7 +136,9 @@ class Store:
 
     def _nearest(self, content: Content, kind: Kind) -> Table | None:
         """The table that holds most of these rows. Of several, the largest, so that they do not all grow."""
-        probes, nearest, most = content.glances[:: len(content.glances) // PROBES + 1], None, 0
+        probes = content.glances[:: len(content.glances) // PROBES + 1]
+        nearest = None
+        most = 0
         for table in sorted(self._tables, key=len, reverse=True):
             if table.kind == kind and most < len(probes):
                 count = np.count_nonzero(table.by_glance.likely_places(probes) >= 0)

@@ -167,7 +167,8 @@ class Table:
 
     def grown(self, capacity: int) -> "Table":
         """A copy with more room."""
-        table, count = Table(self.kind, self.centre, self.sparse_layout, self.cycles, capacity), len(self)
+        table = Table(self.kind, self.centre, self.sparse_layout, self.cycles, capacity)
+        count = len(self)
         table._strips = [Strip(strip.first, strip.last, rows) for strip in self._strips if (rows := strip.rows)]
         table.values[:count, :count] = self.values[:count, :count]
         if self.kind.sparse:

@@ -102,7 +102,8 @@ def reorder_classes(model: Model, order: Indices) -> Model:
     moved = np.concatenate([places[own] for own in order])
     vectors = model.vectors[moved] if model.kernel.has_features else model.vectors
     pairs, signs = _old_pairs(order)
-    coef, intercept = np.ascontiguousarray(np.hstack(blocks)), model.intercept[pairs] * signs
+    coef = np.ascontiguousarray(np.hstack(blocks))
+    intercept = model.intercept[pairs] * signs
     return Model(model.kernel, model.support[moved], vectors, model.counts[order], coef, intercept, model.n_features)
 
 

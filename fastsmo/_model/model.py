@@ -127,7 +127,8 @@ class Model:
         return products
 
     def describe(self, *, sharing: bool = False) -> State:
-        kernel, shared = self.kernel, sharing and isinstance(self.source, Share)
+        kernel = self.kernel
+        shared = sharing and isinstance(self.source, Share)
         return {
             "kernel": kernel.argument,
             "gamma": float(kernel.gamma),
@@ -154,7 +155,8 @@ class Model:
     @staticmethod
     def restore(state: State, n_classes: int, n_rows: int, *, bare: bool = False) -> "Model":
         """`n_classes` is 1 for a model without classes. With `bare`, sparse rows come back without SciPy."""
-        kernel, n_features = _restore_kernel(state), integer("n_features", state["n_features"], 1, MOST_COLUMNS)
+        kernel = _restore_kernel(state)
+        n_features = integer("n_features", state["n_features"], 1, MOST_COLUMNS)
         if not kernel.has_features and n_features != n_rows:
             raise ValueError("a precomputed kernel must have one feature for each training row.")
         support = indices(state, "support", None, integer("the number of training rows", n_rows, 0, MOST_ROWS))
@@ -200,8 +202,10 @@ def _restore_compression(state: State | None) -> Compression | None:
 
 
 def _restore_kernel(state: State) -> Kernel:
-    gamma, coef0 = number("gamma", state["gamma"], 0, inclusive="low"), number("coef0", state["coef0"])
-    degree, kernel = integer("degree", state["degree"], 0, 2**31 - 1), state["kernel"]
+    gamma = number("gamma", state["gamma"], 0, inclusive="low")
+    coef0 = number("coef0", state["coef0"])
+    degree = integer("degree", state["degree"], 0, 2**31 - 1)
+    kernel = state["kernel"]
     if callable(kernel):
         return Function(gamma, degree, coef0, kernel, bool(state.get("takes_parts")))
     if not (isinstance(kernel, str) and kernel in KERNELS):

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +37,17 @@ class Predictor(ABC):
     def __init__(
         self, kernel: Kernel, vectors: Any, support: Indices, outputs: Outputs, intercept: Floats, n_features: int
     ) -> None:
-        self.kernel, self.vectors, self.support = kernel, vectors, support
-        self.outputs, self.intercept, self.n_features = outputs, intercept, n_features
+        self.kernel = kernel
+        self.vectors = vectors
+        self.support = support
+        self.outputs = outputs
+        self.intercept = intercept
+        self.n_features = n_features
 
     def decision(self, X: Any, hardware: Hardware, finish: Callable[[Floats], Floats] = np.transpose) -> Floats:
         """One row for each of X: `finish` of the float64 outputs, which it gets as [output, row], some at a time."""
-        result, done = np.empty(0), 0
+        result = np.empty(0)
+        done = 0
         for chunk in self._chunks(X, len(self.intercept)):
             part = finish(self._outputs(chunk, hardware))
             if len(part) == count_rows(X):
@@ -190,7 +194,8 @@ def _largest(values: Floats) -> float:
 
 def _sparse_normals(vectors: Matrix, outputs: Outputs) -> Matrix:
     """[output, feature]: each output's weighted sum of these sparse vectors."""
-    values, columns = [], []
+    values = []
+    columns = []
     for output in range(outputs.count):
         sums = sparse_normal(vectors, outputs, output)
         columns.append(np.flatnonzero(sums != 0).astype(np.int32))
@@ -220,7 +225,8 @@ class FunctionPredictor(Predictor):
 
     def _chunks(self, X: Any, outputs_held: int) -> Iterator[Matrix]:
         """Of kernel values against the support vectors."""
-        n_rows, step = count_rows(X), max(16 * CHUNK_VALUES // (len(self.support) + 16 * outputs_held), 16)
+        n_rows = count_rows(X)
+        step = max(16 * CHUNK_VALUES // (len(self.support) + 16 * outputs_held), 16)
         if not self.kernel.takes_parts:
             values = self.kernel.evaluate(X, self.vectors)
             yield from (values[first : first + step].take(self.support, axis=1) for first in range(0, n_rows, step))

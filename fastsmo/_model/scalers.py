@@ -160,7 +160,8 @@ class Normalizer(Scaler):
     def _transform_sparse(self, X: Matrix) -> None:
         if self.norm == "max":
             X.sum_duplicates()
-        rows, norms = row_of_entries(X), np.zeros(X.shape[0])
+        rows = row_of_entries(X)
+        norms = np.zeros(X.shape[0])
         if self.norm == "max":
             np.maximum.at(norms, rows, np.abs(X.data, dtype=np.float64))
         elif self.norm == "l1":

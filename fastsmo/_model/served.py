@@ -50,7 +50,8 @@ class Served(ABC):
         if scaler.width is not None:  # a Normalizer need not have been fitted
             if self.n_features_in_ not in (None, scaler.width):
                 raise ValueError(f"a scaler gives {scaler.width} features to a step that takes {self.n_features_in_}.")
-            self.n_features_in_, self.feature_names_in_ = scaler.width, scaler.names
+            self.n_features_in_ = scaler.width
+            self.feature_names_in_ = scaler.names
         self._scalers.insert(0, scaler)
 
     def _table(self, X: Any) -> Any:

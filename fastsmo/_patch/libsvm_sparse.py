@@ -38,7 +38,8 @@ def libsvm_sparse_train(width: int, *arguments: Any) -> tuple[Any, ...]:
 
 
 def _predict(method: Method, theirs: Any, *arguments: Any) -> Floats:
-    rows, vectors = arguments[:3], arguments[3:6]
+    rows = arguments[:3]
+    vectors = arguments[3:6]
     width = 1 + int(max(rows[1].max(initial=0), vectors[1].max(initial=0)))  # LIBSVM is not told it
     given = _by_name(PREDICT_ARGUMENTS, arguments[6:])
     held = Held(_matrix(vectors, width), **{name: given[name] for name in given.keys() & Held.__dataclass_fields__})

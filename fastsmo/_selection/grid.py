@@ -16,7 +16,8 @@ from fastsmo._selection.trials import Trial
 
 SAMPLED_ROWS = 256
 # For rows whose mean squared length is 1.
-UNIT_CS, UNIT_GAMMAS = np.logspace(-1, 3, 9), np.logspace(-2, 1, 7)
+UNIT_CS = np.logspace(-1, 3, 9)
+UNIT_GAMMAS = np.logspace(-2, 1, 7)
 
 
 def candidates(X: Matrix, weights: Floats, kernel: Kernel, Cs: Any, gammas: Any) -> list[dict[str, Any]]:
@@ -53,7 +54,8 @@ def _rounded(values: Floats) -> list[float]:
 
 def _squared_length(X: Matrix, weights: Floats, kernel: Kernel) -> float:
     """The rows' mean squared length: from their mean, unless the kernel depends on where the origin is."""
-    shares, centred = weights / weights.sum(), kernel.shift_invariant or kernel.is_linear
+    shares = weights / weights.sum()
+    centred = kernel.shift_invariant or kernel.is_linear
     if kernel.has_features and (kernel.overlap != "product" or not (centred or kernel.parameters)):
         return _spread(X, shares, kernel)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -62,11 +64,13 @@ def _squared_length(X: Matrix, weights: Floats, kernel: Kernel) -> float:
             length = whole - shares @ X @ shares
         elif sp.issparse(X):
             weighted = X.data * shares.repeat(np.diff(X.indptr))
-            whole, mean = weighted @ X.data, np.bincount(np.unique(X.indices, return_inverse=True)[1], weighted)
+            whole = weighted @ X.data
+            mean = np.bincount(np.unique(X.indices, return_inverse=True)[1], weighted)
             length = whole - centred * (mean @ mean)
         else:
             rows = X - X[weights.argmax()] if centred else X  # so that an offset does not swamp the spread
-            whole, mean = np.einsum("i,ij,ij", shares, rows, rows), shares @ rows
+            whole = np.einsum("i,ij,ij", shares, rows, rows)
+            mean = shares @ rows
             length = whole - centred * (mean @ mean)
     if not np.isfinite(length) or 0 < whole < 1e-300:
         raise ValueError("X's values are too large or too small for a default grid: scale the features.")

@@ -51,7 +51,8 @@ def run(job: Job, candidates: dict[Any, Any], splits: list[Split], verbose: Any)
             if is_remote:
                 done |= _run_remotely(job, tasks, workers, count)
                 tasks = [(left, by_split) for some, by_split in tasks if (left := [t for t in some if t not in done])]
-                is_remote, workers = False, 1
+                is_remote = False
+                workers = 1
                 continue
             (some, by_split), started = tasks.pop(0), perf_counter()
             found, serial = run_here(job, some, by_split, count)
@@ -77,14 +78,16 @@ def _run_remotely(job: Job, tasks: list[tuple[list[Trial], bool]], workers: int,
 
 def run_here(job: Job, given: list[Trial], by_split: bool, count: Callable[[int], object] = int) -> tuple[list, float]:
     """Copies of these trials with their answers, and the seconds that went on earlier steps."""
-    started, steps = perf_counter(), None
+    started = perf_counter()
+    steps = None
     trials = [Trial(svm_of(trial.candidate), trial.split) for trial in given]
     if by_split:
         with _failing(job, trials):
             steps = Steps(job, given)
         for trial in trials if steps else ():
             trial.split = steps.split
-    serial, key = perf_counter() - started, cache(gram_key)
+    serial = perf_counter() - started
+    key = cache(gram_key)
     for group in grouped((trial for trial in trials if not trial.error), lambda trial: key(trial.candidate)):
         with closing(_fits(steps.job if steps else job, group)) as fits:
             for trial in fits:
@@ -122,11 +125,15 @@ def _failing(job: Job, trials: list[Trial]) -> Iterator[None]:
             raise
         for trial in trials:
             if trial.answers is None:
-                trial.answers, trial.model, trial.error = [], None, format_exc()
+                trial.answers = []
+                trial.model = None
+                trial.error = format_exc()
 
 
 def _answer(job: Job, trial: Trial, steps: Steps | None) -> None:
-    started, split, trial.answers = perf_counter(), steps.given_split if steps else trial.split, []
+    started = perf_counter()
+    split = steps.given_split if steps else trial.split
+    trial.answers = []
     if job.wanted is None:
         return
     if type(trial.model) is list:

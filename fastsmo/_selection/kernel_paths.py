@@ -57,7 +57,8 @@ class KernelPaths:
 
     def fit(self) -> Iterator[Trial]:
         """Each trial that it could fit, as it is fitted."""
-        trials, data = list(self.gamma_of), self.data
+        trials = list(self.gamma_of)
+        data = self.data
         paths = along_C(trials, self._is_warm, lambda split: len(split.train) * max(self.n_classes - 1, 2))
         call_key = cache(lambda svm: (key_without(svm, BY_FIT), svm._cost() == np.inf))
         with data:
@@ -91,7 +92,8 @@ class KernelPaths:
 
     def _gamma(self, trial: Trial) -> float | None:
         """None if it is not valid."""
-        gamma, train = trial.candidate.gamma, trial.split.train
+        gamma = trial.candidate.gamma
+        train = trial.split.train
         by_rows = isinstance(gamma, str) and gamma == "scale" and "gamma" in self.kernel.parameters
         key = id(train) if by_rows else trial.candidate
         if key not in self._gammas:
@@ -114,9 +116,11 @@ class KernelPaths:
 
     def _training_set(self, path: list[Trial]) -> tuple[list[Trial], Floats, Any, Any, Any] | None:
         """With its rows' weights and targets, and its classes with their weights. None if it lacks a class."""
-        svm, train = path[0].candidate, path[0].split.train
+        svm = path[0].candidate
+        train = path[0].split.train
         classes, targets = self._targets(path[0].split.y)
-        weights, targets = self.weights[train], targets if targets is None else targets[train]
+        weights = self.weights[train]
+        targets = targets if targets is None else targets[train]
         if classes is None:
             return path, weights, targets, None, None
         if not np.count_nonzero(np.bincount(targets)) == len(classes) == self.n_classes:
@@ -154,7 +158,8 @@ class KernelPaths:
         any_short = solutions.figures["status"].any()
         for fit, path in enumerate(paths):
             for step, trial in enumerate(path):
-                started, svm = perf_counter(), trial.candidate
+                started = perf_counter()
+                svm = trial.candidate
                 if sides:
                     model: Any = [Responses.of_fit(svm, classes[fit], *side, step, fit) for side in sides]
                 else:
@@ -181,14 +186,17 @@ class KernelPaths:
         return sides
 
     def _model(self, solutions: Solutions, fit: int, step: int, svm: Any, classes: Any, by_class: Any) -> Any:
-        model, n_rows = clone(svm), int(np.diff(solutions.samples.given_starts[fit : fit + 2])[0])
+        model = clone(svm)
+        n_rows = int(np.diff(solutions.samples.given_starts[fit : fit + 2])[0])
         copy_columns(self.reader, model)
         shape = n_rows, *getattr(self.X, "shape", ())[1:]
         if not (self.kernel.has_features or isinstance(self.kernel, Function)):
             shape = n_rows, n_rows
             model.n_features_in_ = n_rows
         if classes is not None:
-            model.classes_, model.class_weight_, model._platt = classes, by_class, None
+            model.classes_ = classes
+            model.class_weight_ = by_class
+            model._platt = None
             if self._calibrates(model):
                 random = check_random_state(deepcopy(model.random_state))
                 model._platt = calibrate(solutions.of_fit(fit, step), by_class, random)

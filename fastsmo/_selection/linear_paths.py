@@ -48,7 +48,9 @@ class LinearPaths:
 
     def _solve(self, path: list[Trial], threads: int) -> list[Trial]:
         self._stop_if_abandoned()
-        svm, split, started = clone(path[0].candidate), path[0].split, perf_counter()
+        svm = clone(path[0].candidate)
+        split = path[0].split
+        started = perf_counter()
         settings = replace(svm._settings(), threads=threads, tick=self._stop_if_abandoned)
         weights = as_weights(self.weights[split.train], len(split.train))
         objective = svm._objective(split.train, svm._column(split.y)[split.train], weights)

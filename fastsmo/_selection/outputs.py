@@ -47,10 +47,12 @@ class OneVsRestClassifier(ScoresTensors, multiclass.OneVsRestClassifier):
             if not fit_params and _is_listed(self, super().fit, X, {}):
                 binarizer = LabelBinarizer(sparse_output=True)
                 members = binarizer.fit_transform(y).tocsc()
-                sizes, n_rows = np.diff(members.indptr), count_rows(X)
+                sizes = np.diff(members.indptr)
+                n_rows = count_rows(X)
                 # scikit-learn has an estimator of its own for a label that is constant.
                 if members.shape[0] == n_rows and len(sizes) > 1 and 0 < sizes.min() <= sizes.max() < n_rows:
-                    self.label_binarizer_, self.classes_ = binarizer, binarizer.classes_
+                    self.label_binarizer_ = binarizer
+                    self.classes_ = binarizer.classes_
                     return _fit_outputs(self, X, list(members.T.astype(np.int8).toarray()), None)
             with scope_for(self.estimator, X):
                 return super().fit(X, y, **fit_params)
@@ -71,9 +73,11 @@ class OneVsRestClassifier(ScoresTensors, multiclass.OneVsRestClassifier):
 
     def _answering(self, X: Any, with_probabilities: bool = False) -> Self:
         """A copy whose estimators already know their responses to X, from one pass over the support vectors."""
-        answering, estimators = copy(self), list(getattr(self, "estimators_", ()))
+        answering = copy(self)
+        estimators = list(getattr(self, "estimators_", ()))
         for k, output in _pooled_outputs(estimators, X, self.n_jobs).items():
-            svm, responses = estimators[k], {"predict": output}
+            svm = estimators[k]
+            responses = {"predict": output}
             if hasattr(svm, "classes_"):
                 responses = {"decision_function": 0.0 - output}
             if with_probabilities and svm._platt is None:
@@ -111,7 +115,8 @@ class MultiOutputRegressor(ScoresTensors, multioutput.MultiOutputRegressor):
 
 
 def _is_listed(wrapper: Any, their_fit: Any, X: Any, metadata: dict[str, Any]) -> bool:
-    svm, verbose = wrapper.estimator, getattr(wrapper, "verbose", 0)
+    svm = wrapper.estimator
+    verbose = getattr(wrapper, "verbose", 0)
     if not isinstance(svm, KernelSVM) or is_outlier_detector(svm) or has_callbacks(wrapper):
         return False
     return is_unwrapped(their_fit) and is_listed(svm, X, None, metadata, wrapper.n_jobs, verbose)
@@ -119,7 +124,8 @@ def _is_listed(wrapper: Any, their_fit: Any, X: Any, metadata: dict[str, Any]) -
 
 def _fit_outputs(wrapper: Any, X: Any, columns: list[np.ndarray], sample_weight: Any) -> Any:
     """Give the wrapper a fitted estimator for each column of targets."""
-    svm, every_row = wrapper.estimator, np.arange(count_rows(X))
+    svm = wrapper.estimator
+    every_row = np.arange(count_rows(X))
     trials = [Trial(svm, Split(every_row, every_row[:0], y, k)) for k, y in enumerate(columns)]
     job = Job(
         X, sample_weight, wrapper.n_jobs, pooled=True, explain=lambda t: f"This arose in output {t.split.number}."
@@ -153,7 +159,8 @@ def _pooled_outputs(estimators: list[Any], X: Any, n_jobs: Any) -> dict[int, Flo
     members = [k for k, pool in pools.items() if pool.state is next(iter(pools.values())).state]
     if not members:
         return {}
-    svm, models = estimators[members[0]], [estimators[k]._model for k in members]
+    svm = estimators[members[0]]
+    models = [estimators[k]._model for k in members]
     others, predictor = _joint.get(models[0], ([], None))
     if predictor is None or others != models[1:]:
         predictor = _joint_predictor(models)
@@ -163,11 +170,13 @@ def _pooled_outputs(estimators: list[Any], X: Any, n_jobs: Any) -> dict[int, Flo
 
 
 def _joint_predictor(models: list[Model]) -> Predictor:
-    first, orders = models[0], [model.source.places.argsort() for model in models]
+    first = models[0]
+    orders = [model.source.places.argsort() for model in models]
     outputs = sparse_outputs(
         np.concatenate([model.coef[0, order] for model, order in zip(models, orders, strict=True)]),
         np.concatenate([model.source.places[order] for model, order in zip(models, orders, strict=True)]),
         np.cumsum([0, *map(len, orders)]),
     )
-    vectors, intercept = first.source.pool.vectors, np.concatenate([model.intercept for model in models])
+    vectors = first.source.pool.vectors
+    intercept = np.concatenate([model.intercept for model in models])
     return make_predictor(first.kernel, vectors, np.arange(vectors.shape[0]), outputs, intercept, first.n_features)

@@ -61,7 +61,8 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
 
 def _is_listed(search: Any, X: Any, y: Any, params: dict[str, Any]) -> bool:
     """It draws no random number and reads no split, so that scikit-learn's search would still meet them all."""
-    scoring, refit = search.scoring, search.refit
+    scoring = search.scoring
+    refit = search.refit
     is_random = type(search) is RandomizedSearchCV and listed.is_count(search.n_iter, 1)
     if not (is_random or type(search) is GridSearchCV) or listed.has_callbacks(search):
         return False
@@ -92,7 +93,8 @@ def _stays_plain(estimator: Any, space: dict[str, Any]) -> bool:
 
 
 def _fit(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
-    estimator, groups = search.estimator, params.get("groups")
+    estimator = search.estimator
+    groups = params.get("groups")
     scores = Scores(estimator, search.scoring, search.error_score, params.get("sample_weight"))
     splitter = check_cv(search.cv, y, classifier=is_classifier(estimator))
     search.n_splits_ = splitter.get_n_splits(X, y, groups=groups)
@@ -124,7 +126,8 @@ def _fit(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
     if search.refit or not search.multimetric_:
         _choose(search, list(tables[0]))
     if search.refit:
-        started, fit_params = perf_counter(), {} if weights is None else {listed.weights_name(estimator): weights}
+        started = perf_counter()
+        fit_params = {} if weights is None else {listed.weights_name(estimator): weights}
         search.best_estimator_ = _candidate(estimator, search.best_params_).fit(X, y, **fit_params)
         search.refit_time_ = perf_counter() - started
         if hasattr(search.best_estimator_, "feature_names_in_"):

@@ -43,7 +43,8 @@ class Steps:
         for step in self.transformers:
             X = step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
         X, y = indexable(X, y)
-        n_rows, n_test = count_rows(X), 0
+        n_rows = count_rows(X)
+        n_test = 0
         # The rows to be scored, as the SVM sees them. If a step refuses them, each scorer will report that.
         calls_user = given.wanted is None or given.wanted.calls_user
         self.sides = None if calls_user else unless_refused(self._transformed_sides)

@@ -65,7 +65,8 @@ class SVCCV(ClassifierMixin, Estimator):
         fold_violations_: The float64 KKT violation of each fit, by [candidate, fold].
     """
 
-    _is_public, _fitted_attributes = True, (*(f"{name}_" for name in RESULTS), *COLUMN_ATTRIBUTES)
+    _is_public = True
+    _fitted_attributes = (*(f"{name}_" for name in RESULTS), *COLUMN_ATTRIBUTES)
     device: Any = "cpu"  # for a subclass whose constructor does not know of it
 
     def __init__(
@@ -107,7 +108,8 @@ class SVCCV(ClassifierMixin, Estimator):
             for name in self._fitted_attributes:
                 self.__dict__.pop(name, None)
             checker = self._svc()
-            samples, y = checker._samples(X, reset=True), checker._column(y)
+            samples = checker._samples(X, reset=True)
+            y = checker._column(y)
             checker._read_targets(y, count_rows(samples))
             weights = None if sample_weight is None else as_weights(sample_weight, len(y))
             copy_columns(checker, self)
@@ -125,7 +127,8 @@ class SVCCV(ClassifierMixin, Estimator):
         return SVC(**own | changes)
 
     def _splits(self, X: Any, y: np.ndarray, groups: Any) -> list[Split]:
-        rows, splitter = np.arange(len(y)), check_cv(self.cv, y, classifier=True)
+        rows = np.arange(len(y))
+        splitter = check_cv(self.cv, y, classifier=True)
         splits = [Split(rows[train], rows[test], y, k) for k, (train, test) in enumerate(splitter.split(X, y, groups))]
         if not splits or not all(len(split.train) and len(split.test) for split in splits):
             raise ValueError("cv must give at least one split, and each needs both training and held-out rows.")
@@ -142,7 +145,8 @@ class SVCCV(ClassifierMixin, Estimator):
         if not callable(self.scoring):  # a function's metrics are known only once it has run
             self._deciding_metric(list(scores.metrics))
         self._svc()._settings()
-        kernel, values = resolve_kernel(X, self.kernel, 1.0, self.degree, self.coef0), X
+        kernel = resolve_kernel(X, self.kernel, 1.0, self.degree, self.coef0)
+        values = X
         if not isinstance(kernel, Function):
             require_finite("X", X)
             if not kernel.has_features and X.shape[0] != X.shape[1]:
@@ -231,7 +235,8 @@ class SVCCV(ClassifierMixin, Estimator):
     @takes_tensors
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The best model's score, by the metric that chose it."""
-        best, y = self._best(), column_or_1d(y)
+        best = self._best()
+        y = column_or_1d(y)
         if len(y) != count_rows(X):
             raise ValueError(f"X and y have inconsistent lengths: X has {count_rows(X)} rows, but y has {len(y)}.")
         if self.scoring is None:
@@ -251,7 +256,8 @@ class SVCCV(ClassifierMixin, Estimator):
         return self._describe_columns() | {name: getattr(self, f"{name}_", None) for name in RESULTS}
 
     def _restore(self, state: State) -> None:
-        classes, n_candidates = restore_classes(state), len(state["cv_results"]["params"])
+        classes = restore_classes(state)
+        n_candidates = len(state["cv_results"]["params"])
         if any(len(column) != n_candidates for column in state["cv_results"].values()):
             raise ValueError("the columns of cv_results differ in length.")
         array(state, "fold_violations", (n_candidates, integer("n_splits", state["n_splits"], 1)), "f")

@@ -122,7 +122,8 @@ def warn_if_any_short(trials: list[Trial], noun: str = "fits") -> None:
     short = [trial for trial in trials if trial.shortfall is not None]
     if not short:
         return
-    svm, figures = short[0].candidate, np.concatenate([trial.shortfall for trial in short])
+    svm = short[0].candidate
+    figures = np.concatenate([trial.shortfall for trial in short])
     if status_of(figures) != "max_iter":
         warn_if_short(np.append(figures, np.zeros(len(trials) - len(short), figures.dtype)), svm.tol, noun)
         return

@@ -109,7 +109,9 @@ def cross_val_score(given: Any) -> Floats | None:
 
 @_fast_path
 def cross_val_predict(given: Any) -> np.ndarray | None:
-    estimator, y, method = given.estimator, given.y, given.method
+    estimator = given.estimator
+    y = given.y
+    method = given.method
     if not (isinstance(method, str) and method in METHODS and hasattr(estimator, method)):
         return None
     given.cv = list(given.cv.split(given.X, y, groups=given.groups))  # a random splitter is asked only once
@@ -166,7 +168,8 @@ def _splits_of_permuted(given: Any, y: Any, folds_by_rank: dict[bytes, Indices])
     """
     if type(given.cv) is not StratifiedKFold or given.cv.shuffle:
         return given.cv.split(given.X, y, groups=given.groups)
-    ranked, folds = np.asarray(y).argsort(kind="stable"), np.empty(len(y), np.intp)
+    ranked = np.asarray(y).argsort(kind="stable")
+    folds = np.empty(len(y), np.intp)
     labels = np.asarray(y)[ranked]
     appearance = ranked[np.append(True, labels[1:] != labels[:-1])].argsort().tobytes()
     if appearance not in folds_by_rank:

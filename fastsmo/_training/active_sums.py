@@ -45,7 +45,8 @@ class ActiveSums:
         self._set_limits(slice(None))
 
     def _set_limits(self, places: Indices | slice) -> None:
-        problem, points = self.problem, self.points[places]
+        problem = self.problem
+        points = self.points[places]
         beta, target, lower, upper = (
             values.reshape(self.beta.shape)[:, points]
             for values in (self.beta, problem.target, problem.lower, problem.upper)
@@ -77,7 +78,8 @@ class ActiveSums:
 
     def shrink(self, stays: np.ndarray) -> None:
         """Keep the places where `stays` is true."""
-        kept, left = np.flatnonzero(stays), np.flatnonzero(~stays)
+        kept = np.flatnonzero(stays)
+        left = np.flatnonzero(~stays)
         stayed = self.points[kept]
         self.generations.append(Generation(self.points[left], self.sums[left], stayed, self.beta[:, stayed].sum(0)))
         self.points = stayed
@@ -103,8 +105,10 @@ class ActiveSums:
 
         β is scaled with its bounds, unless none of them holds it back.
         """
-        beta, old = self.beta.reshape(-1), self.problem
-        at_lower, at_upper = beta == old.lower, beta == old.upper
+        beta = self.beta.reshape(-1)
+        old = self.problem
+        at_lower = beta == old.lower
+        at_upper = beta == old.upper
         if ratio < 1 or old.totals.any() or beta[at_lower | at_upper].any():
             scaled = np.clip(beta * ratio, problem.lower, problem.upper)
             beta[:] = np.select([at_lower, at_upper], [problem.lower, problem.upper], scaled)

@@ -59,7 +59,8 @@ class Judge(ABC):
         self.hardware = hardware
         self.n_rows = len(held.places)
         n_outputs = len(original.intercept)
-        step, peaks = BLOCK_VALUES // n_outputs + 1, _peaks(original, held, hardware.team)
+        step = BLOCK_VALUES // n_outputs + 1
+        peaks = _peaks(original, held, hardware.team)
         classes = original.counts.cumsum().searchsorted(held.places, "right")
         outputs = pair_of_coefficient(len(original.counts))[classes]
         self.blocks = [
@@ -82,7 +83,8 @@ class Judge(ABC):
             if peaks.any():
                 terms = peaks.reshape(-1, 2)
                 shares = np.linalg.lstsq(terms, (expected[places] - found[places]).ravel(), rcond=None)[0]
-                whole, expected = peaks[:, :, 0], expected.copy()
+                whole = peaks[:, :, 0]
+                expected = expected.copy()
                 expected[places] -= np.clip(peaks @ shares, np.minimum(whole, 0), np.maximum(whole, 0))
             yield expected, found
 
@@ -92,14 +94,17 @@ def _peaks(original: Model, held: HeldOut, team: Team) -> Floats:
 
     Neighbours flatten a low peak more than a high one, so the second figure has that part's share squared.
     """
-    kernel, own = original.kernel, np.flatnonzero(held.places >= 0)
+    kernel = original.kernel
+    own = np.flatnonzero(held.places >= 0)
     peaks = np.zeros((len(held.places), len(original.coef), 2))
     others = np.setdiff1d(np.arange(len(original.support)), held.places)
     if not (len(own) and len(others) and kernel.semidefinite) or kernel.is_linear:
         return peaks
-    vectors, rows = original.vectors[others[:: max(len(others) // SPANNING_VECTORS, 4)]], held.rows[own]
+    vectors = original.vectors[others[:: max(len(others) // SPANNING_VECTORS, 4)]]
+    rows = held.rows[own]
     values = kernel_values(kernel, vectors)
-    gram, products = values.sums(vectors, team), values.sums(rows, team)
+    gram = values.sums(vectors, team)
+    products = values.sums(rows, team)
     np.fill_diagonal(gram, gram.diagonal() * (1 + JITTER) + np.finfo(float).tiny)
     spanned = np.square(solve_triangular(cholesky(gram, lower=True), products, lower=True)).sum(axis=0)
     lengths = kernel.diagonal(Rows(rows, None, OVERLAPS[kernel.overlap], team).norms)
@@ -114,7 +119,8 @@ class ValueJudge(Judge):
 
     def verdict(self, model: Model) -> Verdict:
         ((expected, found),) = self._compared(model)
-        squares, variance = np.square(found - expected), expected.var()
+        squares = np.square(found - expected)
+        variance = expected.var()
         if not variance:
             return Verdict(1.0, 0.0) if not squares.any() else Verdict(0.0, math.inf)
         cautious = squares.mean() + CAUTION * squares.std() / math.sqrt(self.n_rows)
@@ -136,10 +142,12 @@ class LabelJudge(Judge):
         self.magnification = np.clip(WANTED_CHANGES / (2 * allowed * self.n_rows), 1, MOST_MAGNIFICATION)
 
     def verdict(self, model: Model) -> Verdict:
-        n_labels, magnified = max(len(model.counts), 2), 0
+        n_labels = max(len(model.counts), 2)
+        magnified = 0
         rows, changed = np.zeros((2, n_labels))
         for expected, found in self._compared(model):
-            labels, errors = self.label(expected), self.magnification * (found - expected)
+            labels = self.label(expected)
+            errors = self.magnification * (found - expected)
             rows += np.bincount(labels, minlength=n_labels)
             changed += np.bincount(labels[self.label(found) != labels], minlength=n_labels)
             magnified += sum(int((self.label(expected + sign * errors) != labels).sum()) for sign in (1, -1))

@@ -35,7 +35,8 @@ def train_crammer_singer(
     if objective.n_outputs == 1:
         return _as_hinge(data, objective, Cs, settings, start, keep_duals)
     assert objective.class_weights is not None
-    X, labels = used_columns(data), np.ascontiguousarray(objective.targets, np.intp)
+    X = used_columns(data)
+    labels = np.ascontiguousarray(objective.targets, np.intp)
     costs = objective.weights * objective.class_weights[labels]
     duals = np.zeros((objective.n_outputs, len(labels))) if start is None else start
     path = []
@@ -43,7 +44,8 @@ def train_crammer_singer(
         problem = JointProblem(X, objective.rows, labels, C * costs, objective.n_outputs, objective.scaling)
         answer = _solve(problem, np.ascontiguousarray(C * duals.T), data.rows.norms[objective.rows], settings)
         duals = answer.beta.T / C
-        coef, intercept = model_weights(answer.w, data), objective.scaling * answer.w[:, -1]
+        coef = model_weights(answer.w, data)
+        intercept = objective.scaling * answer.w[:, -1]
         path.append(Planes(coef, intercept, answer.figures, duals if keep_duals else None, settings.tol))
     return path
 
@@ -65,7 +67,9 @@ def _solve(problem: JointProblem, beta: Floats, norms: Floats, settings: Setting
     if not beta[np.arange(len(beta)), problem.labels].sum() >= np.square(w).sum() / 2:  # a start worse than none
         beta[:] = w[:] = 0
 
-    goal, passes, allowed = DESCENT_GOAL * settings.tol, 0, DESCENT_SHARE * settings.max_rounds
+    goal = DESCENT_GOAL * settings.tol
+    passes = 0
+    allowed = DESCENT_SHARE * settings.max_rounds
     rows = problem.X, problem.rows, problem.labels, problem.costs, norms, problem.scaling
     patience = IDLE_PASSES if w.size <= FACTORED else IDLE_PASSES_IF_WIDE
     while True:

@@ -25,7 +25,8 @@ from fastsmo._training.subsets import Subset, Subsets, judge, judging_cycles, na
 
 CYCLES_PER_SECOND = 2e9  # on one thread, for guesses that are made with no clock
 # None is made if a guess at the whole fit is under this many seconds, or this share of the time left.
-QUICK_SECONDS, QUICK_SHARE = 0.05, 1 / 30
+QUICK_SECONDS = 0.05
+QUICK_SHARE = 1 / 30
 EASY_BOUND = 10  # past this C × max K, the guess grows with C
 FIRST_SHARE = 1 / 64  # of the rows, within these limits:
 FIRST_ROWS = 64, 256
@@ -44,7 +45,8 @@ WORTH_ANOTHER = 1.15  # times the rows
 # ---- After the deadline, a fit has as long again ----
 
 # Of max_time: the first part is for a certificate, or for a subset that is late. The rest is for a smaller subset.
-LATE_SHARE, RETRY_SHARE = 0.25, 0.75
+LATE_SHARE = 0.25
+RETRY_SHARE = 0.75
 # Of target'β. With a duality gap under this, a search that was cut short predicts as well as a fit on half the rows.
 SMALL_GAP = 0.1
 
@@ -124,7 +126,8 @@ class SubsetFits:
 
     def grow(self) -> bool:
         """Until time allows no larger subset. Returns True, and stops there, if all the rows are worth trying."""
-        forecast, n_rows = self.forecast, len(self.samples.rows)
+        forecast = self.forecast
+        n_rows = len(self.samples.rows)
         first = self.subsets.draw(_first_rows(self.samples))  # this orders all the rows, so the clock is read after it
         is_retry = forecast.too_large is not None
         most_rows = (n_rows if forecast.too_large is None else forecast.too_large.rows) / WORTH_ANOTHER
@@ -138,7 +141,8 @@ class SubsetFits:
             now = clock()
             latest = forecast.timings[-1]
             left = 0 if is_retry else self.settings.deadline - now
-            likely, least = forecast.seconds_for(n_rows), forecast.seconds_for(n_rows, rise=0)
+            likely = forecast.seconds_for(n_rows)
+            least = forecast.seconds_for(n_rows, rise=0)
             if AMPLE * likely < left:
                 return True
             pilot = forecast.rows_in(min(PILOT_OF_WHOLE * least, PILOT_OF_TIME * (end - now)))
@@ -169,7 +173,8 @@ class SubsetFits:
 
     def _times(self, now: float, is_retry: bool) -> tuple[float, float]:
         """When the subsets should end, and when one that is late is cut short."""
-        deadline, max_time = self.settings.deadline, self.settings.max_time
+        deadline = self.settings.deadline
+        max_time = self.settings.max_time
         if max_time == math.inf:  # the deadline is shared with other fits
             return deadline, max(deadline, now)
         end = max(deadline, now + RETRY_SHARE * max_time)  # whatever took the time so far

@@ -72,7 +72,9 @@ def _solve_large(gram: RemoteGram, path: Problems, settings: Settings, team: Tea
         return solve_batch(gram, path, settings, team)
     Cs = np.ones(1) if path.Cs is None else path.Cs[0]
     product = RunningProduct(gram, team, settings.last_call)
-    betas, figures, work = [], [], []
+    betas = []
+    figures = []
+    work = []
     for step in range(len(Cs)):
         started = clock()
         problem = path.single(0, step).at_first_C()

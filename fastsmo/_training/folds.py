@@ -40,8 +40,10 @@ class Folds:
         return len(self.Cs)
 
     def samples(self, first: int, last: int) -> Samples:
-        span, starts = slice(self.starts[first], self.starts[last]), self.starts[first : last + 1] - self.starts[first]
-        targets, gammas = (None if self.targets is None else self.targets[span]), self.gammas
+        span = slice(self.starts[first], self.starts[last])
+        starts = self.starts[first : last + 1] - self.starts[first]
+        targets = None if self.targets is None else self.targets[span]
+        gammas = self.gammas
         gammas = None if gammas is None else gammas[first:last]
         return Samples.gather(starts, self.rows[span], self.weights[span], targets, self.n_classes, gammas)
 
@@ -140,7 +142,8 @@ def _seeds(data: Data, formulation: Formulation, folds: Folds, settings: Setting
     for first, solutions in train_folds(data, formulation, parts, settings):
         if isinstance(solutions, ValueError):  # these folds start cold, and meet the error if it is theirs too
             continue
-        samples, own_groups = solutions.samples, groups[first : first + len(solutions.samples)]
+        samples = solutions.samples
+        own_groups = groups[first : first + len(solutions.samples)]
         seeds[own_groups.repeat(np.diff(samples.starts)), :, samples.rows] = (solutions.coef[0] / samples.weights).T
         seeds[own_groups[~_are_well_determined(solutions)]] = 0
     return seeds
@@ -173,7 +176,8 @@ def _common_part(folds: Folds, group: int, n_rows: int) -> tuple[Indices, Floats
 
 def _are_well_determined(solutions: Solutions) -> np.ndarray:
     """By fit: whether its outputs vary by far more than tol. If not, their order depends on the start."""
-    n_fits, n_rows = len(solutions.samples), solutions.data.n_rows
+    n_fits = len(solutions.samples)
+    n_rows = solutions.data.n_rows
     rows = np.arange(0, n_rows, n_rows // 32 + 1)
     outputs = solutions.held_out(np.tile(rows, n_fits), len(rows) * np.arange(n_fits + 1))[0]
     spreads = outputs.reshape(-1, n_fits, len(rows)).std(axis=2).T

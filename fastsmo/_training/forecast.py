@@ -40,7 +40,8 @@ class Forecast:
         return latest.rows * (max(seconds, 0) / latest.seconds) ** (1 / self._power(RISE))
 
     def _power(self, rise: float) -> float:
-        latest, power = self.timings[-1], USUAL_POWER
+        latest = self.timings[-1]
+        power = USUAL_POWER
         if len(self.timings) > 1:
             far = [timing for timing in self.timings if BASELINE * timing.rows <= latest.rows]
             seen = _power_between(far[-1] if far else self.timings[0], latest)

@@ -40,7 +40,8 @@ def _totals(batch: Batch, share: float) -> Floats:
 class CSvc(Formulation):
     """β = αy lies between 0 and y·C."""
 
-    svm_type, has_classes = "c_svc", True
+    svm_type = "c_svc"
+    has_classes = True
 
     def check(self, samples: Samples) -> None:
         if (np.count_nonzero(samples.counts, axis=1) < 2).any():
@@ -50,7 +51,8 @@ class CSvc(Formulation):
             )
 
     def problems(self, batch: Batch) -> Problems:
-        reach, totals = batch.targets * batch.weights, np.zeros((len(batch.starts) - 1, 1))
+        reach = batch.targets * batch.weights
+        totals = np.zeros((len(batch.starts) - 1, 1))
         return Problems(batch.starts, batch.rows, batch.targets, np.minimum(reach, 0), np.maximum(reach, 0), totals)
 
 
@@ -59,7 +61,8 @@ class NuSvc(CSvc):
     """Each class's α sums to ν/2 of the total weight. The answer has yet to be divided by its margin."""
 
     nu: float
-    svm_type, has_cost = "nu_svc", False
+    svm_type = "nu_svc"
+    has_cost = False
 
     def check(self, samples: Samples) -> None:
         super().check(samples)
@@ -98,7 +101,9 @@ class EpsilonSvr(Formulation):
         return _regression_tols(tol, samples, self.epsilon)
 
     def problems(self, batch: Batch) -> Problems:
-        y, weights, zeros = batch.targets, batch.weights, np.zeros(len(batch.rows))
+        y = batch.targets
+        weights = batch.weights
+        zeros = np.zeros(len(batch.rows))
         shell = Problems(batch.starts, batch.rows, y, zeros, zeros, np.zeros((len(batch.starts) - 1, 1)))
         target = shell.sided(y - self.epsilon, y + self.epsilon)
         return replace(shell, target=target, lower=shell.sided(zeros, -weights), upper=shell.sided(weights, zeros))
@@ -115,7 +120,8 @@ class NuSvr(Formulation):
         return _regression_tols(tol, samples, 0.0)
 
     def problems(self, batch: Batch) -> Problems:
-        closed, zeros = EpsilonSvr(0).problems(batch), np.zeros(len(batch.rows), np.uint8)
+        closed = EpsilonSvr(0).problems(batch)
+        zeros = np.zeros(len(batch.rows), np.uint8)
         return replace(closed, totals=_totals(batch, self.nu / 2) * [1, -1], group=closed.sided(zeros, zeros + 1))  # type: ignore[arg-type]
 
 
@@ -129,7 +135,9 @@ class OneClass(Formulation):
     """α sums to ν of the total weight."""
 
     nu: float
-    svm_type, has_cost, zero_sum = "one_class", False, False
+    svm_type = "one_class"
+    has_cost = False
+    zero_sum = False
 
     def tols(self, tol: float, data: Data, samples: Samples) -> Floats:
         tols = np.empty(len(samples))

@@ -64,7 +64,8 @@ def refuse_shared_points(data: Data, samples: Samples) -> None:
     if data.duplicates is None:
         return
     for fit in range(len(samples)):
-        rows, labels = samples.rows[samples.members_of(fit)], np.arange(samples.n_classes).repeat(samples.counts[fit])
+        rows = samples.rows[samples.members_of(fit)]
+        labels = np.arange(samples.n_classes).repeat(samples.counts[fit])
         _, firsts, groups = np.unique(data.duplicates[rows], return_index=True, return_inverse=True)
         for later in np.flatnonzero(labels != labels[firsts[groups]])[:1]:
             pair = np.sort(rows[[firsts[groups[later]], later]])
@@ -75,17 +76,20 @@ def solve_hard(
     data: Data, gram: Gram, problems: Problems, gamma: float | None, settings: Settings
 ) -> tuple[Floats, Figures, Figures]:
     """solve_batch for classification or regression with infinite bounds. Raises where there is no answer."""
-    team, diagonal = settings.team(), data.diagonal(gamma)
+    team = settings.team()
+    diagonal = data.diagonal(gamma)
     touching = TOUCHING**2 * squared_width(data, gram, gamma, problems.rows)
     beta, figures, work = solve_batch(gram, replace(problems, flat=SEARCH_MARGIN**2 * touching / 4), settings, team)
     if figures["curved_down"].any():
         raise _negative_curvature()
 
     for k in np.flatnonzero(np.isin(figures["status"][0], (STALLED, UNBOUNDED))).tolist():
-        problem, regression = problems.single(k), problems.sides == 2
+        problem = problems.single(k)
+        regression = problems.sides == 2
         net = problem.net(beta[0, problems.variables_of(k)])
         kept = np.abs(net) > 1e-11 * np.abs(net).max()  # the rest is left over from before β took off
-        rows, weights = problem.rows[kept], net[kept]
+        rows = problem.rows[kept]
+        weights = net[kept]
         weights /= np.where(weights > 0, weights[weights > 0].sum(), -weights[weights < 0].sum())
         distance = weights @ multiply(gram, rows, rows, weights, team, "extended")[0]  # squared, between the means
         if distance < -1e-9 * np.abs(diagonal[rows]).max(initial=0) - touching:
@@ -112,7 +116,8 @@ def _has_answer_when_scaled(data: Data, problem: Problems, settings: Settings) -
     scales = np.exp2(-np.frexp(ranges)[1].astype(float))  # powers of two change no digits
     X = as_matrix(X @ sp.diags(scales) if sp.issparse(X) else X * scales)
     local = replace(settings, callback=None, tick=None, device="cpu")
-    gram, rows = FeatureData(X, data.kernel, local, True).gram(), np.arange(len(problem.rows))
+    gram = FeatureData(X, data.kernel, local, True).gram()
+    rows = np.arange(len(problem.rows))
     flat = (SEARCH_MARGIN * TOUCHING * gram.largest) ** 2 / 4
     return solve_batch(gram, replace(problem, rows=rows, flat=flat), local, local.team())[1]["status"][0, 0] == OPTIMAL
 

@@ -49,7 +49,8 @@ class JointProblem:
     def weights_of(self, high: Floats, low: Floats | None, settings: Settings) -> tuple[Floats, Floats]:
         """[class, feature]: X'β for β = high + low, and a bound on each entry's error."""
         values, errors = np.empty((2, self.n_classes, self.X.shape[1] + 1))
-        constant, points = np.full((len(high), 1), float(self.scaling)), np.arange(len(high))
+        constant = np.full((len(high), 1), float(self.scaling))
+        points = np.arange(len(high))
         for k in range(self.n_classes):
             witness = high[:, k], None if low is None else low[:, k], settings
             values[k, :-1], errors[k, :-1] = exact_products(self.X, self.rows, *witness)
@@ -58,12 +59,17 @@ class JointProblem:
 
     def outputs(self, w: Floats) -> tuple[Floats, Floats, Floats]:
         """[row, class]: the outputs and their error bounds. And by row, a bound on its length."""
-        X, weights, intercepts = self.X, w[:, :-1].T, self.scaling * w[:, -1]
+        X = self.X
+        weights = w[:, :-1].T
+        intercepts = self.scaling * w[:, -1]
         sizing = np.column_stack([np.abs(weights), np.ones(len(weights))])
         if sp.issparse(X):
-            values, sizes, terms = X @ weights, abs(X) @ sizing, np.diff(X.indptr)[self.rows, None]
+            values = X @ weights
+            sizes = abs(X) @ sizing
+            terms = np.diff(X.indptr)[self.rows, None]
         else:
-            step, terms = BLOCK_VALUES // X.shape[1] + 1, X.shape[1]
+            step = BLOCK_VALUES // X.shape[1] + 1
+            terms = X.shape[1]
             values = np.concatenate([X[first : first + step] @ weights for first in range(0, len(X), step)])
             sizes = np.concatenate([np.abs(X[first : first + step]) @ sizing for first in range(0, len(X), step)])
         errors = UNIT * (terms + 3) * (sizes[self.rows, :-1] + np.abs(intercepts))
@@ -71,7 +77,8 @@ class JointProblem:
 
     def judge(self, w: Floats, high: Floats, low: Floats | None, settings: Settings) -> JointAnswer:
         """w, with high + low as its witness. A `low` part must be zero wherever `high` is at a bound."""
-        targets, points = self.targets(), np.arange(len(high))
+        targets = self.targets()
+        points = np.arange(len(high))
         upper = targets * self.costs[:, None]
         # Each row's lowest variable is the furthest from its bound, so it takes up what the row's sum misses.
         low = np.zeros(high.shape) if low is None else low.copy()
@@ -107,7 +114,8 @@ class JointProblem:
 
 def _row_sums(high: Floats, low: Floats) -> Floats:
     """Of high + low, by compensated summation (Knuth's two-sum)."""
-    total, lost = np.zeros(len(high)), low.sum(axis=1)
+    total = np.zeros(len(high))
+    lost = low.sum(axis=1)
     for term in high.T:
         updated = total + term
         back = updated - total

@@ -39,7 +39,8 @@ def train_l1(
 ) -> list[Planes]:
     """As train_linear, but `start` comes from start_from_planes."""
     design = Design.of(data, objective)
-    n_outputs, n_rows = objective.n_outputs, len(objective.rows)
+    n_outputs = objective.n_outputs
+    n_rows = len(objective.rows)
     w = np.zeros((n_outputs, len(design.lengths))) if start is None else start * (design.lengths > 0)
     size = max(VALUES_AT_A_TIME // n_rows, settings.threads)
     path = []
@@ -84,7 +85,8 @@ class Design:
 
     @staticmethod
     def of(data: FeatureData, objective: Objective) -> "Design":
-        X, rows = used_columns(data), objective.rows
+        X = used_columns(data)
+        rows = objective.rows
         X = X if len(rows) == X.shape[0] and (np.diff(rows) == 1).all() else X[rows]
         constant = np.full((1, len(rows)), objective.scaling)
         if sp.issparse(X):
@@ -144,7 +146,8 @@ class Design:
     ) -> tuple[Figures, Floats]:
         slopes, slope_errors = self._slopes(high, low, settings)
         by_column = _judge_columns(w, slopes, slope_errors, settings.tol)
-        beta, hinges = high + low, np.maximum(1 - np.sign(reach) * outputs, 0)
+        beta = high + low
+        hinges = np.maximum(1 - np.sign(reach) * outputs, 0)
         figures = _judge_rows(beta, reach, outputs, errors, settings.tol)
         figures["status"] = figures["status"] if by_column["status"][0] == OPTIMAL else STALLED
         figures["violation"] = np.maximum(figures["violation"], by_column["violation"])
@@ -171,7 +174,9 @@ class Design:
 
     def _newton_step(self, w: Floats, reach: Floats, beta: Floats, settings: Settings) -> tuple[Floats, Floats]:
         """The least change in β that puts X'β right, and the change in w that it stands for, if that is known."""
-        low, step, signs = np.zeros(len(beta)), np.zeros(len(w)), np.sign(w)
+        low = np.zeros(len(beta))
+        step = np.zeros(len(w))
+        signs = np.sign(w)
         (rows,) = np.nonzero(beta)
         scales = np.sqrt(2 * np.abs(reach[rows]))
         for attempt in range(CORRECTIONS):

@@ -72,7 +72,8 @@ class Objective:
     def problems(self, outputs: range) -> Problems:
         """At C = 1."""
         targets, costs = map(np.concatenate, zip(*map(self.terms, outputs), strict=True))
-        starts, rows = len(self.rows) * np.arange(len(outputs) + 1), np.tile(self.rows, len(outputs))
+        starts = len(self.rows) * np.arange(len(outputs) + 1)
+        rows = np.tile(self.rows, len(outputs))
         ridge = 0.5 / np.where(costs > 0, costs, 1) if self.squared else None
         reach = np.where(costs > 0, np.inf, 0) if self.squared else costs
         lower, upper = -reach, reach
@@ -81,7 +82,8 @@ class Objective:
         one_sided = Problems(starts, rows, targets, lower, upper, np.zeros((len(outputs), 1)), None, False, ridge)
         if not self.epsilon:
             return one_sided
-        sided, zeros = one_sided.sided, np.zeros(len(rows))
+        sided = one_sided.sided
+        zeros = np.zeros(len(rows))
         target = sided(targets - self.epsilon, targets + self.epsilon)
         return replace(one_sided, target=target, lower=sided(zeros, lower), upper=sided(upper, zeros))
 
@@ -131,8 +133,11 @@ def train_linear(
     settings = replace(settings, tol=objective.tol(settings.tol))
     gram = LinearGram(data.rows, data.kernel, constant=objective.scaling**2)
     primal = PrimalSolver(data, objective.scaling)
-    shape, width = (len(Cs), objective.n_outputs), data.X.shape[1] if data.columns is None else len(data.columns)
-    coef, intercept, figures = np.zeros((*shape, width)), np.zeros(shape), np.zeros(shape, FIGURES)
+    shape = (len(Cs), objective.n_outputs)
+    width = data.X.shape[1] if data.columns is None else len(data.columns)
+    coef = np.zeros((*shape, width))
+    intercept = np.zeros(shape)
+    figures = np.zeros(shape, FIGURES)
     duals = np.empty((*shape, len(objective.rows))) if keep_duals else None
     for outputs in _batches(objective):
         span = slice(outputs.start, outputs.stop)

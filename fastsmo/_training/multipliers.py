@@ -28,9 +28,11 @@ GOAL = 0.25  # of tol
 MOST_STEPS = 60  # toward one minimum
 IDLE_MINIMA = 6  # at the largest σ, that do not halve the violation
 FACTORED = 1200  # a Hessian of up to this many weights is factored; a larger one has its diagonal as a preconditioner
-MOST_CG_STEPS, MOST_CG_STEPS_IF_FACTORED = 500, 30
+MOST_CG_STEPS = 500
+MOST_CG_STEPS_IF_FACTORED = 30
 CORRECTIONS = 3  # of a witness, each from the exact residual of the one before
-MAX_ITER, MAX_TIME = STATUSES.index("max_iter"), STATUSES.index("max_time")
+MAX_ITER = STATUSES.index("max_iter")
+MAX_TIME = STATUSES.index("max_time")
 
 
 def solve_by_multipliers(problem: JointProblem, start: JointAnswer, settings: Settings) -> JointAnswer:
@@ -38,7 +40,9 @@ def solve_by_multipliers(problem: JointProblem, start: JointAnswer, settings: Se
     zeros = problem.judge(0 * start.w, 0 * start.beta, None, settings)
     best = min(start, zeros, key=lambda answer: answer.objective)
     search = Search(problem, best, settings)
-    status, idle, lowest = STALLED, 0, math.inf
+    status = STALLED
+    idle = 0
+    lowest = math.inf
     while idle < IDLE_MINIMA and not best.is_optimal:
         rounds = search.rounds
         status = search.minimise()
@@ -67,8 +71,11 @@ class Search:
     """Arrays are [row, class] or [feature, class]."""
 
     def __init__(self, problem: JointProblem, start: JointAnswer, settings: Settings) -> None:
-        self.problem, self.settings, self.rounds = problem, settings, 0
-        X, constant = problem.X[problem.rows], np.full((len(problem.rows), 1), problem.scaling)
+        self.problem = problem
+        self.settings = settings
+        self.rounds = 0
+        X = problem.X[problem.rows]
+        constant = np.full((len(problem.rows), 1), problem.scaling)
         self.X = sp.hstack([X, constant], "csr", np.float64) if sp.issparse(X) else np.hstack([X, constant])
         self.targets = problem.targets()
         self.upper = self.targets * problem.costs[:, None]
@@ -104,7 +111,8 @@ class Search:
             self.rounds += 1
             gradient = self.w - self.X.T @ self.beta
             direction = -Hessian(self).solve(gradient, 0.05)
-            promise, change = -np.vdot(gradient, direction), self.X @ direction
+            promise = -np.vdot(gradient, direction)
+            change = self.X @ direction
             if not 0 < promise < math.inf:
                 break
             length = self._step_length(direction, change, promise)
@@ -119,12 +127,16 @@ class Search:
 
     def _step_length(self, direction: Floats, change: Floats, promise: float) -> float:
         """Near the root of the objective's slope, which is piecewise linear and rises from −promise."""
-        start, curvature = np.vdot(self.w, direction), np.vdot(direction, direction)
+        start = np.vdot(self.w, direction)
+        curvature = np.vdot(direction, direction)
 
         def slope(length: float) -> float:
             return float(start + length * curvature - np.vdot(self.duals_at(self.F - length * change), change))
 
-        low, high, at_low, at_high = 0.0, 1.0, -promise, slope(1)
+        low = 0.0
+        high = 1.0
+        at_low = -promise
+        at_high = slope(1)
         if at_high <= 0.1 * promise:
             return 1.0
         for attempt in range(60):
@@ -133,9 +145,11 @@ class Search:
             if abs(at_middle) <= 0.1 * promise:
                 return middle
             if at_middle < 0:
-                low, at_low = middle, at_middle
+                low = middle
+                at_low = at_middle
             else:
-                high, at_high = middle, at_middle
+                high = middle
+                at_high = at_middle
         return low
 
     def answer_if_below(self, objective: float) -> JointAnswer | None:
@@ -146,7 +160,9 @@ class Search:
 
     def certified(self) -> JointAnswer:
         """The witness takes the next Newton step and W does not, which leaves them only that step's length apart."""
-        problem, low, hessian = self.problem, np.zeros(self.beta.shape), Hessian(self)
+        problem = self.problem
+        low = np.zeros(self.beta.shape)
+        hessian = Hessian(self)
         answer = problem.judge(self.w.T, self.beta, None, self.settings)
         behind = np.zeros(self.w.shape)
         for _ in range(CORRECTIONS):
@@ -169,8 +185,11 @@ class Hessian:
         free = search.beta < search.upper
         counts = free.sum(axis=1)
         (self.rows,) = np.nonzero(counts > 1)
-        self.X, self.free, self.counts = search.X[self.rows], free[self.rows], counts[self.rows]
-        self.steps, self.settings = search.steps[self.rows], search.settings
+        self.X = search.X[self.rows]
+        self.free = free[self.rows]
+        self.counts = counts[self.rows]
+        self.steps = search.steps[self.rows]
+        self.settings = search.settings
         factored = self._factored() if search.w.size <= FACTORED else None
         self.precondition = factored or self._diagonal()
         self.most_steps = MOST_CG_STEPS_IF_FACTORED if factored else MOST_CG_STEPS
@@ -187,7 +206,8 @@ class Hessian:
 
     def _factored(self) -> Callable[[Floats], Floats] | None:
         """J is a sum over the pairs of a row's free classes."""
-        n_classes, width = self.free.shape[1], self.X.shape[1]
+        n_classes = self.free.shape[1]
+        width = self.X.shape[1]
         blocks = np.zeros((n_classes, width, n_classes, width))
         scales = np.sqrt(self.steps / self.counts)
         for first, second in itertools.combinations(range(n_classes), 2):
@@ -211,7 +231,8 @@ class Hessian:
 
     def solve(self, gradient: Floats, share: float) -> Floats:
         """Preconditioned conjugate gradients, until the residual is this share of the gradient."""
-        found, residual = np.zeros(gradient.shape), _centred(gradient)
+        found = np.zeros(gradient.shape)
+        residual = _centred(gradient)
         direction = self.precondition(residual)
         size = first_size = np.vdot(residual, direction)
         for _ in range(self.most_steps):
@@ -222,7 +243,8 @@ class Hessian:
             found += length * direction
             residual = _centred(residual - length * product)
             scaled = self.precondition(residual)
-            last_size, size = size, np.vdot(residual, scaled)
+            last_size = size
+            size = np.vdot(residual, scaled)
             direction = scaled + size / last_size * direction
         return found
 

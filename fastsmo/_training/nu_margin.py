@@ -26,9 +26,11 @@ STAGE = 100  # tol falls by at most this factor before the margin is measured ag
 ABOVE_NOISE, SMALLEST = 1e3, 1e-100  # a margin is this many times float64's rounding, and at least this
 # These are of the data's squared width times the mean weight. A margin r gives the model of C = 1/r, so one thinner
 # than LEAST would be slow to prove, and would fit noise. A ν of our own choosing needs a CLEAR one.
-LEAST, CLEAR = 1e-8, 1e-3
+LEAST = 1e-8
+CLEAR = 1e-3
 # With many free variables, the cost of a thin margin grows about as the cube of the rows, and so does the least margin.
-MANY_FREE, FEW_ROWS = 256, 400
+MANY_FREE = 256
+FEW_ROWS = 400
 NU_GROWTH, NU_STEP = 0.25, 0.05  # from one ν to the next that is tried: at most these shares of it, and of the largest
 
 BatchSolver = Callable[[Gram, Problems, Settings, Team], tuple[Floats, Figures, Figures]]  # like solve_batch
@@ -165,7 +167,8 @@ def _larger_nus(nu: float, largest: float) -> list[float]:
 
 def warn_of_changes(nus: Floats, nu: float) -> None:
     """`nus` is what MarginSearch.settle returns, for any number of problems."""
-    raised, lost = nus[nus > nu], np.count_nonzero(np.isnan(nus))
+    raised = nus[nus > nu]
+    lost = np.count_nonzero(np.isnan(nus))
     if len(raised):
         where = f" in {len(raised)} of {nus.size} class pairs" if nus.size > 1 else ""
         used = (

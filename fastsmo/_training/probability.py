@@ -27,8 +27,11 @@ def calibrate(whole: Solutions, class_weights: Floats, random: np.random.RandomS
 
     Class weights shape the inner models but not the sigmoids, which describe the data as it is.
     """
-    samples, n_classes, counts = whole.samples, whole.samples.n_classes, whole.samples.counts[0]
-    labels, as_given = np.arange(n_classes).repeat(counts), samples.positions.argsort()
+    samples = whole.samples
+    n_classes = whole.samples.n_classes
+    counts = whole.samples.counts[0]
+    labels = np.arange(n_classes).repeat(counts)
+    as_given = samples.positions.argsort()
     weights, (first, second) = samples.weights / class_weights[labels], class_pairs(n_classes)
     if (whole.figures["status"] == MAX_TIME).any():
         sigmoids = _hurried_sigmoids(whole, labels, weights, random)
@@ -52,7 +55,8 @@ def _own_sigmoids(whole: Solutions, samples: Samples, weights: Floats) -> Floats
 
 def _hurried_sigmoids(whole: Solutions, labels: Indices, weights: Floats, random: np.random.RandomState) -> Floats:
     """With no time left for inner fits, or even for every row's output: from a few rows of each class."""
-    counts, shuffled = whole.samples.counts[0], random.permutation(len(labels))
+    counts = whole.samples.counts[0]
+    shuffled = random.permutation(len(labels))
     ranks = np.arange(len(labels)) - (counts.cumsum() - counts).repeat(counts)
     some = shuffled[labels[shuffled].argsort(kind="stable")][ranks < max(HURRIED_ROWS // len(counts), FOLDS)]
     scaled = keeping_balance(weights, labels, some)
@@ -62,7 +66,8 @@ def _hurried_sigmoids(whole: Solutions, labels: Indices, weights: Floats, random
 
 def _held_out_values(whole: Solutions, labels: Indices, folds: Indices) -> Floats:
     """[other class, member]: the outputs of each member's own pairs, from the fit that left it out."""
-    samples, n_classes = whole.samples, whole.samples.n_classes
+    samples = whole.samples
+    n_classes = whole.samples.n_classes
     values = np.empty((n_classes - 1, len(labels)))
 
     def record(solutions: Solutions, held: list[Indices]) -> None:
@@ -110,18 +115,21 @@ def _mean_outputs(solutions: Solutions) -> Floats:
 
 def _fit_sigmoids(samples: Samples, values: Floats, weights: Floats) -> Floats:
     """[A, B or standardised slope, pair]"""
-    sigmoids, counts = np.zeros((3, samples.n_outputs)), samples.counts[0].repeat(samples.counts[0])
+    sigmoids = np.zeros((3, samples.n_outputs))
+    counts = samples.counts[0].repeat(samples.counts[0])
     for batch in samples.batches():
         # Platt's targets stop short of 0 and 1, which keeps the slope finite where the classes are separated.
         smoothing = 1 / (counts[batch.members] + 2)
-        own, targets = values[batch.coef_rows, batch.members], np.where(batch.targets > 0, 1 - smoothing, smoothing)
+        own = values[batch.coef_rows, batch.members]
+        targets = np.where(batch.targets > 0, 1 - smoothing, smoothing)
         sigmoids[:, batch.outputs] = fit_sigmoids(own, targets, weights[batch.members], batch.starts)
     return sigmoids
 
 
 def fit_sigmoids(values: Floats, target: Floats, weights: Floats, starts: Indices) -> Floats:
     """Of greatest likelihood, for pairs laid end to end: damped Newton steps on all of them at once."""
-    n_pairs, pair = len(starts) - 1, np.arange(len(starts) - 1).repeat(np.diff(starts))
+    n_pairs = len(starts) - 1
+    pair = np.arange(len(starts) - 1).repeat(np.diff(starts))
     share = weights / weights.max()
     share /= np.add.reduceat(share, starts[:-1])[pair]
 
@@ -139,13 +147,18 @@ def fit_sigmoids(values: Floats, target: Floats, weights: Floats, starts: Indice
     f /= spread[pair]
 
     prior = mean(target).clip(1e-12, 1 - 1e-12)
-    slope, intercept = np.full(n_pairs, LEAST_SLOPE), np.log(prior / (1 - prior))
+    slope = np.full(n_pairs, LEAST_SLOPE)
+    intercept = np.log(prior / (1 - prior))
     current = loss(slope, intercept)
     for _ in range(100):
         p = expit(slope[pair] * f + intercept[pair])
-        error, curvature = p - target, p * (1 - p)
-        by_slope, by_intercept = mean(error * f), mean(error)
-        ss, sl, ll = mean(curvature * f * f) + 1e-12, mean(curvature * f), mean(curvature) + 1e-12
+        error = p - target
+        curvature = p * (1 - p)
+        by_slope = mean(error * f)
+        by_intercept = mean(error)
+        ss = mean(curvature * f * f) + 1e-12
+        sl = mean(curvature * f)
+        ll = mean(curvature) + 1e-12
         # The slope's step stops at its bound, and the intercept takes the best step given that one.
         slope_step = np.maximum((sl * by_intercept - ll * by_slope) / (ss * ll - sl * sl), LEAST_SLOPE - slope)
         intercept_step = -(by_intercept + sl * slope_step) / ll
@@ -159,5 +172,7 @@ def fit_sigmoids(values: Floats, target: Floats, weights: Floats, starts: Indice
             if not too_far.any():
                 break
             length[too_far] /= 2
-        slope, intercept, current = slope + length * slope_step, intercept + length * intercept_step, trial
+        slope = slope + length * slope_step
+        intercept = intercept + length * intercept_step
+        current = trial
     return np.array([-slope / spread, slope * centre / spread - intercept, slope])

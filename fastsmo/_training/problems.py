@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from fastsmo._checks.typing import Floats, Indices
 
 # Of the terms' total size: what a group's sum may miss by. Ours is restored before each certificate.
-OUR_BALANCE, FOREIGN_BALANCE = 1e-13, 1e-10
+OUR_BALANCE = 1e-13
+FOREIGN_BALANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Problems:
 
     def single(self, k: int, step: int = 0) -> "Problems":
         """Problem k alone, at one of its Cs, with no start."""
-        points, variables = slice(self.starts[k], self.starts[k + 1]), self.variables_of(k)
+        points = slice(self.starts[k], self.starts[k + 1])
+        variables = self.variables_of(k)
         return replace(
             self,
             starts=whole(self.rows[points]),
@@ -173,7 +175,8 @@ def sides_of(starts: Indices) -> tuple[Indices | slice, Indices | slice]:
     """Where each point's two variables stand."""
     if len(starts) == 2:
         return slice(0, starts[1]), slice(starts[1], None)
-    points, sizes = np.arange(starts[-1]), np.diff(starts)
+    points = np.arange(starts[-1])
+    sizes = np.diff(starts)
     return points + starts[:-1].repeat(sizes), points + starts[1:].repeat(sizes)
 
 

@@ -26,7 +26,8 @@ from fastsmo._model.predictors import Hardware
 RIDGE = 1e-9
 LEAST_PIVOT = 0.5  # the inverse of a matrix with a unit diagonal has none under 1, but for rounding
 BLOCK_VALUES = 1 << 20
-LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS = 768, 2048
+LEAST_BLOCK_ROWS = 768
+MOST_BLOCK_ROWS = 2048
 
 # Calls a function on each item, perhaps on several threads, and gives the results in order.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -97,7 +98,8 @@ class _Elimination:
     def remove(self, vector: int) -> None:
         if len(self.removed) == len(self.updates):
             self._apply_updates()
-        k, held = int(self.members.searchsorted(vector)), self.updates[: len(self.removed)]
+        k = int(self.members.searchsorted(vector))
+        held = self.updates[: len(self.removed)]
         column = np.concatenate([self.inverse[k, :k], self.inverse[k:, k]]) - held[:, k] @ held
         pivot = np.sqrt(max(column[k], LEAST_PIVOT))
         column /= pivot
@@ -113,7 +115,8 @@ class _Elimination:
 
     def _apply_updates(self) -> None:
         kept = np.delete(np.arange(len(self.members)), self.removed)
-        inverse, held = self.inverse.take(kept, axis=0).take(kept, axis=1), self.updates.take(kept, axis=1)
+        inverse = self.inverse.take(kept, axis=0).take(kept, axis=1)
+        held = self.updates.take(kept, axis=1)
         self.inverse = blas.dsyrk(-1.0, held.T, 1.0, inverse.T, overwrite_c=True).T
         self.members = self.members[kept]
         self.scales = self.scales[kept]
@@ -164,7 +167,8 @@ class ReducedSet:
     def add(self, new: Indices) -> None:
         """Make these rows vectors too."""
         self.chosen = np.append(self.chosen, new)
-        owners, kernel = self.labels[self.chosen], kernel_values(self.original.kernel, self.rows[self.chosen])
+        owners = self.labels[self.chosen]
+        kernel = kernel_values(self.original.kernel, self.rows[self.chosen])
         members = [np.flatnonzero((owners == first) | (owners == second)) for first, second in self.classes_of_pair]
         grams = [
             np.zeros((len(own) - len(pair.members), len(own))) for pair, own in zip(self.pairs, members, strict=True)
@@ -172,10 +176,12 @@ class ReducedSet:
         moments = [np.zeros(len(gram)) for gram in grams]
 
         def terms_of(block: slice) -> list[tuple[int, Floats, Floats, Floats]]:
-            values, terms = kernel.sums(self.rows[block], Team(1)), []
+            values = kernel.sums(self.rows[block], Team(1))
+            terms = []
             for other, output in enumerate(self.own_pairs[self.labels[block.start]]):
                 if len(grams[output]):
-                    design, roots = values if len(grams) == 1 else values[members[output]], self.roots[block, other]
+                    design = values if len(grams) == 1 else values[members[output]]
+                    roots = self.roots[block, other]
                     design *= roots
                     old, new = np.split(design, [len(self.pairs[output].members)])
                     terms.append((output, new @ old.T, new @ new.T, new @ (roots * self.targets[block, other])))
@@ -192,7 +198,8 @@ class ReducedSet:
     def pruned(self, step: float, least: int = 1) -> Iterator[Model]:
         """Models with a share `step` fewer vectors each time. Those go whose loss the others best make up for."""
         pairs = list(self.spread(_Elimination, self.pairs))
-        costs, size = np.zeros(len(self)), len(self)
+        costs = np.zeros(len(self))
+        size = len(self)
         for pair in pairs:
             costs[pair.members] += pair.costs()
         while size > least:
@@ -211,12 +218,14 @@ class ReducedSet:
         return self._model_of(self.pairs, np.arange(len(self)))
 
     def _model_of(self, pairs: Sequence[_Pair | _Elimination], kept: Indices) -> Model:
-        owners, original = self.labels[self.chosen], self.original
+        owners = self.labels[self.chosen]
+        original = self.original
         coef = np.zeros((len(original.coef), len(self)))
         for pair, (first, second) in zip(pairs, self.classes_of_pair, strict=True):
             coef[np.where(owners[pair.members] == first, max(second - 1, 0), first), pair.members] = pair.weights
         kept = kept[owners[kept].argsort(kind="stable")]
-        vectors, counts = self.rows[self.chosen[kept]], np.bincount(owners[kept], minlength=len(original.counts))
+        vectors = self.rows[self.chosen[kept]]
+        counts = np.bincount(owners[kept], minlength=len(original.counts))
         coef = coef.take(kept, axis=1)
         return Model(
             original.kernel, np.arange(len(kept)), vectors, counts, coef, original.intercept, original.n_features

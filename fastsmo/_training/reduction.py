@@ -26,8 +26,10 @@ LEAST_HELD, MOST_HELD, MOST_DRAWN = 1_000, 10_000, 30_000  # rows of X
 LEAST_FITTED, FITTED_FOR_EACH_VECTOR = 7_000, 0.6  # of the original; more rows gain little
 ROWS_FOR_EACH_IN_A_BUDGET = 6
 NEAR_QUANTILE = 0.04  # so many of the rows count as near the boundary
-FIRST_VECTORS, MOST_IN_A_PAIR = 32, 5_000
-LEAST_GROWTH, MOST_GROWTH = 1.1, 2
+FIRST_VECTORS = 32
+MOST_IN_A_PAIR = 5_000
+LEAST_GROWTH = 1.1
+MOST_GROWTH = 2
 SURPLUS = 1.6  # about the factor that pruning takes off, at no cost in agreement
 PRUNING_STEP = 0.12
 CLEAR_FAILURE = 1.2  # a smaller excess may be chance, so pruning goes on
@@ -42,7 +44,8 @@ def split_rows(model: Model, X: Matrix, wanted: int, random: np.random.RandomSta
     """
     n_rows, n_drawn = X.shape[0], min(2 * wanted, MOST_DRAWN)  # the rows that matter least are dropped later
     n_held = min(max(n_rows - n_drawn, n_rows // 4, min(n_rows // 2, LEAST_HELD)), MOST_HELD)
-    vectors, sample = model.vectors, X[random.permutation(n_rows)[: n_held + n_drawn]]
+    vectors = model.vectors
+    sample = X[random.permutation(n_rows)[: n_held + n_drawn]]
     if sp.issparse(sample) != sp.issparse(vectors):
         sample = sample.toarray() if sp.issparse(sample) else csr_matrix(sample)
     if not vectors.shape[0]:
@@ -58,7 +61,8 @@ def split_rows(model: Model, X: Matrix, wanted: int, random: np.random.RandomSta
 def _lone_matches(keys: Floats, others: Floats) -> Indices:
     """Where each key is among the others; or −1 unless both have it just once. New rows may meet a repeated one."""
     _, groups = np.unique(np.append(keys, others), return_inverse=True)
-    own, theirs = groups[: len(keys)], groups[len(keys) :]
+    own = groups[: len(keys)]
+    theirs = groups[len(keys) :]
     places = np.full(len(groups), -1)
     places[theirs] = np.arange(len(others))
     return np.where((np.bincount(own)[own] == 1) & (np.bincount(groups)[own] == 2), places[own], -1)
@@ -102,7 +106,8 @@ def empty_set(
         return np.column_stack([classes, np.take_along_axis(outputs.T, own_pairs[classes], axis=1)])
 
     table = model.decision(rows, hardware, class_and_own_outputs)
-    classes, targets = table[:, 0].astype(np.intp), table[:, 1:]
+    classes = table[:, 0].astype(np.intp)
+    targets = table[:, 1:]
     importance = _importance(targets) if has_labels else np.ones(targets.shape)
     chances = _chances(importance.max(axis=1), wanted)
     kept = np.flatnonzero(random.random(len(chances)) < chances)
@@ -138,7 +143,8 @@ class Search:
 
     def smallest(self, most: int) -> tuple[Model, Verdict] | None:
         """None if no model of at most so many vectors agrees."""
-        vectors, size = self.vectors, FIRST_VECTORS
+        vectors = self.vectors
+        size = FIRST_VECTORS
         while True:
             if not self._grow(min(size, int(SURPLUS * most))):
                 return None
@@ -151,13 +157,15 @@ class Search:
         for smaller in vectors.pruned(PRUNING_STEP):
             its_verdict = self._judge(smaller)
             if its_verdict.passes:
-                model, verdict = smaller, its_verdict
+                model = smaller
+                verdict = its_verdict
             elif its_verdict.excess > CLEAR_FAILURE:
                 break
         return (model, verdict) if len(model.support) <= most else None
 
     def best(self, budget: int) -> tuple[Model, Verdict]:
-        vectors, most = self.vectors, 2 * budget + FIRST_VECTORS
+        vectors = self.vectors
+        most = 2 * budget + FIRST_VECTORS
         while self._grow(min(max(FIRST_VECTORS, int(MOST_GROWTH * len(vectors))), most)):
             self._judge(vectors.model())
         model = vectors.model()

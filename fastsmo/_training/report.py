@@ -66,9 +66,12 @@ class KKTReport:
         against_rest: bool = False,
     ) -> None:
         """For the package's own use. The objectives can cost a pass over K, so they may come on demand."""
-        self.tol, self._conditions, self._objectives = tol, conditions, objectives
+        self.tol = tol
+        self._conditions = conditions
+        self._objectives = objectives
         self._classes = classes if classes is not None and len(classes) > 2 else None
-        self._against_rest, ok = against_rest, conditions["ok"]
+        self._against_rest = against_rest
+        ok = conditions["ok"]
         self.ok = bool(ok.all())
         self._worst = int(
             (conditions["violation"] if self.ok else np.where(ok, -np.inf, conditions["violation"])).argmax()
@@ -174,7 +177,8 @@ def conditions_of(figures: Figures) -> Columns:
 
 def objectives_of(figures: Figures, quadratic: Floats, least_margin: Floats | None = None) -> Columns:
     """`quadratic` is β'Kβ. A hard margin gives min y·f(x), by which (w, b) is divided to make it feasible."""
-    dual, gap = figures["linear"] - quadratic / 2, figures["gap"]
+    dual = figures["linear"] - quadratic / 2
+    gap = figures["gap"]
     primal = np.where(figures["plane"], figures["primal"], dual + gap)
     if least_margin is not None:
         penalty = np.where(figures["plane"], figures["primal"], quadratic / 2)

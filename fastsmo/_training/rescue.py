@@ -23,7 +23,9 @@ MANY_FREE, BOUND_WITH_MANY_FREE = 512, 1e4  # with so many free variables, a lar
 def _sums(
     gram: Gram, problem: Problems, net: Floats, settings: Settings, points: Indices | slice = slice(None)
 ) -> Floats:
-    ids, weights, team = problem.rows[net != 0], net[net != 0], settings.team()
+    ids = problem.rows[net != 0]
+    weights = net[net != 0]
+    team = settings.team()
     return multiply(gram, problem.rows[points], ids, weights, team)[0] + centring_shift(gram, ids, weights, team)
 
 
@@ -33,7 +35,8 @@ def _output_noise(figures: Figures) -> float:
 
 def estimate_intercepts(gram: Gram, problem: Problems, net: Floats, settings: Settings) -> list[float]:
     """Each group's b, from a sample of its points."""
-    intercepts, n_points = [], len(problem.rows)
+    intercepts = []
+    n_points = len(problem.rows)
     for group, total in enumerate(problem.totals[0]):
         own = np.arange(len(problem.target)) if problem.group is None else np.flatnonzero(problem.group == group)
         some = own[:: len(own) // SAMPLED_POINTS + 1]
@@ -56,7 +59,8 @@ def rescue(gram: Gram, problem: Problems, net: Floats, intercept: float, figures
         error = NOISE_MARGIN * (noise + np.finfo(float).eps * abs(intercept))
         return float(np.maximum(plain.upper * (excess + error), plain.lower * (excess - error)).clip(0).sum())
 
-    noise, constant = _output_noise(figures[0]), best_intercept(plain.target, plain.lower, plain.upper)
+    noise = _output_noise(figures[0])
+    constant = best_intercept(plain.target, plain.lower, plain.upper)
     candidates = [(loss(net, intercept, noise), net, intercept), (loss(0 * net, constant, 0), 0 * net, constant)]
     widths = plain.upper - plain.lower
     if candidates[0][0] < candidates[1][0] and noise * widths.sum() < WORTH_ANOTHER_FIT * candidates[1][0]:
@@ -84,13 +88,18 @@ def rescue(gram: Gram, problem: Problems, net: Floats, intercept: float, figures
         )
         (judged,) = solve_batch(gram, claim, unhurried, settings.team())[1]
         judged["status"], judged["steps"], judged["noise"] = STALLED, figures["steps"], figures["noise"]
-        net[:], figures[:] = best, judged
+        net[:] = best
+        figures[:] = judged
     return intercept
 
 
-def rescue_nu(gram: Gram, problem: Problems, net: Floats, intercept: float, figures: Figures, settings: Settings) -> float:
+def rescue_nu(
+    gram: Gram, problem: Problems, net: Floats, intercept: float, figures: Figures, settings: Settings
+) -> float:
     """A stalled ν-SVC's intercept: infinite, if always answering with one class would make fewer errors."""
     reach = problem.upper + problem.lower
-    wrong = np.sign(reach) * (_sums(gram, problem, net, settings) + intercept) <= NOISE_MARGIN * _output_noise(figures[0])
+    wrong = np.sign(reach) * (_sums(gram, problem, net, settings) + intercept) <= NOISE_MARGIN * _output_noise(
+        figures[0]
+    )
     first, second = problem.upper.sum(), -problem.lower.sum()
     return intercept if np.abs(reach)[wrong].sum() <= min(first, second) else math.copysign(math.inf, first - second)

@@ -49,7 +49,8 @@ class Samples:
         gammas: Floats | None = None,
     ) -> "Samples":
         """From each fit's rows, laid end to end. With `n_classes`, the targets are indices of classes."""
-        n_fits, width = len(starts) - 1, n_classes or 1
+        n_fits = len(starts) - 1
+        width = n_classes or 1
         keys = 0 if n_classes is None or targets is None else targets
         if n_fits > 1:
             keys = keys + np.arange(0, n_fits * width, width).repeat(np.diff(starts))
@@ -101,16 +102,19 @@ class Samples:
             targets = (
                 np.tile([1.0, -1.0], len(self)).repeat(self.counts.ravel()) if self.n_classes == 2 else self.targets
             )
-            fits, values = np.arange(len(self)), np.empty(0) if targets is None else targets
+            fits = np.arange(len(self))
+            values = np.empty(0) if targets is None else targets
             yield Batch(fits, 0 * fits, self.starts, slice(None), 0, self.rows, self.weights, values)
             return
         first, second = class_pairs(self.n_classes)
-        counts, class_ends = self.counts.ravel(), self.counts.cumsum()
+        counts = self.counts.ravel()
+        class_ends = self.counts.cumsum()
         all_fits, all_pairs = (self.counts[:, first] * self.counts[:, second]).nonzero()
         # Enough pairs to keep many threads busy, even when each pair is large.
         size = max(POINTS_PER_BATCH * self.counts.size // (2 * len(self.rows)), min(self.n_classes // 2, 16), len(self))
         for begin in range(0, len(all_fits), size):
-            fits, pairs = all_fits[begin : begin + size], all_pairs[begin : begin + size]
+            fits = all_fits[begin : begin + size]
+            pairs = all_pairs[begin : begin + size]
             cells, coef_rows = np.empty((2, len(pairs), 2), np.intp)
             cells[:, 0], cells[:, 1] = coef_rows[:, 1], coef_rows[:, 0] = first[pairs], second[pairs]
             coef_rows[:, 0] -= 1

@@ -33,7 +33,10 @@ class Trained:
     subset_size: int | None = None
 
     def report(self, classes: np.ndarray | None = None) -> KKTReport:
-        model, figures, margins, threads = self.model, self.figures, self.margins, self.threads
+        model = self.model
+        figures = self.figures
+        margins = self.margins
+        threads = self.threads
         least_margin = 1 - figures["outward"] if self.hard_margin else None
 
         def objectives() -> Columns:
@@ -67,7 +70,8 @@ class Solutions:
 
     def trained(self, fit: int = 0, step: int = 0, pool: tuple[Pool, Indices] | None = None) -> Trained:
         """`pool` is what the method of that name returns, if the model is to share its support vectors."""
-        samples, members = self.samples, self.samples.members_of(fit)
+        samples = self.samples
+        members = self.samples.members_of(fit)
         coef = self.coef[step, :, members]
         used = coef.any(axis=0)
         first, last = samples.given_starts[fit : fit + 2]
@@ -106,7 +110,8 @@ class Solutions:
         If each fit's queries are sorted by class, with these counts, they get only their own class's pairs,
         in the layout of `coef`.
         """
-        samples, ends = self.samples, None if counts is None else counts.cumsum(axis=1)
+        samples = self.samples
+        ends = None if counts is None else counts.cumsum(axis=1)
         gram = self.data.gram(samples.gamma_of(0))
         arguments = samples.rows, samples.starts, samples.counts.cumsum(axis=1), queries, starts, ends, samples.gammas
         outputs = held_out_sums(gram, self.coef, *arguments, self.settings.team())
@@ -136,7 +141,9 @@ class Solutions:
     def of_fit(self, fit: int, step: int | None = None) -> "Solutions":
         """One fit alone, at every step or at one."""
         steps = slice(None) if step is None else slice(step, step + 1)
-        samples, members, one = self.samples, self.samples.members_of(fit), slice(fit, fit + 1)
+        samples = self.samples
+        members = self.samples.members_of(fit)
+        one = slice(fit, fit + 1)
         first, last = samples.given_starts[fit : fit + 2]
         alone = Samples(
             np.array([0, members.stop - members.start]),

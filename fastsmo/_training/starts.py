@@ -37,17 +37,20 @@ def train_alone(data: Data, formulation: Formulation, samples: Samples, settings
         return train(data, formulation, samples, settings, C)
 
     # gamma="scale" is a sum, whose last bits depend on the order of the rows.
-    kernel, store = data.kernel, data.store
+    kernel = data.kernel
+    store = data.store
     family = len(samples.rows), kernel.name, float(f"{kernel.gamma:.9g}"), kernel.degree, kernel.coef0, formulation
     keys = cache(lambda: _member_keys(data, samples))
-    start, last = None, store.answer(family) and store.answer((family, int(keys().sum())))
+    start = None
+    last = store.answer(family) and store.answer((family, int(keys().sum())))
     if last and LOWEST_RATIO <= C / last.C <= HIGHEST_RATIO:
         places = _match(last.keys, keys())
         start = np.zeros((len(last.coef), len(samples.rows)))
         start[:, places] = last.coef * (C / last.C)
     solutions = train(data, formulation, samples, settings, C, start)
 
-    coef, figures = solutions.coef[0], solutions.figures
+    coef = solutions.coef[0]
+    figures = solutions.figures
     is_hard = start is not None or figures["steps"].sum() > STEPS_WORTH_KEEPING * np.count_nonzero(coef)
     if is_hard and not figures["status"].any():
         used = coef.any(axis=0)
@@ -99,7 +102,8 @@ def _follow(wanted: Hashes, positions: Indices, hashes: Hashes) -> Indices:
 
 def _match(wanted: Hashes, hashes: Hashes) -> Indices:
     """A place among `hashes` for each, or -1. Equal ones get different places."""
-    order, own_order = hashes.argsort(kind="stable"), wanted.argsort(kind="stable")
+    order = hashes.argsort(kind="stable")
+    own_order = wanted.argsort(kind="stable")
     ascending = wanted[own_order]
     repeats = np.arange(len(wanted)) - np.searchsorted(ascending, ascending)
     ranks = np.searchsorted(hashes[order], ascending) + repeats

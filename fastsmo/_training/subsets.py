@@ -60,7 +60,8 @@ class Subsets:
 
     def draw(self, rows: float) -> Subset:
         """Of about this many rows."""
-        whole, share = self.whole, rows / self.total_importance
+        whole = self.whole
+        share = rows / self.total_importance
         members = np.flatnonzero(self.keys < share)
         labels = whole.counts[0].cumsum().searchsorted(members, side="right")
         weights = whole.weights[members] / self.importance[members].astype(np.float64).clip(max=max(1 / share, 1))
@@ -95,7 +96,8 @@ def narrow(data: Data, formulation: Formulation, samples: Samples, Cs: Floats) -
 
 def widen(found: Solutions, subset: Subset, data: Data, whole: Samples, settings: Settings) -> Solutions:
     """The same model, with no claim about the rows that it never saw."""
-    formulation, figures = found.formulation, found.figures.copy()
+    formulation = found.formulation
+    figures = found.figures.copy()
     # A one-class model's outputs grow with the total weight, and should have the units of a fit on every row.
     factor = 1.0 if formulation.zero_sum else 1 / subset.share
     coef = np.zeros((*found.coef.shape[:2], len(whole.rows)))
@@ -127,7 +129,8 @@ def widen(found: Solutions, subset: Subset, data: Data, whole: Samples, settings
 
 def _shifts(found: Solutions, samples: Samples, data: Data) -> Floats:
     """[step, output]: what the sums lose to this Data's centre, before any division by a margin."""
-    gram, team = data.gram(), data.settings.team()
+    gram = data.gram()
+    team = data.settings.team()
     shifts = np.zeros((len(found.coef), samples.n_outputs))
     for batch in samples.batches():
         coef = found.coef[:, batch.coef_rows, batch.members]
@@ -139,7 +142,8 @@ def _shifts(found: Solutions, samples: Samples, data: Data) -> Floats:
 
 def judging_cycles(found: Solutions) -> float:
     """Roughly what `judge` would take. Infinite for a model that is not a feasible β for the whole problem."""
-    formulation, samples = found.formulation, found.samples
+    formulation = found.formulation
+    samples = found.samples
     if not formulation.has_cost or isinstance(formulation, NuSvr) or found.planes or len(found.coef) > 1:
         return math.inf
     if isinstance(found.data, GivenData) and found.data.matrix is None:  # a function's cost is unknown
@@ -150,7 +154,8 @@ def judging_cycles(found: Solutions) -> float:
 
 def judge(found: Solutions, last_call: float) -> None:
     """Give each output of a widened model the gate's figures on every row, if they are found by then."""
-    samples, figures = found.samples, found.figures[0, 0]
+    samples = found.samples
+    figures = found.figures[0, 0]
     settings = replace(found.settings, tol=float(found.tols[0]), last_call=last_call, callback=None)
     gram = found.data.gram(samples.gamma_of(0))
     for batch in samples.batches():

@@ -38,13 +38,16 @@ def one_class_tol(tol: float, data: Data, gamma: float | None, rows: Indices, ma
     outputs, errors = multiply(data.gram(gamma), sample, stand_ins, shares, data.settings.team())
     # Measured from the stand-ins' own outputs, as under a narrow kernel all the others are nearly 0.
     centre = _quantile(outputs[::step], None, 0.5)
-    spread, rounding = _spread(outputs, None, centre), 8 * float(errors.max())
+    spread = _spread(outputs, None, centre)
+    rounding = 8 * float(errors.max())
     return scaled_tol(tol, spread, rounding / PROVABLE) if spread > rounding else tol
 
 
 def squared_width(data: Data, gram: Gram, gamma: float | None, rows: Indices) -> float:
     """The squared distance between two far-apart rows in feature space: at least a quarter of the largest."""
-    own, far, team = data.diagonal(gamma)[rows], 0, data.settings.team()
+    own = data.diagonal(gamma)[rows]
+    far = 0
+    team = data.settings.team()
     for _ in range(2):
         distances = own + own[far] - 2 * multiply(gram, rows, rows[[far]], np.ones(1), team)[0]
         far = int(distances.argmax())

@@ -63,7 +63,9 @@ def _train(
     gram = data.gram(samples.gamma_of(0), *lone)
 
     shape = Cs.shape[1], len(samples), samples.n_outputs
-    intercept, figures, work = np.zeros(shape), np.zeros(shape, FIGURES), []
+    intercept = np.zeros(shape)
+    figures = np.zeros(shape, FIGURES)
+    work = []
     coef = np.zeros((shape[0], max(samples.n_classes - 1, 1), len(samples.rows)))
     if not samples.counts.all():  # a class with no weight loses every vote, by its pairs' intercepts alone
         (first, second), present = class_pairs(samples.n_classes), np.sign(samples.counts)
@@ -93,13 +95,16 @@ def _train(
                 nus[step, batch.fits, batch.outputs] = search.settle(problems, beta[step], solved[step], formulation.nu)
         if settings.tick is not None:
             settings.tick(solved.size, np.nan_to_num(solved["violation"]).max())
-        net, intercepts = problems.net(beta), _intercepts(problems, solved)
+        net = problems.net(beta)
+        intercepts = _intercepts(problems, solved)
         for step, k in _unfinished(formulation, problems, net, solved):
-            own_gram, points = gram if gammas is None else data.gram(gammas[k]), slice(*problems.starts[k : k + 2])
+            own_gram = gram if gammas is None else data.gram(gammas[k])
+            points = slice(*problems.starts[k : k + 2])
             answer = net[step, points], solved[step, k : k + 1]
             intercepts[step, k] = _finish(solve, own_gram, formulation, problems.single(k, step), *answer, own_settings)
         coef[:, batch.coef_rows, batch.members] = net
-        intercept[:, batch.fits, batch.outputs], figures[:, batch.fits, batch.outputs] = intercepts, solved
+        intercept[:, batch.fits, batch.outputs] = intercepts
+        figures[:, batch.fits, batch.outputs] = solved
         work.append(spent)
 
     margins = None
@@ -186,7 +191,8 @@ def _settle_tube(
             return closed_tube(problem)
         if figures["status"][0] != OPTIMAL or sharper is None:
             break
-        further, steps = replace(settings, tol=sharper * settings.tol), figures["steps"].copy()
+        further = replace(settings, tol=sharper * settings.tol)
+        steps = figures["steps"].copy()
         beta, (figures[:],), _ = solve(gram, problem.starting_from(problem.split(net)), further, settings.team())
         figures["steps"] += steps
         net[:] = problem.net(beta[0])
@@ -210,7 +216,8 @@ def _close_tube(
     if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
         return False
     finish["steps"] += figures["steps"]
-    net[:], figures[:] = closed.net(beta[0]), finish
+    net[:] = closed.net(beta[0])
+    figures[:] = finish
     return True
 
 

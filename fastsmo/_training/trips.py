@@ -22,7 +22,7 @@ from fastsmo._training.problems import Problems, whole
 LOCAL_PER_ROOT = 20  # of the number of points
 MOST_LOCAL = 12_000
 KEPT_SHARE = 0.5  # at most so many of them are the last subproblem's free variables
-# A violator this far from the intercept toward the worst is as good as any. The very worst lie close together, so moving a
+# A violator this far from b toward the worst is as good as any. The very worst lie close together, so moving a
 # few of them satisfies the rest.
 BAD_ENOUGH = 0.05
 TRIP_GOAL = 0.1  # a subproblem is solved to this share of the violation
@@ -70,7 +70,8 @@ class TripSearch:
 
     def _solve_active(self) -> bool:
         """Make trips until the active points are as good as float32 can tell. False if it stops short of that."""
-        state, settings = self.state, self.settings
+        state = self.state
+        settings = self.settings
         patience = IDLE_TRIPS + 2 * len(state.points) // self.size
         lowest = math.inf
         idle_trips = 0
@@ -141,9 +142,13 @@ class TripSearch:
 
     def _solve(self, sides: Indices, places: Indices, tol: float) -> Floats:
         """These variables' best values while the rest stay. It solves for their change, whose sums start at zero."""
-        state, problem, settings = self.state, self.state.problem, self.settings
+        state = self.state
+        problem = self.state.problem
+        settings = self.settings
         variables = sides * state.beta.shape[1] + state.points[places]
-        beta, lower, upper = state.beta.reshape(-1)[variables], problem.lower[variables], problem.upper[variables]
+        beta = state.beta.reshape(-1)[variables]
+        lower = problem.lower[variables]
+        upper = problem.upper[variables]
         rows = state.rows[places]
         change = Problems(
             whole(rows),

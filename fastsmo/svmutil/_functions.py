@@ -128,7 +128,8 @@ def svm_predict(
     chosen = _predict_options(options)
     if chosen.probability and not record.has_probabilities:
         raise ValueError("Model does not support probability estimates: train it with -b 1.")
-    rows, truth = as_rows(x, not record.model.kernel.has_features), as_labels("y", y)
+    rows = as_rows(x, not record.model.kernel.has_features)
+    truth = as_labels("y", y)
     truth = truth if len(truth) else np.zeros(rows.shape[0])
     require_same_length(len(truth), rows.shape[0])
     X = samples_for(record, Table(rows, truth[:, None]))

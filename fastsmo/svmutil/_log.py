@@ -25,7 +25,8 @@ def training_log(task: Task, record: Record, trained: Trained | None, report: KK
 
 
 def _blocks(task: Task, record: Record, trained: Trained, report: KKTReport) -> Iterator[str]:
-    model, figures = trained.model, trained.figures
+    model = trained.model
+    figures = trained.figures
     margins = np.broadcast_to(trained.margins, len(figures))
     objectives = [own.dual_objective for own in list(report.pairs.values()) or [report]]
 
@@ -56,7 +57,8 @@ def _problems(task: Task, record: Record) -> Iterator[tuple[int, int, int, float
     if not isinstance(record.model, ListedModel):
         yield 0, 1, len(task.y), 1.0
         return
-    counts, weights = np.bincount(np.asarray(task.targets)), task.class_weights
+    counts = np.bincount(np.asarray(task.targets))
+    weights = task.class_weights
     index = {pair: k for k, pair in enumerate(zip(*(side.tolist() for side in class_pairs(len(counts))), strict=True))}
     for a, b in combinations(record.model.listed.tolist(), 2):
         weight = weights[a] if weights[a] == weights[b] > 0 else None

@@ -143,7 +143,8 @@ class svm_model:
 
 
 def _stored_parameter(record: Record) -> svm_parameter:
-    param, kernel = svm_parameter(), record.model.kernel
+    param = svm_parameter()
+    kernel = record.model.kernel
     param.svm_type = svm_forms(SVM_TYPES.index(record.svm_type))
     param.kernel_type = kernel_names(KERNEL_CODES.index(kernel.libsvm_name))
     for name in kernel.parameters:

@@ -151,7 +151,8 @@ def _refuse_indices(parts: list[tuple[Any, Any]]) -> None:
 def as_dicts(X: Matrix) -> list[dict[int, float]]:
     """Each row's entries: for a sparse matrix, all that it stores."""
     X = sp.csr_matrix(X)
-    indices, values = X.indices.tolist(), X.data.tolist()
+    indices = X.indices.tolist()
+    values = X.data.tolist()
     return [dict(zip(indices[a:b], values[a:b], strict=True)) for a, b in pairwise(X.indptr.tolist())]
 
 
@@ -214,7 +215,8 @@ def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, 
     >>> evaluations([0, 1, 0, 1], [0, 1, 1, 0])
     (50.0, 0.5, 0.0)
     """
-    truth, predictions = as_labels("ty", ty), as_labels("pv", pv)
+    truth = as_labels("ty", ty)
+    predictions = as_labels("pv", pv)
     if len(truth) != len(predictions) or not len(truth):
         raise ValueError(f"len(ty) must be equal to len(pv), and not 0; they are {len(truth)} and {len(predictions)}.")
     return scores(truth, predictions)

@@ -62,7 +62,8 @@ def csr_scale(x: Any, scale_param: Mapping[str, Floats]) -> Matrix:
     """
     if not (isinstance(scale_param, Mapping) and {"coef", "offset"} <= scale_param.keys()):
         raise TypeError("scale_param must be what csr_find_scale_param returns: a dict of 'coef' and 'offset'.")
-    coef, offset = scale_param["coef"], scale_param["offset"]
+    coef = scale_param["coef"]
+    offset = scale_param["offset"]
     X = _as_csr(x)
     if X[:, len(coef) :].nnz:
         warn(f"x has {X.shape[1]} columns, but only the first {len(coef)} have ranges, so the rest are dropped.")

@@ -36,15 +36,18 @@ cdef class ClassBlocks:
     def __init__(self, Rows rows, kernel, const Index[::1] ids, const Index[::1] starts, Team team):
         cdef Index k, block, size, first
         self.arena = Arena()
-        self.block_of, self.place = self.arena.indices(rows.count), self.arena.indices(rows.count)
+        self.block_of = self.arena.indices(rows.count)
+        self.place = self.arena.indices(rows.count)
         self.values = <double **>self.arena.take(rows.count, sizeof(double *))
         cdef double *memory = self.arena.doubles(np.square(np.diff(starts)).sum())
         for k in range(rows.count):
             self.block_of[k] = -1
         for block in range(starts.shape[0] - 1):
-            first, size = starts[block], starts[block + 1] - starts[block]
+            first = starts[block]
+            size = starts[block + 1] - starts[block]
             for k in range(size):
-                self.block_of[ids[first + k]], self.place[ids[first + k]] = block, k
+                self.block_of[ids[first + k]] = block
+                self.place[ids[first + k]] = k
                 self.values[ids[first + k]] = memory + k * size
             memory += size * size
         cdef Filling job = Filling(<void *>team, as_struct(kernel), &rows.matrix, &ids[0], &starts[0], self.values,
@@ -68,6 +71,7 @@ cdef class ClassBlocks:
         cdef const double *known
         cdef void *row
         for r in range(first, end):
-            row, known = skip(ops, out, r * stride), self.values[ids[r]]
+            row = skip(ops, out, r * stride)
+            known = self.values[ids[r]]
             for c in range(first, end):
                 write(ops, row, c, known[place[ids[c]]])

@@ -28,7 +28,8 @@ cdef inline double kernel_size(const Kernel *kernel, double norm) noexcept nogil
         base = sqrt(kernel.gamma * norm + fabs(kernel.coef0))
         while degree:
             size *= base if degree & 1 else 1
-            base, degree = base * base, degree >> 1
+            base = base * base
+            degree = degree >> 1
     return size
 
 

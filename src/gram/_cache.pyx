@@ -58,28 +58,35 @@ cdef class ColumnCache:
     """Holds at most `capacity` bytes. A column's key is its point: its index within the problem."""
 
     def __init__(self, Gram gram, Index capacity, Index most_points, Index largest_request):
-        self.gram, self.capacity = gram, capacity
+        self.gram = gram
+        self.capacity = capacity
         if not capacity:
             return
         arena = self.arena = Arena()
         self.memory = arena.take(capacity, 1)
-        self.slot_of, self.owner = arena.indices(most_points), arena.indices(most_points)
-        self.last_used, self.filled = arena.indices(most_points), arena.indices(most_points)
-        self.unknown_rows, self.unknown_places = arena.indices(most_points), arena.indices(most_points)
-        self.missing_rows, self.missing_places = arena.indices(largest_request), arena.indices(largest_request)
+        self.slot_of = arena.indices(most_points)
+        self.owner = arena.indices(most_points)
+        self.last_used = arena.indices(most_points)
+        self.filled = arena.indices(most_points)
+        self.unknown_rows = arena.indices(most_points)
+        self.unknown_places = arena.indices(most_points)
+        self.missing_rows = arena.indices(largest_request)
+        self.missing_places = arena.indices(largest_request)
         self.missing_slots = arena.indices(largest_request)
 
     cdef void reset(self, const Ops *ops, Index n_rows, Index n_points) noexcept nogil:
         """Forget every column."""
         cdef Index point
-        self.ops, self.n_points = ops, n_points
+        self.ops = ops
+        self.n_points = n_points
         self.used = self.hand = self.request = 0
         self.set_height(n_rows)
         for point in range(n_points if self.capacity else 0):
             self.slot_of[point] = -1
 
     cdef void set_height(self, Index n_rows) noexcept nogil:
-        self.n_rows, self.stride = n_rows, round_up(max(n_rows, 1), 16)
+        self.n_rows = n_rows
+        self.stride = round_up(max(n_rows, 1), 16)
         self.slots = min(self.capacity // (self.stride * self.ops.real_size), self.n_points)
 
     cdef void keep_rows(self, const Index *places, Index count) noexcept nogil:
@@ -121,8 +128,11 @@ cdef class ColumnCache:
         for k in range(count):
             if self.slot_of[points[k]] < 0:
                 slot = self.slot_of[points[k]] = self.free_slot()
-                self.owner[slot], self.last_used[slot], self.filled[slot] = points[k], self.request, self.request
-                self.missing_rows[self.n_missing], self.missing_slots[self.n_missing] = ids[k], slot
+                self.owner[slot] = points[k]
+                self.last_used[slot] = self.request
+                self.filled[slot] = self.request
+                self.missing_rows[self.n_missing] = ids[k]
+                self.missing_slots[self.n_missing] = slot
                 self.missing_places[self.n_missing] = self.place[points[k]]
                 self.n_missing += 1
             slots[k] = self.slot_of[points[k]]
@@ -138,7 +148,8 @@ cdef class ColumnCache:
             return
         for k in range(self.n_rows):
             slot = self.slot_of[self.points[k]]
-            self.unknown_rows[n_unknown], self.unknown_places[n_unknown] = self.rows[k], k
+            self.unknown_rows[n_unknown] = self.rows[k]
+            self.unknown_places[n_unknown] = k
             n_unknown += slot < 0 or self.filled[slot] == self.request
         sink.places = self.unknown_places
         self.gram.fill_columns(self.ops, self.unknown_rows, n_unknown, self.missing_rows, self.n_missing, sink)
@@ -149,7 +160,8 @@ cdef class ColumnCache:
         cdef Index k, c, slot, following, stride = self.stride
         cdef void *memory = self.memory
         for k in range(first, last):
-            slot, following = self.slot_of[self.points[k]], max(self.slot_of[self.points[min(k + 1, last - 1)]], 0)
+            slot = self.slot_of[self.points[k]]
+            following = max(self.slot_of[self.points[min(k + 1, last - 1)]], 0)
             if slot >= 0 and self.filled[slot] != self.request:
                 for c in range(self.n_missing):
                     prefetch(skip(ops, memory, following * stride + self.missing_places[c]))

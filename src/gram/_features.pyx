@@ -27,13 +27,19 @@ cdef class FeatureGram(Gram):
 
     def __init__(self, Rows rows, kernel, duplicates=None, ClassBlocks blocks=None):
         cdef const Index[::1] first_equal = duplicates
-        self.rows, self.kernel, self.blocks = rows, as_struct(kernel), blocks
-        self.matrix, self.norms = &rows.matrix, rows.matrix.norms
+        self.rows = rows
+        self.kernel = as_struct(kernel)
+        self.blocks = blocks
+        self.matrix = &rows.matrix
+        self.norms = rows.matrix.norms
         self.count = self.rank = rows.count
-        self.duplicate_array, self.duplicates = duplicates, NULL if duplicates is None else &first_equal[0]
+        self.duplicate_array = duplicates
+        self.duplicates = NULL if duplicates is None else &first_equal[0]
         self.set_gamma(self.kernel.gamma)
-        self.cost, self.scattered = value_cost(rows, self.kernel.overlap), is_scattered(rows)
-        self.worth_caching, self.best_whole = self.cost > CACHING_COST, self.scattered or blocks is not None
+        self.cost = value_cost(rows, self.kernel.overlap)
+        self.scattered = is_scattered(rows)
+        self.worth_caching = self.cost > CACHING_COST
+        self.best_whole = self.scattered or blocks is not None
         if self.scattered:  # each row's features are looked up once a pack, however small the pack
             self.batch = PACK_ROWS
         elif self.worth_caching:
@@ -44,7 +50,8 @@ cdef class FeatureGram(Gram):
 
     cdef Gram worker(self, Team team):
         cdef FeatureGram copy = self.copy_to(type(self).__new__(type(self)), team)
-        copy.rows, copy.blocks = self.rows, self.blocks
+        copy.rows = self.rows
+        copy.blocks = self.blocks
         return copy
 
     cdef void set_gamma(self, double gamma) noexcept nogil:
@@ -94,7 +101,8 @@ cdef class FeatureGram(Gram):
                 self.blocks.copy(ops, ids, first, end, out, stride)
                 top = end
             else:
-                top, end = first if mirrored else 0, min(first + strip, count)
+                top = first if mirrored else 0
+                end = min(first + strip, count)
             while first < end:
                 last = min(first + step, end)
                 self.run(ops, ids + top, count - top, ids + first, last - first,
@@ -104,7 +112,8 @@ cdef class FeatureGram(Gram):
                                   skip(ops, out, first * stride + end), stride)
                 first = last
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         cdef double[PACK_ROWS] weights  # reals
         cdef Index c, packed, first = 0, packs = max(parts_of(terms.count, pack_rows(ops, self.matrix)), 1)
         cdef Index step = round_up(parts_of(terms.count, packs), PACK_PADDING)  # even, since a short pack is slow

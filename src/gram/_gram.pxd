@@ -48,7 +48,8 @@ cdef class Gram:
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                            Sink sink) noexcept nogil
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil
     cdef ErrorBound tile_error(self, const Ops *ops, Terms terms) noexcept nogil
     cdef ErrorBound fresh_error(self, Terms terms) noexcept nogil
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil

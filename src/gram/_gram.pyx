@@ -46,12 +46,25 @@ cdef class Gram:
 
     cdef Gram copy_to(self, Gram copy, Team team):
         """Give a worker everything that this class holds."""
-        copy.team, copy.count, copy.kernel, copy.rank = team, self.count, self.kernel, self.rank
-        copy.matrix, copy.norms, copy.largest = self.matrix, self.norms, self.largest
-        copy.centre_length, copy.duplicates, copy.duplicate_array = self.centre_length, self.duplicates, self.duplicate_array
-        copy.has_single, copy.float64_updates, copy.linear = self.has_single, self.float64_updates, self.linear
-        copy.worth_caching, copy.scattered, copy.whole_rows = self.worth_caching, self.scattered, self.whole_rows
-        copy.calls_python, copy.best_whole, copy.batch = self.calls_python, self.best_whole, self.batch
+        copy.team = team
+        copy.count = self.count
+        copy.kernel = self.kernel
+        copy.rank = self.rank
+        copy.matrix = self.matrix
+        copy.norms = self.norms
+        copy.largest = self.largest
+        copy.centre_length = self.centre_length
+        copy.duplicates = self.duplicates
+        copy.duplicate_array = self.duplicate_array
+        copy.has_single = self.has_single
+        copy.float64_updates = self.float64_updates
+        copy.linear = self.linear
+        copy.worth_caching = self.worth_caching
+        copy.scattered = self.scattered
+        copy.whole_rows = self.whole_rows
+        copy.calls_python = self.calls_python
+        copy.best_whole = self.best_whole
+        copy.batch = self.batch
         copy.cost = self.cost
         copy.kept_bytes = self.kept_bytes
         return copy
@@ -72,7 +85,8 @@ cdef class Gram:
         """out[r * stride + c] = K[ids[r], ids[c]]"""
         self.fill_columns(ops, ids, count, ids, count, to_columns(out, stride))
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         """out += K[rows, terms.ids] @ terms.weights. Returns a bound on the error, for an `out` of zeros."""
         return ErrorBound(INFINITY, 0)
 

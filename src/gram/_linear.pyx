@@ -107,16 +107,21 @@ cdef class LinearGram(FeatureGram):
         self.kernel.coef0 = constant
         self.set_gamma(0)
         self.linear = self.float64_updates = True
-        self.worth_caching, self.rank = False, min(rows.matrix.width + 1, rows.count)
+        self.worth_caching = False
+        self.rank = min(rows.matrix.width + 1, rows.count)
         self.most_parts = max(1, min(MOST_PARTS, PARTS_ROOM // rows.matrix.width))
         if rows.centre is not None:
-            self.centre, self.centre_length = &centre[0], np.hypot.reduce(rows.centre, initial=0)
+            self.centre = &centre[0]
+            self.centre_length = np.hypot.reduce(rows.centre, initial=0)
 
     cdef Gram worker(self, Team team):
         cdef LinearGram copy = FeatureGram.worker(self, team)
         cdef Index width = self.matrix.width
-        copy.arena, copy.centre, copy.most_parts = Arena(), self.centre, parts_for(self, self.count)
-        copy.w, copy.partial_ws = copy.arena.doubles(width), copy.arena.doubles(copy.most_parts * width)
+        copy.arena = Arena()
+        copy.centre = self.centre
+        copy.most_parts = parts_for(self, self.count)
+        copy.w = copy.arena.doubles(width)
+        copy.partial_ws = copy.arena.doubles(copy.most_parts * width)
         memset(copy.w, 0, width * sizeof(double))
         return copy
 
@@ -142,7 +147,8 @@ cdef class LinearGram(FeatureGram):
             self.team.fail_for_memory()
             return 0
         for c in range(terms.count):
-            row, weight = terms.ids[c], terms.weights[c]
+            row = terms.ids[c]
+            weight = terms.weights[c]
             if c % 256 == 255 and self.team.halted():
                 break
             if given.starts:
@@ -173,7 +179,8 @@ cdef class LinearGram(FeatureGram):
         cdef Projection job = Projection(self.matrix, rows, w, constant, out)
         self.team.split(project_rows, &job, n_rows, 20 + self.rows.mean_entries * (2 if self.rows.sparse else 0.5), 8)
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         if terms.count:
             self.form_w(terms)
             self.project(rows, n_rows, self.w, constant_part(self, terms), out)

@@ -84,13 +84,19 @@ def table_sums(table, const double[::1] norms, kernel, const Index[::1] vectors,
     cdef Summing job
     cdef double[:, ::1] out = np.zeros((starts.shape[0] - 1, queries.shape[0]))
     _views = view_matrix(table, &job.table)
-    job.table.layout, job.table.norms = LAYOUT_TABLE, &norms[0]
+    job.table.layout = LAYOUT_TABLE
+    job.table.norms = &norms[0]
     job.team = <void *>team
     job.kernel = as_struct(kernel)
-    job.vectors, job.n_vectors = &vectors[0], vectors.shape[0]
-    job.queries, job.n_queries = &queries[0], queries.shape[0]
-    job.weights, job.slots, job.starts = &weights[0], &slots[0], &starts[0]
-    job.out, job.n_outputs = &out[0, 0], out.shape[0]
+    job.vectors = &vectors[0]
+    job.n_vectors = vectors.shape[0]
+    job.queries = &queries[0]
+    job.n_queries = queries.shape[0]
+    job.weights = &weights[0]
+    job.slots = &slots[0]
+    job.starts = &starts[0]
+    job.out = &out[0, 0]
+    job.n_outputs = out.shape[0]
     with nogil:
         team.split(sum_queries, &job, job.n_queries, 4 * job.n_vectors + weights.shape[0] / 4.0, QUERIES_AT_A_TIME)
     team.finish()

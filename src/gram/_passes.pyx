@@ -44,7 +44,9 @@ def moments(values, Team team):
     cdef Arena arena = Arena()
     cdef double total = 0, squares = 0, size
     _views = view_matrix(values.reshape(1, -1), &job.matrix)
-    job.out, job.matrix.width, job.matrix.stride = arena.doubles(2 * whole + 2), MOMENT_BLOCK, MOMENT_BLOCK
+    job.out = arena.doubles(2 * whole + 2)
+    job.matrix.width = MOMENT_BLOCK
+    job.matrix.stride = MOMENT_BLOCK
     with nogil:
         team.split(measure_moments, &job, whole, MOMENT_BLOCK, 1)
         job.matrix.width = rest

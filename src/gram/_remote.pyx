@@ -53,10 +53,13 @@ cdef class RemoteGram(FeatureGram):
 
     def __init__(self, Rows rows, kernel, duplicates, products):
         super().__init__(rows, kernel, duplicates)
-        self.products, self.least_cycles = products, products.least_cycles
-        self.error_factors, self.given_kernel = products.error_factors, kernel
+        self.products = products
+        self.least_cycles = products.least_cycles
+        self.error_factors = products.error_factors
+        self.given_kernel = kernel
         if <double>self.count * PACK_ROWS * self.cost >= self.least_cycles:
-            self.calls_python, self.worth_caching = True, False
+            self.calls_python = True
+            self.worth_caching = False
             self.batch = max(<Index>PACK_ROWS, self.count // ROWS_PER_FRESH)
         else:
             self.products = None
@@ -81,11 +84,15 @@ cdef class RemoteGram(FeatureGram):
 
     cdef Gram worker(self, Team team):
         cdef RemoteGram copy = FeatureGram.worker(self, team)
-        copy.products, copy.least_cycles, copy.error_factors = self.products, self.least_cycles, self.error_factors
-        copy.given_kernel, copy.known = self.given_kernel, self.known
+        copy.products = self.products
+        copy.least_cycles = self.least_cycles
+        copy.error_factors = self.error_factors
+        copy.given_kernel = self.given_kernel
+        copy.known = self.known
         return copy
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         if self.known is None or is_float64(ops) or 2 * terms.count <= self.known.n_terms:
             return self.compute(ops, rows, n_rows, terms, out)
         with gil:
@@ -95,7 +102,8 @@ cdef class RemoteGram(FeatureGram):
                 self.team.fail(error)
                 return ErrorBound(0, 0)
 
-    cdef ErrorBound correct_known(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) except *:
+    cdef ErrorBound correct_known(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                                  double *out) except *:
         """K @ w is K @ known + K @ (w - known), which is less work if they differ in few places."""
         cdef ErrorBound bound
         asked = self.originals(np.asarray(<Index[:terms.count]>terms.ids))
@@ -119,7 +127,8 @@ cdef class RemoteGram(FeatureGram):
         bound.fixed += roundings * (mass_of(self, terms) + self.known.mass)
         return bound
 
-    cdef ErrorBound compute(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound compute(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                            double *out) noexcept nogil:
         if self.products is None or <double>n_rows * terms.count * self.cost <= self.least_cycles:
             return FeatureGram.apply(self, ops, rows, n_rows, terms, out)
         cdef Index count, first = 0
@@ -136,7 +145,8 @@ cdef class RemoteGram(FeatureGram):
             # Other Grams share the products, and set_gamma() does not reach them, so each call says all that it means.
             self.products.set_kernel(replace(self.given_kernel, gamma=self.kernel.gamma))
             self.products.use_rows(np.asarray(<Index[:n_rows]><Index *>rows))
-            ids, weights = np.array(<Index[:terms.count]>terms.ids), np.array(<double[:terms.count]>terms.weights)
+            ids = np.array(<Index[:terms.count]>terms.ids)
+            weights = np.array(<double[:terms.count]>terms.weights)
             np.asarray(<double[:n_rows]>out)[:] += self.products.apply(ids, weights, in_float64)
             self.error_factors = self.products.error_factors
         except BaseException as error:
@@ -164,7 +174,8 @@ cdef class RunningProduct:
     cdef double mass  # of all the products' terms: times a row's size, no partial sum is larger
 
     def __init__(self, RemoteGram gram, Team team, double deadline):
-        self.gram, self.team = gram, team
+        self.gram = gram
+        self.team = team
         self.worker = gram.worker(team)
         self.worker.deadline = deadline
 
@@ -205,7 +216,9 @@ cdef class RunningProduct:
         known.weights = np.bincount(self.gram.originals(rows), beta, self.gram.count)
         known.sums = np.full(self.gram.count, np.nan)
         known.sums[rows] = known.sums[self.gram.originals(rows)] = sums
-        known.bound, known.mass, known.n_terms = self.bound, self.mass, np.count_nonzero(beta)
+        known.bound = self.bound
+        known.mass = self.mass
+        known.n_terms = np.count_nonzero(beta)
         cdef RemoteGram gram = self.gram.with_gamma(self.gram.kernel.gamma)
         gram.known = known
         return gram

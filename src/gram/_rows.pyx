@@ -47,11 +47,14 @@ cdef list view_matrix(X, Matrix *matrix):
     memset(matrix, 0, sizeof(Matrix))
     matrix.width = matrix.stride = X.shape[1]
     if isinstance(X, np.ndarray):
-        matrix.layout, arrays = LAYOUT_DENSE, [X.reshape(-1)]
+        matrix.layout = LAYOUT_DENSE
+        arrays = [X.reshape(-1)]
     else:
-        matrix.layout, arrays = LAYOUT_SPARSE, [X.data, np.asarray(X.indices, np.int32), np.asarray(X.indptr, np.int64)]
+        matrix.layout = LAYOUT_SPARSE
+        arrays = [X.data, np.asarray(X.indices, np.int32), np.asarray(X.indptr, np.int64)]
         columns, starts = arrays[1:]
-        matrix.columns, matrix.starts = &columns[0], &starts[0]
+        matrix.columns = &columns[0]
+        matrix.starts = &starts[0]
     if arrays[0].dtype == np.float32:
         singles = arrays[0]
         matrix.singles = &singles[0]
@@ -72,15 +75,21 @@ cdef class Rows:
         cdef const double[::1] values
         cdef int64_t *ends
         cdef Index row, most_entries = 0
-        self.arena, self.views, self.count = Arena(), view_matrix(X, &self.given), X.shape[0]
-        self.matrix, self.centre, self.overlap = self.given, centre, overlap
+        self.arena = Arena()
+        self.views = view_matrix(X, &self.given)
+        self.count = X.shape[0]
+        self.matrix = self.given
+        self.centre = centre
+        self.overlap = overlap
         self.sparse = sparse or self.given.layout == LAYOUT_SPARSE
         if centre is not None and self.given.layout == LAYOUT_DENSE:
             values = centre
             self.matrix.centre = self.centre_values = &values[0]
 
         if self.sparse and self.given.layout == LAYOUT_DENSE:
-            self.matrix.layout, self.matrix.singles, self.matrix.centre = LAYOUT_SPARSE, NULL, NULL
+            self.matrix.layout = LAYOUT_SPARSE
+            self.matrix.singles = NULL
+            self.matrix.centre = NULL
             self.matrix.starts = ends = <int64_t *>self.arena.take(self.count + 1, sizeof(int64_t))
             for_each_row(self, self.count_entries, self.matrix.width, team)
             ends[0] = 0
@@ -95,7 +104,8 @@ cdef class Rows:
             self.mean_entries = <double>self.matrix.starts[self.count] / max(self.count, 1)
             for row in range(self.count):
                 if self.matrix.starts[row + 1] - self.matrix.starts[row] > most_entries:
-                    self.longest_row, most_entries = row, self.matrix.starts[row + 1] - self.matrix.starts[row]
+                    self.longest_row = row
+                    most_entries = self.matrix.starts[row + 1] - self.matrix.starts[row]
         if hashed:
             self.products = self.arena.doubles(self.count)
             self.probe = self.arena.doubles(1 if self.sparse else self.matrix.width)
@@ -140,7 +150,8 @@ cdef class Rows:
                 break
             # Writing every value and keeping some avoids a branch that cannot be predicted.
             value = value_at(&given, row * given.width + k) - (centre[k] if centre else 0)
-            (<double *>made.doubles)[entry], (<int32_t *>made.columns)[entry] = value, k
+            (<double *>made.doubles)[entry] = value
+            (<int32_t *>made.columns)[entry] = k
             entry += value != 0
 
     cdef void measure(self, Index row) noexcept nogil:
@@ -162,7 +173,9 @@ cdef class Rows:
         cdef const Matrix *m = &self.given
         cdef Index k, first = a * m.width, second = b * m.width, length = m.width
         if m.starts:
-            first, second, length = m.starts[a], m.starts[b], m.starts[a + 1] - m.starts[a]
+            first = m.starts[a]
+            second = m.starts[b]
+            length = m.starts[a + 1] - m.starts[a]
             if length != m.starts[b + 1] - second:
                 return False
         for k in range(length):
@@ -177,7 +190,8 @@ cdef class Rows:
         cdef Arena arena = Arena()
         cdef Index n_parts = min(parts_of(self.count, ROWS_PER_PART), team.threads)
         cdef Index[::1] duplicates = np.empty(self.count, np.intp)
-        cdef DuplicateSearch search = DuplicateSearch(<void *>self, <void *>team, n_parts, &duplicates[0], arena.indices(n_parts))
+        cdef DuplicateSearch search = DuplicateSearch(<void *>self, <void *>team, n_parts, &duplicates[0],
+                                                      arena.indices(n_parts))
         with nogil:
             team.spread(find_duplicates, &search, n_parts)
         team.finish()

@@ -65,7 +65,8 @@ cdef class SignedGram(Gram):
         for c in range(count):
             self.sign_column(ops, skip(ops, out, c * stride), NULL, ids, count, self.signs[ids[c]])
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         cdef Index r
         for r in range(n_rows):  # what `out` holds already is negated twice
             out[r] *= self.signs[rows[r]]

@@ -30,7 +30,9 @@ cdef class SuppliedGram(Gram):
 
     cdef int connect(self, Index count, RowFunction function, void *context) except -1:
         self.count = self.rank = count
-        self.function, self.context, self.kernel.link = function, context, LINK_IDENTITY
+        self.function = function
+        self.context = context
+        self.kernel.link = LINK_IDENTITY
         self.worth_caching = self.whole_rows = self.calls_python = True
         self.batch = max(1, min(64, FETCH_BYTES // (count * <Index>sizeof(double))))
         return 0
@@ -38,7 +40,10 @@ cdef class SuppliedGram(Gram):
     cdef Gram worker(self, Team team):
         cdef SuppliedGram copy = self.copy_to(SuppliedGram.__new__(SuppliedGram), team)
         cdef Index k
-        copy.function, copy.context, copy.owner, copy.arena = self.function, self.context, self, Arena()
+        copy.function = self.function
+        copy.context = self.context
+        copy.owner = self
+        copy.arena = Arena()
         copy.fetched = copy.arena.doubles(self.batch * self.count)
         copy.norms = copy.row_tops = copy.arena.doubles(self.count)
         for k in range(self.count):
@@ -82,7 +87,8 @@ cdef class SuppliedGram(Gram):
             for r in range(n_rows):
                 column[r] = row[rows[r]]
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         cdef Index c, r
         cdef const double *row
         for c in range(terms.count):
@@ -102,7 +108,9 @@ cdef class SuppliedGram(Gram):
         cdef DoubleDouble sum
         cdef double size
         for r in range(n_rows):
-            row, sum, size = NULL if self.gives_up() else self.row(rows, n_rows, r), dd_of(0), 0
+            row = NULL if self.gives_up() else self.row(rows, n_rows, r)
+            sum = dd_of(0)
+            size = 0
             if not row:
                 return
             for c in range(terms.count):
@@ -152,17 +160,24 @@ cdef class SparseGram(Gram):
     cdef Index *first_place  # by row: where a request first names it; -1 between calls
 
     def __init__(self, Q):
-        self.views, self.count, self.rank = view_matrix(Q, &self.entries), Q.shape[0], Q.shape[0]
-        self.kernel.link, self.float64_updates = LINK_IDENTITY, True
+        self.views = view_matrix(Q, &self.entries)
+        self.count = Q.shape[0]
+        self.rank = Q.shape[0]
+        self.kernel.link = LINK_IDENTITY
+        self.float64_updates = True
         self.largest = sqrt(np.abs(Q.data).max(initial=0))
 
     cdef Gram worker(self, Team team):
         cdef SparseGram copy = self.copy_to(SparseGram.__new__(SparseGram), team)
         cdef Index k
-        copy.entries, copy.views, copy.arena = self.entries, self.views, Arena()
-        copy.by_row, copy.first_place = copy.arena.doubles(self.count), copy.arena.indices(self.count)
+        copy.entries = self.entries
+        copy.views = self.views
+        copy.arena = Arena()
+        copy.by_row = copy.arena.doubles(self.count)
+        copy.first_place = copy.arena.indices(self.count)
         for k in range(self.count):
-            copy.by_row[k], copy.first_place[k] = 0, -1
+            copy.by_row[k] = 0
+            copy.first_place[k] = -1
         return copy
 
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
@@ -183,7 +198,8 @@ cdef class SparseGram(Gram):
         for r in range(n_rows):
             self.first_place[rows[r]] = -1
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         cdef const Matrix *Q = &self.entries
         cdef Index c, r, e
         for c in range(terms.count):
@@ -208,7 +224,8 @@ cdef class SparseGram(Gram):
         for c in range(terms.count):
             self.by_row[terms.ids[c]] = terms.weights[c]
         for r in range(n_rows):
-            sum, size = dd_of(0), 0
+            sum = dd_of(0)
+            size = 0
             for e in range(Q.starts[rows[r]], Q.starts[rows[r] + 1]):
                 add_term(&sum, two_product(self.by_row[Q.columns[e]], value_at(Q, e)))
                 size += fabs(self.by_row[Q.columns[e]] * value_at(Q, e))

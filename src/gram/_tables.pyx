@@ -54,7 +54,8 @@ cdef void multiply_rows(void *context, Index first, Index last) noexcept nogil:
     cdef Pack pack = blank_pack()
     cdef Index c, size, count
     while scratch and first < last:
-        size, c = min(last - first, <Index>PACK_ROWS), 0
+        size = min(last - first, <Index>PACK_ROWS)
+        c = 0
         if job.ops.pack(&pack, job.kernel, job.table, job.rows + first, size):
             (<Team>job.team).fail_for_memory()
             break
@@ -83,7 +84,8 @@ cdef void multiply_bands(void *context, Index first, Index last) noexcept nogil:
     while first < last:
         left = right = job.bands[first] * BAND
         while first < last and job.bands[first] * BAND == right:
-            first, right = first + 1, min(right + BAND, job.width)
+            first = first + 1
+            right = min(right + BAND, job.width)
         memset(job.sums + left, 0, (right - left) * sizeof(double))
         job.ops.combine(job.values, job.stride, job.terms.ids, job.terms.weights, job.terms.count,
                         left, right, job.sums)
@@ -105,9 +107,13 @@ cdef class TableGram(Gram):
 
     cdef Gram worker(self, Team team):
         cdef TableGram copy = self.copy_to(type(self).__new__(type(self)), team)
-        copy.table, copy.reader, copy.storage = self.table, self.reader, self.storage
-        copy.stored_in, copy.arena = self.stored_in, Arena()
-        copy.bands, copy.places = copy.arena.indices(self.table.width // BAND + 1), copy.arena.indices(self.count)
+        copy.table = self.table
+        copy.reader = self.reader
+        copy.storage = self.storage
+        copy.stored_in = self.stored_in
+        copy.arena = Arena()
+        copy.bands = copy.arena.indices(self.table.width // BAND + 1)
+        copy.places = copy.arena.indices(self.count)
         copy.sums = copy.arena.doubles(self.table.width)
         return copy
 
@@ -126,7 +132,8 @@ cdef class TableGram(Gram):
                      Sink(SINK_ROWS, skip(ops, sink.out, first), sink.stride, sink.slots, NULL, NULL))
             first += PACK_ROWS
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         cdef Product job = Product(<void *>self.team, ops, &self.reader, &self.table, rows, terms, out)
         if terms.count and not self.gives_up() and not self.apply_by_bands(ops, rows, n_rows, terms, out):
             self.team.split(multiply_rows, &job, n_rows, READING_COST * terms.count, PACK_ROWS)
@@ -187,17 +194,21 @@ cdef class MatrixGram(TableGram):
 
     def __init__(self, matrix, Team team):
         self.storage = view_matrix(matrix, &self.table)
-        self.table.layout, self.count, self.rank = LAYOUT_TABLE, len(matrix), len(matrix)
+        self.table.layout = LAYOUT_TABLE
+        self.count = len(matrix)
+        self.rank = len(matrix)
         self.kernel = self.reader = unchanged(0)
         cdef double[:, ::1] found = np.zeros((parts_of(self.count, CHECKED_SQUARE), 2))
         cdef Comparison job = Comparison(simd().float64, self.table.doubles, self.count, &found[0, 0])
         if self.table.singles:
-            job.ops, job.values = simd().float32, self.table.singles
+            job.ops = simd().float32
+            job.values = self.table.singles
         with nogil:
             team.spread(compare_band, &job, found.shape[0])
         team.finish()
         self.largest_entry, self.asymmetry = np.max(found, axis=0)
-        self.largest, self.lopsided = sqrt(self.largest_entry), self.asymmetry > 16 * DBL_EPSILON * self.largest_entry
+        self.largest = sqrt(self.largest_entry)
+        self.lopsided = self.asymmetry > 16 * DBL_EPSILON * self.largest_entry
         self.has_single = 1e-6 < self.largest < 1e6 and self.asymmetry <= 16 * FLT_EPSILON * self.largest_entry
         self.float64_updates = self.table.doubles and not self.lopsided
         self.cost = 0 if self.lopsided else GATHERING_COST
@@ -205,7 +216,8 @@ cdef class MatrixGram(TableGram):
 
     cdef Gram worker(self, Team team):
         cdef MatrixGram copy = TableGram.worker(self, team)
-        copy.asymmetry, copy.lopsided = self.asymmetry, self.lopsided
+        copy.asymmetry = self.asymmetry
+        copy.lopsided = self.lopsided
         return copy
 
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil:
@@ -218,7 +230,8 @@ cdef class MatrixGram(TableGram):
                 write(ops, out, r * stride + c, mean)
                 write(ops, out, c * stride + r, mean)
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         if not (self.lopsided and is_float64(ops)):
             return TableGram.apply(self, ops, rows, n_rows, terms, out)
         cdef double[PACK_ROWS] halves
@@ -310,7 +323,8 @@ cdef class KeptGram(TableGram):
         cdef bint slabs = in_float64 and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > 2 * SLAB
         cdef Index[::1] places = np.zeros(source.count, np.intp)
         np.asarray(places)[order] = np.arange(count)
-        values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), "d" if in_float64 else "f")
+        dtype = np.float64 if in_float64 else np.float32
+        values = sum_slabs(source, order, stride, team) if slabs else np.empty((count, stride), dtype)
         self.adopt(source, values, places, count, linked and not slabs)
         self.kept_bytes = values.nbytes
         cdef Kernel writer = source.kernel if self.linked else unchanged(source.kernel.overlap)
@@ -323,22 +337,30 @@ cdef class KeptGram(TableGram):
 
     cdef adopt(self, FeatureGram source, values, const Index[::1] places, Index width, bint linked):
         source.copy_to(self, None)
-        self.source, self.linked = source, linked
+        self.source = source
+        self.linked = linked
         self.storage = view_matrix(values, &self.table), places
-        self.table.layout, self.table.places, self.table.norms = LAYOUT_TABLE, &places[0], source.norms
+        self.table.layout = LAYOUT_TABLE
+        self.table.places = &places[0]
+        self.table.norms = source.norms
         self.table.width = width
         self.reader = unchanged(source.kernel.overlap) if linked else source.kernel
-        self.float64_updates, self.batch, self.cost = self.table.doubles != NULL, 0, GATHERING_COST
+        self.float64_updates = self.table.doubles != NULL
+        self.batch = 0
+        self.cost = GATHERING_COST
         if self.reader.link == LINK_IDENTITY and self.reader.coef0 == 0:
             self.stored_in = simd().float64 if self.table.doubles else simd().float32
         self.linear = self.worth_caching = self.scattered = self.best_whole = False
         if self.reader.link != LINK_IDENTITY:
             # Gathering and linking overlaps is several times slower than reading a cached float32 column.
-            self.worth_caching, self.float64_updates, self.batch = True, False, PACK_PADDING
+            self.worth_caching = True
+            self.float64_updates = False
+            self.batch = PACK_PADDING
 
     cdef Gram worker(self, Team team):
         cdef KeptGram copy = TableGram.worker(self, team)
-        copy.source, copy.linked = self.source.worker(team), self.linked
+        copy.source = self.source.worker(team)
+        copy.linked = self.linked
         return copy
 
     def with_gamma(self, double gamma):
@@ -351,14 +373,16 @@ cdef class KeptGram(TableGram):
         if not self.linked:
             self.source.set_gamma(gamma)
             self.kernel = self.reader = self.source.kernel
-            self.largest, self.has_single = self.source.largest, self.source.has_single
+            self.largest = self.source.largest
+            self.has_single = self.source.has_single
 
     cdef bint holds(self, const Ops *ops) noexcept nogil:
         return self.table.doubles or not is_float64(ops)
 
     cdef void count_source(self) noexcept nogil:
         self.values += self.source.values
-        self.source.values, self.overdue = 0, self.source.overdue
+        self.source.values = 0
+        self.overdue = self.source.overdue
 
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                            Sink sink) noexcept nogil:
@@ -368,10 +392,12 @@ cdef class KeptGram(TableGram):
             self.source.fill_columns(ops, rows, n_rows, ids, count, sink)
             self.count_source()
 
-    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
+    cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                          double *out) noexcept nogil:
         if self.holds(ops):
             return TableGram.apply(self, ops, rows, n_rows, terms, out)
-        self.source.deadline, self.source.overdue = self.deadline, self.overdue
+        self.source.deadline = self.deadline
+        self.source.overdue = self.overdue
         cdef ErrorBound bound = self.source.apply(ops, rows, n_rows, terms, out)
         self.count_source()
         return bound
@@ -380,7 +406,8 @@ cdef class KeptGram(TableGram):
         return self.tile_error(simd().float64, terms) if self.table.doubles else self.source.fresh_error(terms)
 
     cdef void extend(self, const Index *rows, Index n_rows, Terms terms, Bounded *out) noexcept nogil:
-        self.source.deadline, self.source.overdue = self.deadline, self.overdue
+        self.source.deadline = self.deadline
+        self.source.overdue = self.overdue
         self.source.extend(rows, n_rows, terms, out)
         self.count_source()
 

@@ -46,7 +46,8 @@ cdef void minimise(const double *Q, Index n, const Index *sweep, double *p, doub
     for _ in range(max(100, n)):
         for a in range(n):
             Qp[a] = inner(Q + a * n, p, n)
-        value, worst = inner(p, Qp, n), 0
+        value = inner(p, Qp, n)
+        worst = 0
         for a in range(n):
             worst = max(worst, fabs(Qp[a] - value))
         if worst < COUPLING_TOL / n:

@@ -71,7 +71,10 @@ cdef class Expansion:
 
     def __init__(self, Rows vectors, kernel, Outputs outputs, bint in_float64, Team team):
         cdef Index k, count = vectors.count
-        self.vectors, self.kernel, self.outputs, self.arena = vectors, as_struct(kernel), outputs, Arena()
+        self.vectors = vectors
+        self.kernel = as_struct(kernel)
+        self.outputs = outputs
+        self.arena = Arena()
         self.ops = simd().float64 if in_float64 else simd().float32
         self.step = pack_rows(self.ops, &vectors.matrix)
         self.packs = <Pack *>calloc(parts_of(count, self.step), sizeof(Pack))
@@ -86,7 +89,9 @@ cdef class Expansion:
                 write(self.ops, self.weights, outputs.vectors[k], outputs.weights[k])
         cdef const Index[::1] ids = np.arange(count)
         cdef Prediction job
-        job.expansion, job.team, job.ids = <void *>self, <void *>team, &ids[0]
+        job.expansion = <void *>self
+        job.team = <void *>team
+        job.ids = &ids[0]
         with nogil:
             team.split(pack_vectors, &job, self.n_packs, 2 * self.step * vectors.mean_entries, 1)
         team.finish()
@@ -112,7 +117,8 @@ cdef class Expansion:
         cdef Index k, v, entry
         summing += self.vectors.count * DBL_EPSILON / self.ops.epsilon
         for v in range(self.vectors.count):
-            sizes[v], shares[v] = self.size(matrix.norms[v]), row_share(self.ops, &self.kernel, matrix, v) + summing
+            sizes[v] = self.size(matrix.norms[v])
+            shares[v] = row_share(self.ops, &self.kernel, matrix, v) + summing
         for k in range(self.outputs.count):
             self.bounds[k] = ErrorBound(0, 0)
             for entry in range(self.outputs.starts[k], self.outputs.starts[k + 1]):
@@ -149,12 +155,14 @@ cdef class Expansion:
         return np.asarray(out)
 
     def winners(self, Rows rows, const double[::1] intercept, Index n_classes, Team team):
-        """The class that each row votes for; or -1 where the error bound, or a sum that is not finite, leaves it open."""
+        """The class that each row votes for; or -1 where the error bound, or an overflow, leaves it open."""
         cdef Index[::1] out = np.empty(rows.count, np.intp)
         cdef const double[:, ::1] terms
         cdef Prediction job
         memset(&job, 0, sizeof(job))
-        job.intercept, job.n_classes, job.winners = &intercept[0], n_classes, &out[0]
+        job.intercept = &intercept[0]
+        job.n_classes = n_classes
+        job.winners = &out[0]
         if self.ops == simd().float32:
             terms = self.row_terms(rows)
             job.row_terms = &terms[0, 0]
@@ -165,8 +173,11 @@ cdef class Expansion:
         cdef const Index[::1] ids = np.arange(rows.count)
         cdef Arena arena = Arena()
         cdef double cost = value_cost(rows, self.kernel.overlap)
-        job.expansion, job.team = <void *>self, <void *>team
-        job.matrix, job.ids, job.count = &rows.matrix, &ids[0], rows.count
+        job.expansion = <void *>self
+        job.team = <void *>team
+        job.matrix = &rows.matrix
+        job.ids = &ids[0]
+        job.count = rows.count
         if self.weights:
             return self.predict_alone(job, arena, cost, team)
 

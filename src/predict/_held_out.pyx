@@ -37,8 +37,11 @@ cdef class Scorer:
     cdef bint by_planes        # each output forms its w, in place of a panel of kernel values
 
     def __init__(self, Gram gram, Index n_outputs, Index most_entries, Index most_rows, Index most_queries):
-        self.gram, self.outputs, self.arena = gram, Outputs(n_outputs, most_entries), Arena()
-        self.support, self.slot_of = self.arena.indices(most_rows), self.arena.indices(most_rows)
+        self.gram = gram
+        self.outputs = Outputs(n_outputs, most_entries)
+        self.arena = Arena()
+        self.support = self.arena.indices(most_rows)
+        self.slot_of = self.arena.indices(most_rows)
         self.panel = self.arena.doubles(min(max(PANEL_VALUES, 32 * most_rows), most_rows * most_queries))
 
     cdef Index list_outputs(self, Request request, Index fit) noexcept nogil:
@@ -54,7 +57,8 @@ cdef class Scorer:
             self.slot_of[self.outputs.vectors[k]] = 0
         for k in range(count):
             if self.slot_of[k] == 0:
-                self.slot_of[k], self.support[n_support] = n_support, request.rows[first + k]
+                self.slot_of[k] = n_support
+                self.support[n_support] = request.rows[first + k]
                 n_support += 1
         for k in range(self.outputs.starts[self.outputs.count]):
             self.outputs.vectors[k] = self.slot_of[self.outputs.vectors[k]]
@@ -73,7 +77,8 @@ cdef class Scorer:
         if request.gammas is not None:
             self.gram.set_gamma(request.gammas[fit])
         while n_support and first < last and not request.team.halted():
-            size, self.queries = min(chunk, last - first), &request.queries[first]
+            size = min(chunk, last - first)
+            self.queries = &request.queries[first]
             if not self.by_planes:
                 self.gram.fill_columns(ops, self.queries, size, self.support, n_support, to_columns(self.panel, size))
             if request.query_ends is None:
@@ -124,8 +129,14 @@ def held_out_sums(Gram gram, coef, rows, starts, ends, queries, query_starts, qu
     cdef Index k, n_fits = len(ends), n_pairs = max(ends.shape[1] * (ends.shape[1] - 1) // 2, 1)
     cdef Index threads = 1 if gram.calls_python else min(team.threads, n_fits)
     cdef Arena arena = Arena()
-    request.coef, request.rows, request.starts, request.ends = coef, rows, starts, ends
-    request.queries, request.query_starts, request.gammas, request.team = queries, query_starts, gammas, team
+    request.coef = coef
+    request.rows = rows
+    request.starts = starts
+    request.ends = ends
+    request.queries = queries
+    request.query_starts = query_starts
+    request.gammas = gammas
+    request.team = team
     request.query_ends = query_ends
     request.out = np.zeros((len(coef), n_pairs if query_ends is None else coef.shape[1], len(queries)))
     request.scorers = <void **>arena.take(threads, sizeof(void *))

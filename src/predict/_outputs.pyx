@@ -8,7 +8,8 @@ cdef class Outputs:
     def __init__(self, Index most_outputs, Index most_entries):
         arena = self.arena = Arena()
         self.starts = arena.indices(most_outputs + 2)
-        self.vectors, self.weights = arena.indices(most_entries + 1), arena.doubles(most_entries + 1)
+        self.vectors = arena.indices(most_entries + 1)
+        self.weights = arena.doubles(most_entries + 1)
         self.clear()
 
     cdef void clear(self) noexcept nogil:
@@ -18,7 +19,8 @@ cdef class Outputs:
         """Give the next output these vectors, of one row of coefficients."""
         cdef Index v, entry = self.starts[self.count + 1]
         for v in range(first, last):
-            self.vectors[entry], self.weights[entry] = v, coef[v]
+            self.vectors[entry] = v
+            self.weights[entry] = coef[v]
             entry += coef[v] != 0
         self.starts[self.count + 1] = entry
 
@@ -41,7 +43,8 @@ cdef class Outputs:
     def arrays(self):
         """The weights, vectors and starts, as a CSR matrix of [output, vector] takes them."""
         cdef Index entries = self.starts[self.count]
-        weights, vectors = np.array(<double[:entries + 1]>self.weights), np.array(<Index[:entries + 1]>self.vectors)
+        weights = np.array(<double[:entries + 1]>self.weights)
+        vectors = np.array(<Index[:entries + 1]>self.vectors)
         return weights[:entries], vectors[:entries], np.array(<Index[:self.count + 1]>self.starts)
 
     def __reduce__(self):

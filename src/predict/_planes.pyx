@@ -24,14 +24,15 @@ cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
     cdef Index item, entry, output, start, width = job.matrix.width, n_slabs = parts_of(width, SLAB)
     cdef Matrix slab = job.matrix
     for item in range(first, last):
-        output, start = item // n_slabs, item % n_slabs * SLAB
+        output = item // n_slabs
+        start = item % n_slabs * SLAB
         slab.width = min(<Index>SLAB, width - start)
         slab.singles = job.matrix.singles + start if slab.singles else NULL
         slab.doubles = job.matrix.doubles + start if slab.doubles else NULL
         slab.centre = job.matrix.centre + start if slab.centre else NULL
         for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
             simd().add_row(&slab, (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry],
-                            job.out + output * width + start)
+                           job.out + output * width + start)
 
 
 cdef void sum_slabs_extended(void *context, Index first, Index last) noexcept nogil:
@@ -41,12 +42,14 @@ cdef void sum_slabs_extended(void *context, Index first, Index last) noexcept no
     cdef const double *centre = job.matrix.centre
     cdef double weight, value
     for item in range(first, last):
-        output, start = item // n_slabs, item % n_slabs * SLAB
+        output = item // n_slabs
+        start = item % n_slabs * SLAB
         size = min(<Index>SLAB, width - start)
         for k in range(size):
             sums[k] = dd_of(0)
         for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
-            row, weight = (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry]
+            row = (<Outputs>job.outputs).vectors[entry]
+            weight = (<Outputs>job.outputs).weights[entry]
             for k in range(size):
                 value = value_at(&job.matrix, row * width + start + k)
                 add_term(&sums[k], dd_times(two_sum(value, -centre[start + k] if centre else 0), weight))
@@ -63,7 +66,8 @@ def normals(vectors, const double[::1] centre, Outputs outputs, Team team, bint 
     _views = view_matrix(vectors, &job.matrix)
     cdef double[:, ::1] out = np.zeros((outputs.count, job.matrix.width))
     cdef double cost = 20 + <double>outputs.starts[outputs.count] / outputs.count * min(<Index>SLAB, job.matrix.width)
-    job.outputs, job.out = <void *>outputs, &out[0, 0]
+    job.outputs = <void *>outputs
+    job.out = &out[0, 0]
     if centre is not None:
         job.matrix.centre = &centre[0]
     cdef Index items = outputs.count * parts_of(job.matrix.width, SLAB)
@@ -111,7 +115,10 @@ def project(X, const double[:, ::1] w, Team team):
     views = view_matrix(X, &job.matrix)
     cdef double[:, ::1] out = np.empty((w.shape[0], X.shape[0]))
     cdef double cost = w.shape[0] * (20 + <double>views[0].size / X.shape[0])
-    job.w, job.n_outputs, job.n_rows, job.out = &w[0, 0], w.shape[0], out.shape[1], &out[0, 0]
+    job.w = &w[0, 0]
+    job.n_outputs = w.shape[0]
+    job.n_rows = out.shape[1]
+    job.out = &out[0, 0]
     with nogil:
         team.split(multiply_rows, &job, job.n_rows, cost, 8)
     team.finish()

@@ -109,7 +109,8 @@ cdef class Team:
     """The threads of one call into compiled code."""
 
     def __init__(self, int threads, tick=None):
-        self.threads, self.tick = threads, tick
+        self.threads = threads
+        self.tick = tick
         self.owner = PyThread_get_thread_ident()
         # Only the main thread runs signal handlers.
         watching = tick is not None or self.owner == threading.main_thread().ident
@@ -176,7 +177,9 @@ cdef class Team:
 
     cdef int finish(self) except -1:
         """Raise the first failure, if there was one. A team that stayed halted would skip later work without a word."""
-        error, self.error, self.failures = self.error, None, 0
+        error = self.error
+        self.error = None
+        self.failures = 0
         if error is not None:
             raise error
         return 0

@@ -49,10 +49,17 @@ cdef class Batch:
     cdef void **paths
 
     def __init__(self, problems, Team team):
-        self.starts, self.rows, self.totals, self.team = problems.starts, problems.rows, problems.totals, team
-        self.target, self.lower, self.upper = problems.target, problems.lower, problems.upper
-        self.ridge, self.group = problems.ridge, problems.group
-        self.gammas, self.intercepts = problems.gammas, problems.intercepts
+        self.starts = problems.starts
+        self.rows = problems.rows
+        self.totals = problems.totals
+        self.team = team
+        self.target = problems.target
+        self.lower = problems.lower
+        self.upper = problems.upper
+        self.ridge = problems.ridge
+        self.group = problems.group
+        self.gammas = problems.gammas
+        self.intercepts = problems.intercepts
         self.count = self.totals.shape[0]
         self.Cs = np.ones((self.count, 1)) if problems.Cs is None else problems.Cs
         beta = np.zeros((self.Cs.shape[1], self.target.shape[0]))
@@ -68,12 +75,18 @@ cdef class Batch:
         cdef Problem problem
         cdef Index first = self.starts[k], v = first * self.sizes.sides
         cdef int group
-        problem.n_points, problem.rows = self.starts[k + 1] - first, &self.rows[first]
-        problem.sides, problem.n_groups, problem.balanced = self.sizes.sides, self.sizes.n_groups, self.sizes.balanced
-        problem.target, problem.lower, problem.upper = &self.target[v], &self.lower[v], &self.upper[v]
+        problem.n_points = self.starts[k + 1] - first
+        problem.rows = &self.rows[first]
+        problem.sides = self.sizes.sides
+        problem.n_groups = self.sizes.n_groups
+        problem.balanced = self.sizes.balanced
+        problem.target = &self.target[v]
+        problem.lower = &self.lower[v]
+        problem.upper = &self.upper[v]
         problem.ridge = NULL if self.ridge is None else &self.ridge[first]
         problem.group = NULL if self.group is None else &self.group[v]
-        problem.beta, problem.totals[1] = &self.beta[0, v], 0
+        problem.beta = &self.beta[0, v]
+        problem.totals[1] = 0
         for group in range(problem.n_groups):
             problem.totals[group] = self.totals[k, group]
             if self.intercepts is not None:

@@ -19,11 +19,14 @@ from fastsmo._engine._sums cimport mean_sum, set_sum
 cdef class Certificate:
 
     def __init__(self, Iterate iterate, Index most_points, Demands demands):
-        self.iterate, self.demands = iterate, demands
+        self.iterate = iterate
+        self.demands = demands
         arena = self.arena = Arena()
         self.recomputed = <unsigned char *>arena.take(most_points, 1)
-        self.points, self.rows = arena.indices(most_points), arena.indices(most_points)
-        self.values, self.extended = arena.doubles(most_points), <Bounded *>arena.take(most_points, sizeof(Bounded))
+        self.points = arena.indices(most_points)
+        self.rows = arena.indices(most_points)
+        self.values = arena.doubles(most_points)
+        self.extended = <Bounded *>arena.take(most_points, sizeof(Bounded))
         self.given_intercept[0] = self.given_intercept[1] = NAN
 
     cdef bint attempt(self, bint extended) noexcept nogil:
@@ -76,10 +79,12 @@ cdef class Certificate:
         for group in range(2):
             low[group], high[group] = min(self.m[group], self.M[group]), max(self.m[group], self.M[group])
         for point in range(problem.n_points):
-            error, matters = errors[point] + reach, False
+            error = errors[point] + reach
+            matters = False
             for side in range(problem.sides):
                 v = side * problem.n_points + point
-                F, group = residual(&problem, sums, v), group_of(&problem, v)
+                F = residual(&problem, sums, v)
+                group = group_of(&problem, v)
                 matters |= (problem.beta[v] < problem.upper[v]) & (not F + error < low[group])
                 matters |= (problem.beta[v] > problem.lower[v]) & (not F - error > high[group])
             if matters:
@@ -100,7 +105,8 @@ cdef class Certificate:
         cdef ErrorBound bound = ErrorBound(0, 0)
         cdef Bounded sum
         for k in range(count):
-            self.rows[k], self.values[k] = self.iterate.problem.rows[self.points[k]], 0
+            self.rows[k] = self.iterate.problem.rows[self.points[k]]
+            self.values[k] = 0
         if extended:
             self.iterate.gram.extend(self.rows, count, self.iterate.support, self.extended)
         else:
@@ -108,7 +114,8 @@ cdef class Certificate:
         if self.iterate.gram.team.failed() or self.iterate.gram.overdue:
             return
         for k in range(count):
-            point, self.recomputed[self.points[k]] = self.points[k], True
+            point = self.points[k]
+            self.recomputed[self.points[k]] = True
             if extended:
                 sum = self.extended[k]
             else:
@@ -146,11 +153,14 @@ cdef class Certificate:
                 room = (tol - self.violation - self.largest_error) / 2 - DBL_EPSILON * fabs(b)
                 if self.demands.intercept_above and room > 0:  # by far more than a prediction's rounding
                     b = max(b, self.m[group] + min(room, 1e-11 * scale + 4 * self.largest_error + 1e-300))
-            self.claim.intercept[group], farthest = b, max(farthest, fabs(b))
+            self.claim.intercept[group] = b
+            farthest = max(farthest, fabs(b))
             held = max(held, fabs(b - shift.value) + self.demands.foreign * fabs(b))
-        self.shift, self.largest_error = shift.value, self.largest_error + DBL_EPSILON / 2 * farthest
+        self.shift = shift.value
+        self.largest_error = self.largest_error + DBL_EPSILON / 2 * farthest
         self.claim.intercept_error = shift.error + 0.51 * DBL_EPSILON * roundings * held
-        self.claim.tol, self.claim.balance = tol, self.demands.balance
+        self.claim.tol = tol
+        self.claim.balance = self.demands.balance
         self.claim.rounded_later = self.demands.rounded_later
         self.claim.offset = 0 if self.demands.foreign else self.iterate.gram.centre_length
 
@@ -159,7 +169,8 @@ cdef class Certificate:
         cdef const Problem *problem = &self.iterate.problem
         cdef Index point
         cdef int group
-        figures.violation, figures.shift = self.violation, self.shift
+        figures.violation = self.violation
+        figures.shift = self.shift
         measure(problem, self.iterate.sums.values, self.claim.intercept, figures)
         for group in range(problem.n_groups):
             figures.intercept[group] = self.claim.intercept[group] - self.shift

@@ -37,9 +37,11 @@ cdef class Start:
         cdef Index *order = <Index *>calloc(n_points, sizeof(Index))
         if memory and order:
             classes.w = <float *>(memory + (-<Index>memory & (lanes * sizeof(float) - 1)))
-            classes.alpha, classes.first = classes.w + self.gram.matrix.width * lanes, self.shared.first + first
+            classes.alpha = classes.w + self.gram.matrix.width * lanes
+            classes.first = self.shared.first + first
             for k in range(count):
-                classes.own_costs[k], classes.rest_costs[k] = self.C * self.class_costs[first + k], self.C
+                classes.own_costs[k] = self.C * self.class_costs[first + k]
+                classes.rest_costs[k] = self.C
             self.passes[group] = self.descend(&classes, order)
             for point in range(n_points):
                 for k in range(count):
@@ -59,21 +61,25 @@ cdef class Start:
             order[k] = k
         while passes + 1 <= self.most_passes and idle < policy.idle_sweeps:
             shuffle(order, n_active, &random)
-            classes.clearance, first, kept = violation / 2, 0, 0
+            classes.clearance = violation / 2
+            first = 0
+            kept = 0
             memset(classes.rising, 0, sizeof(classes.rising))
             memset(classes.falling, 0, sizeof(classes.falling))
             while first < n_active:
                 if self.team.halted() or now() >= self.deadline:
                     return passes
                 kept = simd().sweep_classes(self.gram.matrix, classes, order, first,
-                                             min(first + POINTS_BETWEEN_POLLS, n_active), kept)
+                                            min(first + POINTS_BETWEEN_POLLS, n_active), kept)
                 first += POINTS_BETWEEN_POLLS
-            violation, passes = 0, passes + <double>n_active / n_points
+            violation = 0
+            passes = passes + <double>n_active / n_points
             for k in range(MOST_LANES):
                 violation = max(violation, classes.rising[k] + classes.falling[k])
             idle += 1
             if violation < lowest / 2:
-                idle, lowest = 0, violation
+                idle = 0
+                lowest = violation
             if n_active == n_points:
                 whole_violation = violation
                 if violation <= self.goal:
@@ -90,13 +96,21 @@ def start_classes(LinearGram gram, const Index[::1] rows, const Index[::1] label
                   Index first_class, class_costs, double C, bint squared, settings, Team team):
     """beta[class, point] for the classes that have these costs, and the passes over X that it took."""
     cdef Start start = Start()
-    start.gram, start.team, start.class_costs, start.C = gram, team, class_costs, C
-    start.goal, start.most_passes = policy.descent_goal * settings.tol, settings.max_rounds // 2
+    start.gram = gram
+    start.team = team
+    start.class_costs = class_costs
+    start.C = C
+    start.goal = policy.descent_goal * settings.tol
+    start.most_passes = settings.max_rounds // 2
     start.deadline = settings.deadline
     start.beta = np.zeros((len(class_costs), rows.shape[0]))
     start.passes = np.zeros(parts_of(len(class_costs), simd().float32.lanes))
-    start.shared.rows, start.shared.labels, start.shared.weights = &rows[0], &labels[0], &weights[0]
-    start.shared.first, start.shared.constant, start.shared.squared = first_class, gram.kernel.coef0, squared
+    start.shared.rows = &rows[0]
+    start.shared.labels = &labels[0]
+    start.shared.weights = &weights[0]
+    start.shared.first = first_class
+    start.shared.constant = gram.kernel.coef0
+    start.shared.squared = squared
     start.shared.relaxation = policy.over_relaxation
     with nogil:
         team.spread(run_group, <void *>start, start.passes.shape[0])

@@ -26,8 +26,10 @@ cdef void shuffle(Index *order, Index count, uint64_t *random) noexcept nogil:
 cdef class CoordinateDescent:
 
     def __init__(self, LinearGram gram, Index most_points):
-        self.gram, self.arena = gram, Arena()
-        self.w, self.order = self.arena.doubles(gram.matrix.width), self.arena.indices(most_points)
+        self.gram = gram
+        self.arena = Arena()
+        self.w = self.arena.doubles(gram.matrix.width)
+        self.order = self.arena.indices(most_points)
 
     cdef bint run(self, const Problem *problem, double goal, double most_passes, double deadline) noexcept nogil:
         """Improve the problem's beta. Returns whether a sweep of every point found a violation within the goal."""
@@ -35,7 +37,11 @@ cdef class CoordinateDescent:
         cdef Index point, sweeps = 0, n_points = problem.n_points
         cdef double whole_violation = 0
         cdef bint whole
-        self.problem, self.n_active, self.random, self.passes, self.intercept = problem[0], n_points, 1, 0, 0
+        self.problem = problem[0]
+        self.n_active = n_points
+        self.random = 1
+        self.passes = 0
+        self.intercept = 0
         memset(self.w, 0, self.gram.matrix.width * sizeof(double))
         for point in range(n_points):
             self.order[point] = point
@@ -48,7 +54,8 @@ cdef class CoordinateDescent:
                 break
             if self.gram.team.halted() or now() >= deadline:
                 break
-            whole, sweeps = self.n_active == n_points, sweeps + 1
+            whole = self.n_active == n_points
+            sweeps = sweeps + 1
             self.passes += <double>self.n_active / n_points
             shuffle(self.order, self.n_active, &self.random)
             found = self.sweep(found)
@@ -77,16 +84,21 @@ cdef class CoordinateDescent:
             if k + 2 < self.n_active:
                 prefetch_row(X, problem.rows[self.order[k + 2]])
             point = self.order[k]
-            row, change, needed = problem.rows[point], 0, False
+            row = problem.rows[point]
+            change = 0
+            needed = False
             fitted = code.row_dot(X, row, self.w) + self.intercept + own_part(&problem, point)
             curvature = X.norms[row] + constant + (problem.ridge[point] if problem.ridge else 0)
             for side in range(problem.sides):
                 v = side * problem.n_points + point
-                old, F = problem.beta[v], problem.target[v] - fitted - change * curvature
+                old = problem.beta[v]
+                F = problem.target[v] - fitted - change * curvature
                 if old < problem.upper[v]:
-                    found.rising, needed = max(found.rising, F), needed | (F > -clearance / 2)
+                    found.rising = max(found.rising, F)
+                    needed = needed | (F > -clearance / 2)
                 if old > problem.lower[v]:
-                    found.falling, needed = max(found.falling, -F), needed | (F < clearance / 2)
+                    found.falling = max(found.falling, -F)
+                    needed = needed | (F < clearance / 2)
                 if F != 0:
                     problem.beta[v] = min(max(old + policy.over_relaxation * F / curvature, problem.lower[v]),
                                           problem.upper[v])

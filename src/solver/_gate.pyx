@@ -47,7 +47,8 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
 
     # Each variable is within its bounds, and its true F - b is within `error` of the one that we have.
     for v in range(n_variables(&problem)):
-        point, group = point_of(&problem, v), group_of(&problem, v)
+        point = point_of(&problem, v)
+        group = group_of(&problem, v)
         own = own_part(&problem, point)
         start = problem.target[v] - claim.intercept[group]
         F = start - sums.values[point] - own

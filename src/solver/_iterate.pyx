@@ -66,20 +66,32 @@ cdef class Iterate:
 
     def __init__(self, Gram gram, ColumnCache cache, Index n, int n_groups):
         cdef int lane
-        self.gram, self.cache, self.sums = gram, cache, Sums(n)
+        self.gram = gram
+        self.cache = cache
+        self.sums = Sums(n)
         arena = self.arena = Arena()
-        self.support, self.missed = new_terms(arena, n), new_terms(arena, n)
-        self.points, self.rows, self.place = arena.indices(n), arena.indices(n), arena.indices(n)
-        cache.points, cache.rows, cache.place = self.points, self.rows, self.place
-        self.moved_values, self.earlier = arena.doubles(n), arena.doubles(n)
+        self.support = new_terms(arena, n)
+        self.missed = new_terms(arena, n)
+        self.points = arena.indices(n)
+        self.rows = arena.indices(n)
+        self.place = arena.indices(n)
+        cache.points = self.points
+        cache.rows = self.rows
+        cache.place = self.place
+        self.moved_values = arena.doubles(n)
+        self.earlier = arena.doubles(n)
         for lane in range(2 * n_groups):
             self.limits[lane] = arena.doubles(n)
         self.snapshots = <Entry *>arena.take(SNAPSHOT_ENTRIES * n, sizeof(Entry))
-        self.staying, self.leaving, self.leaving_values = arena.indices(n), arena.indices(n), arena.doubles(n)
+        self.staying = arena.indices(n)
+        self.leaving = arena.indices(n)
+        self.leaving_values = arena.doubles(n)
 
     cdef void load(self, const Problem *problem, bint known, const Ops *ops) noexcept nogil:
         """Take up a problem with a feasible beta. Unless `sums` holds its sums already, compute them."""
-        self.problem, self.ops, self.pending = problem[0], ops, ErrorBound(0, 0)
+        self.problem = problem[0]
+        self.ops = ops
+        self.pending = ErrorBound(0, 0)
         self.activate_all()
         self.list_support()
         if not known:
@@ -89,7 +101,9 @@ cdef class Iterate:
             self.list_support()
 
     cdef void activate_all(self) noexcept nogil:
-        self.n_active, self.n_generations, self.values = self.problem.n_points, 0, self.sums.values
+        self.n_active = self.problem.n_points
+        self.n_generations = 0
+        self.values = self.sums.values
         self.gram.team.split(activate_points, <void *>self, self.n_active, 12, 8)
         self.cache.reset(self.ops, self.n_active, self.n_active)
 
@@ -106,7 +120,8 @@ cdef class Iterate:
                 limits[lane][k] = -INFINITY
             for side in range(problem.sides):
                 v = side * problem.n_points + point
-                lane, limit = 2 * group_of(&problem, v), problem.target[v] - own_part(&problem, point)
+                lane = 2 * group_of(&problem, v)
+                limit = problem.target[v] - own_part(&problem, point)
                 limits[lane][k] = max(limits[lane][k], limit + BARRED[problem.beta[v] < problem.upper[v]])
                 limits[lane + 1][k] = max(limits[lane + 1][k], BARRED[problem.beta[v] > problem.lower[v]] - limit)
 
@@ -174,10 +189,12 @@ cdef class Iterate:
                 size = size_of(self.gram, problem.rows[point])
                 for side in range(problem.sides):
                     self.power += (problem.beta[side * problem.n_points + point] * size) ** 2
-                self.support.ids[count], self.support.weights[count] = problem.rows[point], net(&problem, point)
+                self.support.ids[count] = problem.rows[point]
+                self.support.weights[count] = net(&problem, point)
                 self.mass += fabs(self.support.weights[count]) * size
                 count += self.support.weights[count] != 0
-        self.support.count, self.peak_power = count, self.power
+        self.support.count = count
+        self.peak_power = self.power
 
     cdef void rebalance(self, double harmless) noexcept nogil:
         """Restore each group's sum, which the steps' rounding has moved. No point may be shrunk."""
@@ -197,7 +214,8 @@ cdef class Iterate:
         for point in range(problem.n_points):
             self.earlier[point] = net(problem, point)
         for group in range(problem.n_groups):
-            missing, best = shortfall(problem, group, &mass), -1
+            missing = shortfall(problem, group, &mass)
+            best = -1
             for v in range(n_variables(problem)):  # the smallest free variable holds a small change best
                 if is_free(problem, v) and group_of(problem, v) == group:
                     if problem.lower[v] < problem.beta[v] + missing < problem.upper[v]:
@@ -210,7 +228,8 @@ cdef class Iterate:
                 snap_to_bounds(problem, group)
         list_changes(self, problem.n_points)
         self.set_limits(0, problem.n_points)
-        self.defer_error(self.gram.apply(self.update_ops(), self.rows, self.n_active, self.missed, self.values), self.missed)
+        cdef ErrorBound bound = self.gram.apply(self.update_ops(), self.rows, self.n_active, self.missed, self.values)
+        self.defer_error(bound, self.missed)
 
     cdef void stretch(self, double factor) noexcept nogil:
         """Multiply beta by a factor that keeps it feasible. No point may be shrunk."""
@@ -253,7 +272,8 @@ cdef class Iterate:
                 needed |= self.limits[lane][k] - values[k] >= least_scores[lane]
                 needed |= self.limits[lane + 1][k] + values[k] >= least_scores[lane + 1]
             self.staying[n_staying] = k
-            self.leaving[n_leaving], self.leaving_values[n_leaving] = self.points[k], values[k]
+            self.leaving[n_leaving] = self.points[k]
+            self.leaving_values[n_leaving] = values[k]
             n_staying += needed
             n_leaving += not needed
         if n_staying == 0 or n_leaving <= least_share * self.n_active or self.n_generations == MOST_GENERATIONS:
@@ -269,14 +289,19 @@ cdef class Iterate:
                 limits[k] = limits[self.staying[k]]
         for k in range(self.n_active):
             if k < n_staying:
-                point, self.values[k] = self.points[self.staying[k]], values[self.staying[k]]
+                point = self.points[self.staying[k]]
+                self.values[k] = values[self.staying[k]]
                 self.snapshots[entry] = Entry(point, net(&self.problem, point))
                 entry += self.snapshots[entry].net != 0
             else:
-                point, self.values[k] = self.leaving[k - n_staying], self.leaving_values[k - n_staying]
-            self.points[k], self.rows[k], self.place[point] = point, self.problem.rows[point], k
+                point = self.leaving[k - n_staying]
+                self.values[k] = self.leaving_values[k - n_staying]
+            self.points[k] = point
+            self.rows[k] = self.problem.rows[point]
+            self.place[point] = k
         self.generations[self.n_generations].last_entry = entry
-        self.n_active, self.n_generations = n_staying, self.n_generations + 1
+        self.n_active = n_staying
+        self.n_generations = self.n_generations + 1
         self.cache.keep_rows(self.staying, n_staying)
 
     cdef void unshrink(self) noexcept nogil:
@@ -289,7 +314,8 @@ cdef class Iterate:
         self.settle()
         for generation in range(self.n_generations):
             shrunk = self.generations[generation]
-            first, count = shrunk.first, shrunk.last - shrunk.first
+            first = shrunk.first
+            count = shrunk.last - shrunk.first
             for k in range(first):
                 self.earlier[self.points[k]] = 0
             for k in range(shrunk.first_entry, shrunk.last_entry):
@@ -297,7 +323,7 @@ cdef class Iterate:
             list_changes(self, first)
             add_error(&shrunk.bound, self.adding_error(self.missed))
             add_error(&shrunk.bound,
-                       self.gram.apply(self.update_ops(), self.rows + first, count, self.missed, self.values + first))
+                      self.gram.apply(self.update_ops(), self.rows + first, count, self.missed, self.values + first))
             self.sums.widen(self.gram, self.points + first, self.rows + first, count, shrunk.bound)
         for k in range(self.problem.n_points):
             self.sums.values[self.points[k]] = self.values[k]

@@ -72,7 +72,8 @@ cdef class Newton:
         """Improve w. Returns why it stopped, which is STALLED if it can do no better or need not."""
         cdef bint warm = self.refresh() > 0
         cdef Status status = STALLED
-        self.share, self.rounds = 1, 0
+        self.share = 1
+        self.rounds = 0
         cdef double violation = self.scan()
         if warm and not violation < FAR_START:
             memset(self.w, 0, self.n_columns * sizeof(double))
@@ -108,7 +109,8 @@ cdef class Newton:
             self.refresh()
             violation = self.scan()
             if violation < lowest / 2:
-                lowest, last_round = violation, self.rounds + SLOW_ROUNDS
+                lowest = violation
+                last_round = self.rounds + SLOW_ROUNDS
         return STALLED
 
     cdef Index refresh(self) noexcept nogil:
@@ -280,7 +282,8 @@ cdef double cutoff(const double *scores, Index count, Index wanted, double large
         if reaching >= wanted:
             low = middle
         else:
-            high, reaching = middle, count
+            high = middle
+            reaching = count
     return low
 
 
@@ -321,8 +324,13 @@ def minimise_l1(columns, const double[::1] lengths, const double[:, ::1] reach, 
     cdef Arena arena = Arena()
     cdef Index k, n_solvers = min(w.shape[0], team.threads)
     _alive = view_matrix(columns, &batch.columns)
-    batch.team, batch.lengths, batch.reach, batch.w = team, lengths, reach, w
-    batch.tol, batch.deadline, batch.most_rounds = settings.tol, settings.deadline, settings.max_rounds
+    batch.team = team
+    batch.lengths = lengths
+    batch.reach = reach
+    batch.w = w
+    batch.tol = settings.tol
+    batch.deadline = settings.deadline
+    batch.most_rounds = settings.max_rounds
     batch.endings = np.zeros((w.shape[0], 2), np.intp)
     solvers = [Newton(batch) for _ in range(n_solvers)]
     batch.solvers = <void **>arena.take(n_solvers, sizeof(void *))

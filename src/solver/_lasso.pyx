@@ -29,11 +29,18 @@ cdef class Lasso:
         self.team = team
         self.all_rows = n_rows
         arena = self.arena = Arena()
-        self.places, self.rows = arena.indices(n_rows), arena.indices(n_rows)
-        self.scales, self.residuals, self.change = arena.doubles(n_rows), arena.doubles(n_rows), arena.doubles(n_rows)
-        self.w, self.squares, self.slack = arena.doubles(n_columns), arena.doubles(n_columns), arena.doubles(n_columns)
-        self.direction, self.slopes = arena.doubles(n_columns), arena.doubles(n_columns)
-        self.scaled, self.face = arena.doubles(n_columns), arena.indices(n_columns)
+        self.places = arena.indices(n_rows)
+        self.rows = arena.indices(n_rows)
+        self.scales = arena.doubles(n_rows)
+        self.residuals = arena.doubles(n_rows)
+        self.change = arena.doubles(n_rows)
+        self.w = arena.doubles(n_columns)
+        self.squares = arena.doubles(n_columns)
+        self.slack = arena.doubles(n_columns)
+        self.direction = arena.doubles(n_columns)
+        self.slopes = arena.doubles(n_columns)
+        self.scaled = arena.doubles(n_columns)
+        self.face = arena.indices(n_columns)
         self.factor = arena.doubles(min(n_columns, MOST_FACTORED) * min(n_columns, MOST_FACTORED))
 
     def __dealloc__(self):
@@ -78,7 +85,8 @@ cdef class Lasso:
             if columns.starts:
                 for entry in range(columns.starts[chosen[j]], columns.starts[chosen[j] + 1]):
                     place = self.places[columns.columns[entry]]
-                    rows[filled], values[filled] = <int32_t>place, value_at(columns, entry)
+                    rows[filled] = <int32_t>place
+                    values[filled] = value_at(columns, entry)
                     filled += place >= 0  # no branch to mispredict
             else:
                 for k in range(self.n_rows):
@@ -95,7 +103,8 @@ cdef class Lasso:
         self.A.width = self.A.stride = self.n_rows
         self.A.doubles = values
         if columns.starts:
-            self.A.starts, self.A.columns = starts, rows
+            self.A.starts = starts
+            self.A.columns = rows
         return True
 
     cdef void solve(self, double goal, double deadline) noexcept nogil:
@@ -139,7 +148,8 @@ cdef class Lasso:
         self.face_size = self.stride = 0
         for j in range(self.n_columns):
             if self.w[j] != 0 and self.squares[j] > 0:
-                self.face[self.face_size], self.direction[self.face_size] = j, 0
+                self.face[self.face_size] = j
+                self.direction[self.face_size] = 0
                 self.face_size += 1
 
     cdef void factor_face(self) noexcept nogil:
@@ -149,7 +159,8 @@ cdef class Lasso:
         for j in range(stride):
             if self.team.halted():
                 return
-            row, least = self.factor + j * stride, DAMPING * stride * self.squares[self.face[j]]
+            row = self.factor + j * stride
+            least = DAMPING * stride * self.squares[self.face[j]]
             memset(self.change, 0, self.n_rows * sizeof(double))
             simd().add_row(&self.A, self.face[j], 1, self.change)
             for k in range(j):
@@ -172,7 +183,8 @@ cdef class Lasso:
         for j in range(place, self.face_size):
             pair = self.factor + j * stride + j
             length = hypot(pair[0], pair[1])
-            cosine, sine = pair[0] / length, pair[1] / length
+            cosine = pair[0] / length
+            sine = pair[1] / length
             for k in range(j, self.face_size):
                 pair = self.factor + k * stride + j
                 left = pair[0]
@@ -216,11 +228,13 @@ cdef class Lasso:
                 simd().add_row(&self.A, self.face[k], self.direction[k], self.change)
             length = simd().dot(self.direction, self.slopes, self.face_size)
             length /= simd().dot(self.change, self.change, self.n_rows)
-            blocker, last_size = -1, size
+            blocker = -1
+            last_size = size
             for k in range(self.face_size):
                 j = self.face[k]
                 if self.direction[k] * copysign(1, self.w[j]) < 0 and -self.w[j] / self.direction[k] <= length:
-                    length, blocker = -self.w[j] / self.direction[k], k
+                    length = -self.w[j] / self.direction[k]
+                    blocker = k
             if not 0 < length < INFINITY:
                 return
             for k in range(self.face_size):

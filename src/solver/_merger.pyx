@@ -25,11 +25,15 @@ cdef class Merger:
         cdef Index k, variables = most_points * sides
         self.gram = gram
         arena = self.arena = Arena()
-        self.merged.rows, self.merged.target = arena.indices(most_points), arena.doubles(variables)
+        self.merged.rows = arena.indices(most_points)
+        self.merged.target = arena.doubles(variables)
         self.merged.lower, self.merged.upper = arena.doubles(variables), arena.doubles(variables)
-        self.merged.beta, self.groups = arena.doubles(variables), <unsigned char *>arena.take(variables, 1)
-        self.merged_into, self.latest = arena.indices(most_points), arena.indices(gram.count)
-        self.previous, self.first = arena.indices(most_points), arena.indices(most_points)
+        self.merged.beta = arena.doubles(variables)
+        self.groups = <unsigned char *>arena.take(variables, 1)
+        self.merged_into = arena.indices(most_points)
+        self.latest = arena.indices(gram.count)
+        self.previous = arena.indices(most_points)
+        self.first = arena.indices(most_points)
         self.members = arena.indices(most_points)
         self.left = <DoubleDouble *>arena.take(variables, sizeof(DoubleDouble))
         for k in range(gram.count):
@@ -42,14 +46,19 @@ cdef class Merger:
         cdef int side, tried
         for point in range(problem.n_points):
             original = self.gram.duplicates[problem.rows[point]]
-            found, tried = self.latest[original], 0
+            found = self.latest[original]
+            tried = 0
             while found >= 0 and not are_alike(problem, point, self.first[found]):
                 tried += 1
                 found = self.previous[found] if tried < MOST_TARGETS else -1
             if found < 0:
-                found, count = count, count + 1
-                self.previous[found], self.first[found], self.members[found] = self.latest[original], point, 0
-                self.latest[original], (<Index *>merged.rows)[found] = found, problem.rows[point]
+                found = count
+                count = count + 1
+                self.previous[found] = self.latest[original]
+                self.first[found] = point
+                self.members[found] = 0
+                self.latest[original] = found
+                (<Index *>merged.rows)[found] = problem.rows[point]
             self.merged_into[point] = found
             self.members[found] += 1
         for found in range(count):
@@ -57,13 +66,18 @@ cdef class Merger:
         if count == problem.n_points:
             return False
 
-        merged.n_points, merged.sides, merged.n_groups = count, problem.sides, problem.n_groups
-        merged.balanced, merged.totals = problem.balanced, problem.totals
+        merged.n_points = count
+        merged.sides = problem.sides
+        merged.n_groups = problem.n_groups
+        merged.balanced = problem.balanced
+        merged.totals = problem.totals
         merged.group = self.groups if problem.group else NULL
         for side in range(problem.sides):
             for found in range(count):
-                v, target = side * problem.n_points + self.first[found], side * count + found
-                (<double *>merged.target)[target], self.groups[target] = problem.target[v], group_of(problem, v)
+                v = side * problem.n_points + self.first[found]
+                target = side * count + found
+                (<double *>merged.target)[target] = problem.target[v]
+                self.groups[target] = group_of(problem, v)
         self.add_up(problem, problem.lower, <double *>merged.lower)
         self.add_up(problem, problem.upper, <double *>merged.upper)
         self.add_up(problem, problem.beta, merged.beta)
@@ -91,7 +105,8 @@ cdef class Merger:
             self.left[source] = dd_of(merged.beta[source])
         for side in range(problem.sides):
             for point in range(problem.n_points):
-                v, source = side * problem.n_points + point, side * merged.n_points + self.merged_into[point]
+                v = side * problem.n_points + point
+                source = side * merged.n_points + self.merged_into[point]
                 whole = merged.beta[source]
                 if whole == 0:
                     problem.beta[v] = 0

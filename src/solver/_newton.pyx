@@ -222,7 +222,9 @@ cdef class NewtonStart:
         for v in range(self.part_start(part), self.part_start(part + 1)):
             if v % 4096 == 0 and self.gram.team.halted():
                 break
-            point, lower, upper = point_of(&problem, v), problem.lower[v], problem.upper[v]
+            point = point_of(&problem, v)
+            lower = problem.lower[v]
+            upper = problem.upper[v]
             F = problem.target[v] - self.products[point] - intercepts[group_of(&problem, v)]
             beta = min(max(problem.beta[v] + self.rate(v) * F, lower), upper)
             distance += (beta - problem.beta[v]) * F
@@ -314,7 +316,8 @@ cdef class NewtonStart:
         cdef Index v, point
         cdef int group
         for v in range(self.part_start(part), self.part_start(part + 1)):
-            point, group = point_of(&problem, v), group_of(&problem, v)
+            point = point_of(&problem, v)
+            group = group_of(&problem, v)
             change = self.product_steps[point] + intercept_steps[group]
             rate = self.rate(v)
             F = problem.target[v] - self.products[point] - intercepts[group] - self.trial_step * change

@@ -21,7 +21,9 @@ cdef class Scaled:
     def __init__(self, Sizes sizes):
         cdef Index variables = sizes.points * sizes.sides
         arena = self.arena = Arena()
-        self.lower, self.upper, self.beta = arena.doubles(variables), arena.doubles(variables), arena.doubles(variables)
+        self.lower = arena.doubles(variables)
+        self.upper = arena.doubles(variables)
+        self.beta = arena.doubles(variables)
         self.ridge = NULL if sizes.balanced else arena.doubles(sizes.points)
 
     cdef void set_to(self, const Problem *unit, double C) noexcept nogil:
@@ -43,10 +45,13 @@ cdef class Scaled:
 cdef class Path:
 
     def __init__(self, Solver solver, Sizes sizes):
-        self.solver, self.searched, self.best_whole = solver, Scaled(sizes), solver.gram.best_whole
+        self.solver = solver
+        self.searched = Scaled(sizes)
+        self.best_whole = solver.gram.best_whole
         if solver.gram.duplicates and not solver.certificate.demands.foreign:
             self.merger = Merger(solver.gram, sizes.points, sizes.sides)
-            self.unmerged, self.unmerged_sums = Scaled(sizes), Sums(sizes.points)
+            self.unmerged = Scaled(sizes)
+            self.unmerged_sums = Sums(sizes.points)
 
     cdef void run(self, const Problem *unit, const double *Cs, Index n_steps, double *beta, Index beta_stride,
                   Figures *figures, Index figures_stride) noexcept nogil:
@@ -71,7 +76,8 @@ cdef class Path:
             if merged:
                 self.unmerge(unit, Cs[step], figures)
             memcpy(beta, self.unmerged.beta if merged else self.searched.beta, n_variables(unit) * sizeof(double))
-            beta, figures = beta + beta_stride, figures + figures_stride
+            beta = beta + beta_stride
+            figures = figures + figures_stride
 
     cdef void move_to(self, const Problem *unit, double C, double ratio) noexcept nogil:
         """Scale the answer with its bounds, unless none of them holds it back."""
@@ -90,7 +96,7 @@ cdef class Path:
         if held and self.known:
             self.solver.iterate.sums.scale(problem.n_points, ratio)
             self.solver.iterate.sums.widen(self.solver.gram, NULL, problem.rows, problem.n_points,
-                                            ErrorBound(scaling_error(self.solver.gram, problem), 0))
+                                           ErrorBound(scaling_error(self.solver.gram, problem), 0))
 
     cdef void unmerge(self, const Problem *unit, double C, Figures *figures) noexcept nogil:
         """The caller gets the unmerged beta, so that is the one that must pass the gate."""

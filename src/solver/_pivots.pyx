@@ -20,10 +20,15 @@ cdef Index NONE = -1
 cdef class Pivoter:
 
     def __init__(self, Subproblem sub, Team team, Index positions, Index capacity):
-        self.sub, self.team, self.capacity, self.arena = sub, team, capacity, Arena()
+        self.sub = sub
+        self.team = team
+        self.capacity = capacity
+        self.arena = Arena()
         cdef Index longest = capacity + 3
-        self.factor, self.image = self.arena.doubles(capacity * capacity), self.arena.doubles(positions)
-        self.column, self.direction = self.arena.doubles(longest), self.arena.doubles(longest)
+        self.factor = self.arena.doubles(capacity * capacity)
+        self.image = self.arena.doubles(positions)
+        self.column = self.arena.doubles(longest)
+        self.direction = self.arena.doubles(longest)
         self.members = self.arena.indices(longest)
         self.held = <unsigned char *>self.arena.take(positions, 1)
 
@@ -55,11 +60,13 @@ cdef class Pivoter:
         self.size = 0
         memset(self.held, 0, self.sub.size)
         for group in range(self.sub.n_groups):
-            self.anchors[group], most_room = NONE, 0
+            self.anchors[group] = NONE
+            most_room = 0
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 room = min(self.sub.upper[k] - self.sub.beta[k], self.sub.beta[k] - self.sub.lower[k])
                 if room > most_room:
-                    self.anchors[group], most_room = k, room
+                    self.anchors[group] = k
+                    most_room = room
             if self.anchors[group] != NONE:
                 self.held[self.anchors[group]] = True
 
@@ -78,7 +85,8 @@ cdef class Pivoter:
             for k in range(self.sub.bounds[group], self.sub.bounds[group + 1]):
                 slope = max(F[k] - anchor_F - cannot_rise[k], anchor_F - F[k] - cannot_fall[k])
                 if slope > steepest and not self.held[k]:
-                    steepest, entering = slope, k
+                    steepest = slope
+                    entering = k
         return entering
 
     cdef double coupling(self, Index a, Index b) noexcept nogil:
@@ -107,10 +115,12 @@ cdef class Pivoter:
             R = self.factor + k * self.capacity
             p[k] = -(z[k] + simd().dot(R + k + 1, p + k + 1, m - k - 1)) / R[k]
 
-        self.members[m], p[m] = entering, 1
+        self.members[m] = entering
+        p[m] = 1
         for group in range(self.sub.n_groups):
             if self.anchors[group] != NONE:
-                self.members[count], p[count] = self.anchors[group], 0
+                self.members[count] = self.anchors[group]
+                p[count] = 0
                 for k in range(m + 1):
                     if self.group_at(self.members[k]) == group:
                         p[count] -= p[k]
@@ -139,7 +149,8 @@ cdef class Pivoter:
             bound = self.sub.upper[position] if sign * p[k] > 0 else self.sub.lower[position]
             room = fabs((bound - self.sub.beta[position]) / p[k])
             if room < nearest:
-                nearest, blocker = room, k
+                nearest = room
+                blocker = k
         cdef double step = fabs(slope) / max(curvature, floor)
         if not step > 0 or (nearest == 0 and blocker == self.size):
             return CUT_SHORT
@@ -181,13 +192,15 @@ cdef class Pivoter:
         self.held[self.members[leaving]] = False
         memmove(self.members + leaving, self.members + leaving + 1, (m - leaving) * sizeof(Index))
         for k in range(m + 1):
-            upper, first = self.factor + k * self.capacity, max(leaving, k - 1)
+            upper = self.factor + k * self.capacity
+            first = max(leaving, k - 1)
             memmove(upper + first, upper + first + 1, (m - first) * sizeof(double))
         for k in range(leaving, m):
             upper = self.factor + k * self.capacity
             lower = upper + self.capacity
             length = hypot(upper[k], lower[k])
-            cosine, sine = upper[k] / length, lower[k] / length
+            cosine = upper[k] / length
+            sine = lower[k] / length
             for c in range(k, m):
                 upper[c], lower[c] = cosine * upper[c] + sine * lower[c], cosine * lower[c] - sine * upper[c]
         self.size = m

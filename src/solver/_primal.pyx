@@ -189,7 +189,8 @@ def judge_plane(X, single, const double[::1] high, const double[::1] low, const 
     figures.intercept = claim.intercept
     figures.plane = 1
     figures.shift = figures.shift_noise = 0
-    figures.mean_fit = mean_sum(sums, problem.n_points) + (claim.intercept[0] + claim.intercept[problem.n_groups - 1]) / 2
+    figures.mean_fit = mean_sum(sums, problem.n_points)
+    figures.mean_fit += (claim.intercept[0] + claim.intercept[problem.n_groups - 1]) / 2
     figures.imbalance = max(figures.imbalance, np.abs(differences).max())
     figures.primal = penalty + loss_of(&problem, sums.values, claim.intercept)
     figures.quadratic = quadratic

@@ -31,7 +31,8 @@ cdef double shortfall(const Problem *problem, int group, double *mass) noexcept 
             updated = total + term
             back = updated - total
             lost += (total - (updated - back)) + (term - back)
-            total, size = updated, size + fabs(term)
+            total = updated
+            size = size + fabs(term)
     mass[0] = size
     return total + lost
 
@@ -75,7 +76,8 @@ cdef void find_extremes(const Problem *given, const double *sums, double *m, dou
     if not problem.balanced:  # as if a free variable with F = 0 took up the sum
         m[0] = M[0] = 0
     for v in range(n_variables(&problem)):
-        group, F = group_of(&problem, v), residual(&problem, sums, v)
+        group = group_of(&problem, v)
+        F = residual(&problem, sums, v)
         if (F > m[group]) & (problem.beta[v] < problem.upper[v]):
             m[group] = F
         if (F < M[group]) & (problem.beta[v] > problem.lower[v]):
@@ -114,7 +116,8 @@ cdef void measure(const Problem *given, const double *sums, const double *interc
         figures.gap += intercepts[group] * missing
 
     for v in range(n_variables(&problem)):
-        beta, point = problem.beta[v], point_of(&problem, v)
+        beta = problem.beta[v]
+        point = point_of(&problem, v)
         excess = residual(&problem, sums, v) - intercepts[group_of(&problem, v)]
         room = problem.upper[v] - beta if excess > 0 else beta - problem.lower[v]
         if beta == 0 and room == 0:

@@ -20,7 +20,8 @@ cdef void note_round(Progress *progress, double violation, double gain, double l
         progress.noisy_rounds_left -= not violation > policy.noisy_band * noise
     progress.has_gained |= gained
     if violation < policy.new_low * progress.best_violation:
-        progress.best_violation, progress.idle_rounds = violation, 0
+        progress.best_violation = violation
+        progress.idle_rounds = 0
     else:
         progress.idle_rounds += not gained
 
@@ -31,10 +32,12 @@ cdef void note_slow_round(Progress *progress) noexcept nogil:
 
 cdef void note_unshrinking(Progress *progress, double violation) noexcept nogil:
     if violation < policy.new_low * progress.best_of_all:
-        progress.best_of_all, progress.idle_unshrinkings = violation, 0
+        progress.best_of_all = violation
+        progress.idle_unshrinkings = 0
     else:
         progress.idle_unshrinkings += not progress.has_gained
-    progress.best_violation, progress.has_gained = INFINITY, False
+    progress.best_violation = INFINITY
+    progress.has_gained = False
 
 
 cdef void forgive(Progress *progress) noexcept nogil:

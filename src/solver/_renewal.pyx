@@ -36,9 +36,12 @@ cdef void mirror_rows(void *context, Index first, Index last) noexcept nogil:
 cdef class Renewal:
 
     def __init__(self, Subproblem sub, Team team, Index capacity):
-        self.sub, self.team = sub, team
+        self.sub = sub
+        self.team = team
         arena = self.arena = Arena()
-        self.fresh, self.stale, self.keys = arena.indices(capacity), arena.indices(capacity), arena.indices(capacity)
+        self.fresh = arena.indices(capacity)
+        self.stale = arena.indices(capacity)
+        self.keys = arena.indices(capacity)
 
     cdef void select(self, const Index *by_position) noexcept nogil:
         """Fill in `keys`."""

@@ -20,7 +20,8 @@ cdef inline Leaders from_bucket(Leaders leaders, Index bucket) noexcept nogil:
 
 cdef inline void merge(Leaders leaders, Index bucket, Index later, double enough) noexcept nogil:
     if (leaders.scores[later] > leaders.scores[bucket]) & (leaders.scores[bucket] < enough):
-        leaders.scores[bucket], leaders.places[bucket] = leaders.scores[later], leaders.places[later]
+        leaders.scores[bucket] = leaders.scores[later]
+        leaders.places[bucket] = leaders.places[later]
 
 
 cdef void scan_part(void *context, Index part) noexcept nogil:
@@ -30,7 +31,8 @@ cdef void scan_part(void *context, Index part) noexcept nogil:
 cdef class Scan:
 
     def __init__(self, Iterate iterate, Index most_points):
-        self.iterate, self.arena = iterate, Arena()
+        self.iterate = iterate
+        self.arena = Arena()
         self.most_parts = min(iterate.gram.team.threads, parts_of(most_points, POINTS_PER_PART))
         cdef Index room = self.most_parts * MOST_CANDIDATES
         self.worst = Leaders(self.arena.doubles(room), <int64_t *>self.arena.take(room, sizeof(int64_t)))
@@ -65,7 +67,8 @@ cdef class Scan:
                     merge(self.worst, bucket, bucket + part * MOST_CANDIDATES, INFINITY)
                     merge(self.offers, bucket, bucket + part * MOST_CANDIDATES, self.enough[lane])
                 if self.worst.scores[bucket] > tops[lane]:
-                    best, tops[lane] = bucket, self.worst.scores[bucket]
+                    best = bucket
+                    tops[lane] = self.worst.scores[bucket]
             self.worst_place[lane] = self.worst.places[best]
 
         for group in range(2):
@@ -100,4 +103,4 @@ cdef class Scan:
                              n_runs * (part + 1) // self.n_parts + self.rotation):
                 first = (run if run < n_runs else run - n_runs) * size
                 simd().deal(self.iterate.limits[lane], self.iterate.values, 1 if lane % 2 else -1, first,
-                             min(size, n_active - first), self.enough[lane], worst, offers)
+                            min(size, n_active - first), self.enough[lane], worst, offers)

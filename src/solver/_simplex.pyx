@@ -40,7 +40,8 @@ cdef void project(double *beta, Index n_classes, Index label, double cost) noexc
                 total += bound
         if not 0 < free < last_free:
             break
-        shift, last_free = total / free, free
+        shift = total / free
+        last_free = free
     total = 0
     for k in range(n_classes):
         beta[k] = min(beta[k] - shift, cost if k == label else 0)
@@ -107,13 +108,16 @@ cdef class BlockDescent:
             passes += <double>n_active / n_rows
             idle += <double>n_active / n_rows + SWEEP_OVERHEAD
             if violation < lowest / 2:
-                idle, lowest = 0, violation
+                idle = 0
+                lowest = violation
             if n_active == n_rows:
                 if not violation > goal:
                     break
                 whole_violation = violation
                 if violation < lowest_whole / 2:
-                    idle, lowest, lowest_whole = 0, violation, violation
+                    idle = 0
+                    lowest = violation
+                    lowest_whole = violation
             n_active = kept if violation > max(goal, RECHECK_SHARE * whole_violation) else n_rows
         return passes
 
@@ -156,7 +160,8 @@ cdef class BlockDescent:
             for j in range(CLASSES_AT_A_TIME):
                 sums[j] = 0
             for entry in range(self.X.starts[row], self.X.starts[row + 1]):
-                value, weights = value_at(&self.X, entry), &self.w[self.X.columns[entry], k]
+                value = value_at(&self.X, entry)
+                weights = &self.w[self.X.columns[entry], k]
                 for j in range(CLASSES_AT_A_TIME):
                     sums[j] += value * weights[j]
             for j in range(CLASSES_AT_A_TIME):
@@ -182,17 +187,23 @@ def descend_rows(X, const Index[::1] rows, const Index[::1] labels, costs, norms
     cdef BlockDescent descent = BlockDescent()
     cdef double passes
     _alive = view_matrix(X, &descent.X)
-    descent.team, descent.rows, descent.labels, descent.costs = team, rows, labels, costs
+    descent.team = team
+    descent.rows = rows
+    descent.labels = labels
+    descent.costs = costs
     with np.errstate(divide="ignore", over="ignore"):
         descent.steps = np.minimum(OVER_RELAXATION / (norms + scaling * scaling), LONGEST_STEP * costs)
     cdef Index n_classes = beta.shape[1], padded = round_up(n_classes, CLASSES_AT_A_TIME)
     held = np.zeros((X.shape[1], padded)) if descent.X.starts else np.empty((n_classes, X.shape[1]))
     by_class = held[:, :n_classes].T if descent.X.starts else held
     by_class[:] = w[:, :X.shape[1]]
-    descent.beta, descent.w, descent.scaling = beta, held, scaling
+    descent.beta = beta
+    descent.w = held
+    descent.scaling = scaling
     descent.intercepts = w[:, X.shape[1]].copy()
     arena = descent.arena = Arena()
-    descent.slopes, descent.moved = arena.doubles(padded), arena.doubles(padded)
+    descent.slopes = arena.doubles(padded)
+    descent.moved = arena.doubles(padded)
     descent.order = arena.indices(beta.shape[0])
     with nogil:
         passes = descent.run(goal, most_passes, patience, deadline)

@@ -36,9 +36,13 @@ cdef class Subproblem:
 
     def __init__(self, Index capacity):
         arena = self.arena = Arena()
-        self.beta, self.lower, self.upper = arena.doubles(capacity), arena.doubles(capacity), arena.doubles(capacity)
-        self.F, self.half_diagonal = arena.doubles(capacity), arena.doubles(capacity)
-        self.cannot_rise, self.cannot_fall = arena.doubles(capacity), arena.doubles(capacity)
+        self.beta = arena.doubles(capacity)
+        self.lower = arena.doubles(capacity)
+        self.upper = arena.doubles(capacity)
+        self.F = arena.doubles(capacity)
+        self.half_diagonal = arena.doubles(capacity)
+        self.cannot_rise = arena.doubles(capacity)
+        self.cannot_fall = arena.doubles(capacity)
         self.tile = arena.doubles(capacity * capacity)
 
     cdef Outcome optimise(self, double goal, Index most_steps) noexcept nogil:
@@ -68,7 +72,8 @@ cdef class Subproblem:
         cdef Partner partner
         cdef int group
         for group in range(self.n_groups):
-            i, first = self.top[group], self.bounds[group]
+            i = self.top[group]
+            first = self.bounds[group]
             if self.beta[i] >= self.upper[i]:
                 continue
             half_K_ii = read(ops, self.half_diagonal, i)
@@ -78,7 +83,9 @@ cdef class Subproblem:
                 skip(ops, self.cannot_fall, first), self.bounds[group + 1] - first)
             violation = max(violation, partner.violation)
             if partner.gain > best_gain:
-                best_gain, pair.i, pair.j = partner.gain, i, first + partner.position
+                best_gain = partner.gain
+                pair.i = i
+                pair.j = first + partner.position
         return violation
 
     cdef bint take_step(self, Pair pair, double factor) noexcept nogil:

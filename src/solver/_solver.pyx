@@ -65,11 +65,16 @@ cdef class Solver:
     def __init__(self, Gram gram, Team team, Sizes sizes, Demands demands, Limits limits, Allowance allowance,
                  callback):
         cdef Index variables = sizes.points * sizes.sides, positions = capacity_for(variables)
-        self.team, self.gram, self.callback = team, gram.worker(team), callback
-        self.tol, self.limits, self.gram.deadline = demands.tol, limits, limits.last_call
+        self.team = team
+        self.gram = gram.worker(team)
+        self.callback = callback
+        self.tol = demands.tol
+        self.limits = limits
+        self.gram.deadline = limits.last_call
         cache = ColumnCache(self.gram, sizes.cache_bytes, sizes.points, positions)
         self.iterate = Iterate(self.gram, cache, sizes.points, sizes.n_groups)
-        self.sub, self.scan = Subproblem(positions), Scan(self.iterate, sizes.points)
+        self.sub = Subproblem(positions)
+        self.scan = Scan(self.iterate, sizes.points)
         self.working_set = WorkingSet(self.iterate, self.sub, self.scan, variables)
         rank = gram.rank + 2 if sizes.balanced else positions  # a ridge gives K full rank
         self.pivoter = Pivoter(self.sub, team, positions, min(positions, rank, <Index>MOST_KEPT))
@@ -82,23 +87,30 @@ cdef class Solver:
 
         `known` says that beta is feasible, and that iterate.sums are its sums.
         """
-        self.lap_start, self.gram.values, self.gram.overdue = now(), 0, False
+        self.lap_start = now()
+        self.gram.values = 0
+        self.gram.overdue = False
         self.begin(problem, known)
         cdef Status status = self.search()
         if self.team.failed():
             return
         memset(figures, 0, sizeof(Figures))
         self.certificate.describe(figures)
-        figures.status, figures.noise = MAX_TIME if self.gram.overdue else status, self.noise()
+        figures.status = MAX_TIME if self.gram.overdue else status
+        figures.noise = self.noise()
         figures.shift_noise = DBL_EPSILON * self.iterate.mass * self.gram.centre_length
-        figures.steps, figures.rounds, figures.curved_down = self.sub.steps, self.rounds, self.sub.curved_down
+        figures.steps = self.sub.steps
+        figures.rounds = self.rounds
+        figures.curved_down = self.sub.curved_down
         self.work.search_values += self.gram.values
         self.work.points += problem.n_points
         self.lap(&self.work.certificate)
 
     cdef void begin(self, Problem *problem, bint known) noexcept nogil:
-        self.shape, self.basis = shape_of(problem), self.pivoter.capacity
-        self.status, self.stopping = STALLED, self.certificate.demands.foreign
+        self.shape = shape_of(problem)
+        self.basis = self.pivoter.capacity
+        self.status = STALLED
+        self.stopping = self.certificate.demands.foreign
         self.sub.steps = self.sub.curved_down = self.rounds = self.certificates = 0
         self.certificate.largest_error = 0
         if not (known or self.stopping):
@@ -122,7 +134,9 @@ cdef class Solver:
             factor = max(start.linear, 0) / start.quadratic if start.quadratic > 0 else 0
             self.iterate.stretch(factor)
         self.progress = new_progress(factor * (start.linear - factor * start.quadratic / 2), problem.n_points)
-        self.zigzags, self.shrunk_at, self.refreshed = 0, INFINITY, False
+        self.zigzags = 0
+        self.shrunk_at = INFINITY
+        self.refreshed = False
         self.working_set.clear()
         self.lap(&self.work.updates)
 
@@ -218,7 +232,8 @@ cdef class Solver:
             note_slow_round(&self.progress)
 
         if self.shape.open and self.follow_ray():
-            self.status, self.stopping = UNBOUNDED, True
+            self.status = UNBOUNDED
+            self.stopping = True
         elif self.callback is not None and self.told_to_stop(self.iterate.active_violation()):
             return  # a scan for the callback's sake would change the next round's choice
         elif self.rounds % policy.shrink_rounds == 0 or violation < self.shrunk_at / 2:
@@ -295,7 +310,8 @@ cdef class Solver:
     cdef bint single_is_spent(self, double violation) noexcept nogil:
         if self.precision != SINGLE:
             return False
-        if self.zigzags >= (1 if self.gram.float64_updates or self.has_many_free_at_huge_c() else policy.zigzags_for_float64):
+        cdef bint impatient = self.gram.float64_updates or self.has_many_free_at_huge_c()
+        if self.zigzags >= (1 if impatient else policy.zigzags_for_float64):
             return True
         if self.progress.idle_rounds >= policy.idle_rounds_in_single:
             return True
@@ -304,7 +320,8 @@ cdef class Solver:
     cdef void switch_to_float64(self) noexcept nogil:
         """Go on in float64, from float64 sums."""
         cdef double values = self.gram.values
-        self.precision, self.refreshed = max(self.precision, DOUBLE), False
+        self.precision = max(self.precision, DOUBLE)
+        self.refreshed = False
         self.iterate.use(simd().float64)
         self.working_set.look()
         self.shrink()
@@ -379,7 +396,8 @@ cdef class Solver:
         if not optimal and self.precision < EXTENDED and violation - error <= self.tol and not self.gram.overdue:
             if error > policy.worth_extending * self.tol or self.stopping or self.status != STALLED:
                 if violation <= self.tol or self.noise() < policy.hopeless_noise * self.tol:
-                    self.precision, optimal = EXTENDED, self.certificate.attempt(True)
+                    self.precision = EXTENDED
+                    optimal = self.certificate.attempt(True)
         self.lap_certificate(values)
         return optimal
 

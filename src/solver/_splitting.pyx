@@ -287,7 +287,7 @@ cdef class Splitting:
             members[k].step += members[k].share * self.solution[row_of[k]]
 
     cdef void iterate(self, Plan plan) noexcept nogil:
-        """x minimises the objective plus the penalties on its distance from z, with the groups' sums; z is x's projection."""
+        """x minimises the objective plus the penalties on x - z, with the groups' sums; z is x's projection."""
         cdef Member *members = self.members
         cdef Member *member
         cdef Index k, v, iteration, count = self.set.count

@@ -11,7 +11,8 @@ cdef class Sums:
 
     cdef void start_from_zero(self, Index count) noexcept nogil
     cdef void scale(self, Index count, double factor) noexcept nogil
-    cdef void widen(self, Gram gram, const Index *points, const Index *rows, Index count, ErrorBound bound) noexcept nogil
+    cdef void widen(self, Gram gram, const Index *points, const Index *rows, Index count,
+                    ErrorBound bound) noexcept nogil
 
 
 cdef inline Bounded sum_at(Sums sums, Index point) noexcept nogil:

@@ -43,7 +43,7 @@ cdef class Sums:
             self.errors[k] = self.errors[k] * fabs(factor) + DBL_EPSILON * fabs(self.values[k])
 
     cdef void widen(self, Gram gram, const Index *points, const Index *rows, Index count,
-                     ErrorBound bound) noexcept nogil:
+                    ErrorBound bound) noexcept nogil:
         """Widen the bounds of these points, whose Gram rows are `rows`. NULL points are 0, 1, 2..."""
         cdef Widening job = Widening(<void *>gram, points, rows, self.errors, bound)
         if bound.fixed != 0 or bound.per_share != 0:

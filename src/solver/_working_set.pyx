@@ -31,16 +31,28 @@ cdef class WorkingSet:
 
     def __init__(self, Iterate iterate, Subproblem sub, Scan scan, Index most_variables):
         cdef Index size = capacity_for(most_variables)
-        self.iterate, self.sub, self.scan, self.capacity = iterate, sub, scan, size
+        self.iterate = iterate
+        self.sub = sub
+        self.scan = scan
+        self.capacity = size
         self.renewal = Renewal(sub, iterate.gram.team, size)
         arena = self.arena = Arena()
-        self.chosen, self.kept, self.in_order = arena.indices(size), arena.indices(size), arena.indices(size)
+        self.chosen = arena.indices(size)
+        self.kept = arena.indices(size)
+        self.in_order = arena.indices(size)
         self.is_chosen = <unsigned char *>arena.take(most_variables, 1)
-        self.variables, self.points, self.ids = arena.indices(size), arena.indices(size), arena.indices(size)
-        self.places, self.slots = arena.indices(size), arena.indices(size)
-        self.start, self.added, self.changes = arena.doubles(size), arena.doubles(size), new_terms(arena, size)
-        self.moved_positions, self.moved_points = arena.indices(size), arena.indices(size)
-        self.moved_slots, self.moves = arena.indices(size), arena.doubles(size)
+        self.variables = arena.indices(size)
+        self.points = arena.indices(size)
+        self.ids = arena.indices(size)
+        self.places = arena.indices(size)
+        self.slots = arena.indices(size)
+        self.start = arena.doubles(size)
+        self.added = arena.doubles(size)
+        self.changes = new_terms(arena, size)
+        self.moved_positions = arena.indices(size)
+        self.moved_points = arena.indices(size)
+        self.moved_slots = arena.indices(size)
+        self.moves = arena.doubles(size)
 
     cdef void clear(self) noexcept nogil:
         """Start on the problem that the iterate has loaded."""
@@ -65,7 +77,8 @@ cdef class WorkingSet:
 
     cdef void add(self, Index variable) noexcept nogil:
         if not self.is_chosen[variable]:
-            self.is_chosen[variable], self.chosen[self.n_chosen] = True, variable
+            self.is_chosen[variable] = True
+            self.chosen[self.n_chosen] = variable
             self.n_chosen += 1
 
     cdef void choose(self) noexcept nogil:
@@ -160,15 +173,19 @@ cdef class WorkingSet:
         for k in range(n_filled):
             self.points[k] = point_of(problem, self.variables[k] if self.variables[k] >= 0 else self.chosen[0])
             same = same and self.ids[k] == problem.rows[self.points[k]]
-            self.ids[k], self.places[k] = problem.rows[self.points[k]], self.iterate.place[self.points[k]]
-        self.sub.size, self.sub.ops, self.n_filled = size, self.iterate.ops, n_filled
+            self.ids[k] = problem.rows[self.points[k]]
+            self.places[k] = self.iterate.place[self.points[k]]
+        self.sub.size = size
+        self.sub.ops = self.iterate.ops
+        self.n_filled = n_filled
         return same
 
     cdef void fill_tile(self) noexcept nogil:
         cdef const Ops *ops = self.sub.ops
         cdef const Problem *problem = &self.iterate.problem
         cdef Index a, b, size = self.sub.size, count = self.n_filled
-        self.tile_ops, self.sub.stride = ops, size
+        self.tile_ops = ops
+        self.sub.stride = size
         if self.may_renew():  # with room to grow, and an odd number of cache lines
             self.sub.stride = min(round_up(size + size // 2, 16) | 16, self.capacity)
         if self.cached:
@@ -220,11 +237,15 @@ cdef class WorkingSet:
                 n_fresh += 1
         for k in range(count):
             v = self.variables[k]
-            self.is_chosen[v], self.points[k] = True, point_of(&self.iterate.problem, v)
-            self.ids[k], self.places[k] = self.iterate.problem.rows[self.points[k]], self.iterate.place[self.points[k]]
+            self.is_chosen[v] = True
+            self.points[k] = point_of(&self.iterate.problem, v)
+            self.ids[k] = self.iterate.problem.rows[self.points[k]]
+            self.places[k] = self.iterate.place[self.points[k]]
         for k in range(count, size):
             self.variables[k] = -1
-        self.renewal.n_fresh, self.renewal.n_stale, self.n_filled = n_fresh, n_stale, count
+        self.renewal.n_fresh = n_fresh
+        self.renewal.n_stale = n_stale
+        self.n_filled = count
         self.sub.size = self.sub.bounds[1] = size
         return True
 
@@ -290,10 +311,12 @@ cdef class WorkingSet:
                 gain.length += change * change
                 self.changes.ids[count] = self.ids[k]
                 self.changes.weights[count] = self.iterate.assign(v, self.sub.beta[k])
-                self.moved_positions[count], self.moved_points[count] = k, self.points[k]
+                self.moved_positions[count] = k
+                self.moved_points[count] = self.points[k]
                 count += 1
             self.n_free += is_free(problem, v)
-        self.changes.count, gain.length = count, sqrt(gain.length)
+        self.changes.count = count
+        gain.length = sqrt(gain.length)
 
         cdef ErrorBound bound
         if self.tile_can_update():
@@ -305,7 +328,7 @@ cdef class WorkingSet:
             bound = self.iterate.gram.tile_error(self.sub.ops, self.changes)
         else:
             bound = self.iterate.gram.apply(self.iterate.update_ops(), self.iterate.rows, self.iterate.n_active,
-                                             self.changes, self.iterate.values)
+                                            self.changes, self.iterate.values)
         self.iterate.defer_error(bound, self.changes)
         gain.amount = self.gained()
         return gain

@@ -116,7 +116,8 @@ cdef (Py_ssize_t, Py_ssize_t) count_breaks_and_colons(const char *text, Py_ssize
         for k in range(first, min(first + 240, length)):
             run_breaks += (text[k] == c"\n") | (text[k] == c"\r")
             run_colons += text[k] == c":"
-        breaks, colons = breaks + run_breaks, colons + run_colons
+        breaks = breaks + run_breaks
+        colons = colons + run_colons
     return breaks, colons
 
 
@@ -161,7 +162,8 @@ cdef class Parser:
             self.word = self.at
             self.fail("binary")
         self.at += 1 + (self.at[0] == c"\r" and self.at[1] == c"\n")
-        self.line, self.line_number = self.at, self.line_number + 1
+        self.line = self.at
+        self.line_number = self.line_number + 1
         if self.line_number % 1024 == 0:
             PyErr_CheckSignals()
         return True
@@ -221,7 +223,8 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
     cdef double[::1] values = np.empty(most_entries)
     cdef int32_t[::1] columns = np.empty(most_entries, np.int32)
     cdef int64_t[::1] starts = np.zeros(most_rows + 1, np.int64), lines = np.empty(most_rows, np.int64)
-    parser.text, parser.line_number = text, first_line
+    parser.text = text
+    parser.line_number = first_line
     parser.at = parser.line = text
     while True:
         if parser.has_word():
@@ -236,9 +239,11 @@ def parse_rows(bytes text not None, Py_ssize_t n_leading, Py_ssize_t first_line=
             parser.skip_query()
             while parser.next_word():
                 column = parser.index()
-                values[n_entries], columns[n_entries] = parser.number(), column
+                values[n_entries] = parser.number()
+                columns[n_entries] = column
                 n_entries += 1
-            lines[n_rows], starts[n_rows + 1] = parser.line_number, n_entries
+            lines[n_rows] = parser.line_number
+            starts[n_rows + 1] = n_entries
             n_rows += 1
         if not parser.next_line():
             break

@@ -9,7 +9,8 @@ __all__ = ["Backend", "Products", "backend_for", "backend_to_predict", "repays_t
 # By the start of a device's name: its module, and the cycles of CPU work from which one request repays the trip.
 DEVICES = {"cuda": ("pytorch", 3e6), "torch": ("pytorch", 0.0), "dask": ("cluster", 3e7)}
 # Setting a device up costs as much as so many requests. A fit computes only a part of its whole matrix.
-SETUP_TO_PREDICT, SETUP_TO_TRAIN = 30, 100
+SETUP_TO_PREDICT = 30
+SETUP_TO_TRAIN = 100
 CPU = Backend()
 
 

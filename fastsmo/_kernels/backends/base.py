@@ -32,7 +32,8 @@ class Products(ABC):
     def use_rows(self, rows: Indices) -> None:
         """The rows of the next products. The array may be overwritten afterwards."""
         if not np.array_equal(rows, self._rows_in_use):
-            self._rows_in_use, rows = np.empty(0, np.intp), rows.copy()
+            self._rows_in_use = np.empty(0, np.intp)
+            rows = rows.copy()
             self.set_rows(rows)
             self._rows_in_use = rows
 

@@ -36,7 +36,8 @@ def make_backend(device: str, least_cycles: float) -> Backend:
 
 class ClusterBackend(Backend):
     def __init__(self, client: Any, least_cycles: float) -> None:
-        self.client, self.least_cycles = client, least_cycles
+        self.client = client
+        self.least_cycles = least_cycles
 
     def open(self, X: Matrix, rows: Rows) -> Products:
         return ClusterProducts(self.client, X, rows, self.least_cycles)
@@ -70,7 +71,9 @@ class ClusterProducts(Products):
 
     def __init__(self, client: Any, X: Matrix, rows: Rows, least_cycles: float) -> None:
         super().__init__(least_cycles)
-        self.client, self.X, self.rows = client, X, rows
+        self.client = client
+        self.X = X
+        self.rows = rows
         self.blocks: RemoteBlocks | None = None
 
     def _deal(self, threads: list[int]) -> None:

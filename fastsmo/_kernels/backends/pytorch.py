@@ -47,7 +47,8 @@ def make_backend(device: str, least_cycles: float) -> Backend:
     if not torch.cuda.is_available():
         cause = "finds no CUDA GPU" if torch.backends.cuda.is_built() else "was built without CUDA"
         raise RuntimeError(f"device={device!r} needs a GPU, but PyTorch {torch.__version__} {cause}.")
-    number, count = device.partition(":")[2], torch.cuda.device_count()
+    number = device.partition(":")[2]
+    count = torch.cuda.device_count()
     index = int(number) if number else torch.cuda.current_device()
     if index >= count:
         raise RuntimeError(f"There is no device {device!r}: PyTorch finds {count} GPU(s), numbered from 0.")
@@ -81,7 +82,9 @@ class TorchBackend(Backend):
     """Predictions are made in float64 alone."""
 
     def __init__(self, device: torch.device, least_cycles: float) -> None:
-        self.device, self.least_cycles, self.room = device, least_cycles, TILE_VALUES[device.type]
+        self.device = device
+        self.least_cycles = least_cycles
+        self.room = TILE_VALUES[device.type]
 
     def open(self, X: Matrix, rows: Rows) -> Products:
         return TorchProducts(self, X, rows)
@@ -105,7 +108,8 @@ class TorchBackend(Backend):
 
     def _predict(self, expanded: Expanded, X: Matrix, team: Team) -> Iterator[Floats]:
         """[output, row], for one piece of X after another."""
-        vectors, n_outputs = self._whole(expanded.vectors, expanded.rows), _count_outputs(expanded)
+        vectors = self._whole(expanded.vectors, expanded.rows)
+        n_outputs = _count_outputs(expanded)
         coef = sp.csr_matrix(expanded.outputs.arrays(), shape=(n_outputs, expanded.rows.count)).T.tocsr()
         is_sparse = sp.issparse(expanded.vectors)
         row_values = X.nnz // X.shape[0] if is_sparse and sp.issparse(X) else X.shape[1]
@@ -135,7 +139,10 @@ class TorchProducts(Products):
 
     def __init__(self, backend: TorchBackend, X: Matrix, rows: Rows) -> None:
         super().__init__(backend.least_cycles)
-        self.device, self.room, self.X, self.rows = backend.device, backend.room, X, rows
+        self.device = backend.device
+        self.room = backend.room
+        self.X = X
+        self.rows = rows
         self.active: Side | None = None
         self.is_fused: bool | None = None  # until it has been tried
 
@@ -147,12 +154,14 @@ class TorchProducts(Products):
     def apply(self, ids: Indices, weights: Floats, in_float64: bool) -> Floats:
         assert self.active is not None
         with working_on(self.device):
-            packed, scale = _side(self.active.matrix, ids), torch.from_numpy(weights).to(self.device)
+            packed = _side(self.active.matrix, ids)
+            scale = torch.from_numpy(weights).to(self.device)
             if in_float64 or self.kernel.link != "decay" or self.kernel.gamma * self.rows.largest_norm <= FAR:
                 return self._sums(self.active, packed, scale, in_float64)
             # Cancellation would leave a far row's float32 values too wrong even to search with.
             rows = self.active.chosen.on_host
-            sums, is_far = np.empty(len(rows)), self.kernel.gamma * self.rows.norms[rows] > FAR
+            sums = np.empty(len(rows))
+            is_far = self.kernel.gamma * self.rows.norms[rows] > FAR
             for chosen, in_float64 in ((is_far, True), (~is_far, False)):
                 if chosen.any():
                     sums[chosen] = self._sums(_side(packed.matrix, rows[chosen]), packed, scale, in_float64)
@@ -169,7 +178,9 @@ class TorchProducts(Products):
     def _fused_sums(self, streamed: Side, packed: Side, weights: torch.Tensor) -> torch.Tensor:
         from fastsmo._kernels.backends import triton_sums
 
-        matrix, rows, ids = streamed.matrix, streamed.chosen.on_device, packed.chosen.on_device
+        matrix = streamed.matrix
+        rows = streamed.chosen.on_device
+        ids = packed.chosen.on_device
         assert isinstance(matrix, DenseRows)
         return triton_sums.weighted_sums(self.kernel, matrix.rounded, matrix.norms, rows, ids, weights)
 
@@ -178,7 +189,9 @@ class TorchProducts(Products):
         if not (isinstance(streamed.matrix, DenseRows) and can_fuse(self.device)):
             return False
         few = slice(TRIAL_ROWS)
-        streamed, packed, weights = streamed.part(few), packed.part(few), weights[few]
+        streamed = streamed.part(few)
+        packed = packed.part(few)
+        weights = weights[few]
         expected = weighted_sums(self.kernel, streamed, packed, weights, torch.float64)
         try:
             error = float((self._fused_sums(streamed, packed, weights) - expected).abs().max())
@@ -195,7 +208,8 @@ class TorchProducts(Products):
         return False
 
     def release(self) -> None:
-        was_used, self.active = self.active is not None, None
+        was_used = self.active is not None
+        self.active = None
         if was_used and self.device.type == "cuda":
             with torch.cuda.device(self.device):
                 torch.cuda.empty_cache()

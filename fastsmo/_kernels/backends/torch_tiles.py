@@ -86,7 +86,9 @@ class DeviceRows(ABC):
     longest: int  # the most terms that an overlap can have
 
     def __init__(self, rows: Rows, device: torch.device, room: int) -> None:
-        self.device, self.room, self.largest_norm = device, room, rows.largest_norm
+        self.device = device
+        self.room = room
+        self.largest_norm = rows.largest_norm
         self.norms = upload(rows.norms, device)
 
     def select(self, ids: Indices) -> Selection:
@@ -120,7 +122,8 @@ def _runs(count: int, step: int) -> Iterator[slice]:
 class DenseRows(DeviceRows):
     def __init__(self, X: Matrix, rows: Rows, device: torch.device, room: int) -> None:
         super().__init__(rows, device, room)
-        self.given, self.longest = upload(X, device), X.shape[1]
+        self.given = upload(X, device)
+        self.longest = X.shape[1]
         self.centre = None if rows.centre is None else upload(rows.centre, device)
 
     def _centred(self, given: Tensor) -> Tensor:
@@ -177,16 +180,19 @@ class SparsePack(NamedTuple):
 class SparseRows(DeviceRows):
     def __init__(self, X: Matrix, rows: Rows, device: torch.device, room: int) -> None:
         super().__init__(rows, device, room)
-        self.lengths, self.width = np.diff(X.indptr).astype(np.int64), X.shape[1]
+        self.lengths = np.diff(X.indptr).astype(np.int64)
+        self.width = X.shape[1]
         self.longest = max(int(self.lengths.max()), 1)
-        self.values, self.columns = upload(X.data, device), upload(X.indices, device)
+        self.values = upload(X.data, device)
+        self.columns = upload(X.indices, device)
         self.starts = upload(X.indptr.astype(np.int64), device)
 
     def _entries(self, ids: Tensor, count: int | None = None) -> Entries:
         """Giving their count saves a wait for the device."""
         firsts = self.starts[ids]
         lengths = self.starts[ids + 1] - firsts
-        starts, owners = lengths.cumsum(0) - lengths, torch.repeat_interleave(lengths, output_size=count)
+        starts = lengths.cumsum(0) - lengths
+        owners = torch.repeat_interleave(lengths, output_size=count)
         places = torch.arange(len(owners), device=self.device) + (firsts - starts)[owners]
         return Entries(owners, self.columns[places].long(), self.values[places], starts)
 
@@ -194,7 +200,8 @@ class SparseRows(DeviceRows):
         return self._entries(chosen.on_device, int(self.lengths[chosen.on_host].sum()))
 
     def _runs_within(self, chosen: Selection, most_rows: int, most_entries: float) -> Iterator[slice]:
-        ends, first = np.append(0, self.lengths[chosen.on_host].cumsum()), 0
+        ends = np.append(0, self.lengths[chosen.on_host].cumsum())
+        first = 0
         while first < len(chosen.on_host):
             fitting = int(np.searchsorted(ends, ends[first] + most_entries, side="right")) - 1
             last = max(min(fitting, first + most_rows), first + 1)
@@ -264,12 +271,14 @@ def tiles(kernel: Kernel, streamed: Side, packed: Side, dtype: torch.dtype) -> I
 
     In float32, no streamed row may be far.
     """
-    pack, b = packed.matrix.pack(packed.chosen, dtype), packed.norms(dtype)[None, :]
+    pack = packed.matrix.pack(packed.chosen, dtype)
+    b = packed.norms(dtype)[None, :]
     largest = max(streamed.matrix.largest_norm, packed.matrix.largest_norm)
     has_far = dtype == torch.float64 and kernel.link == "decay" and kernel.gamma * largest > FAR
     for span in streamed.matrix.blocks(streamed.chosen, b.shape[1], kernel.overlap):
         block = streamed.part(span)
-        s, a = block.matrix.overlaps(block.chosen, pack, kernel.overlap), block.norms(dtype)[:, None]
+        s = block.matrix.overlaps(block.chosen, pack, kernel.overlap)
+        a = block.norms(dtype)[:, None]
         if not has_far:
             yield span, LINKS[kernel.link](kernel, s, a, b)
             continue
@@ -280,7 +289,8 @@ def tiles(kernel: Kernel, streamed: Side, packed: Side, dtype: torch.dtype) -> I
         rows, columns = torch.nonzero(is_far & ~(kernel.gamma * (kept * (a + b) - 2 * s) > NEGLIGIBLE), as_tuple=True)
         values = LINKS[kernel.link](kernel, s, a, b)
         for pairs in _runs(len(rows), block.matrix.room // (4 * longest)):
-            own, others = block.chosen.on_device[rows[pairs]], packed.chosen.on_device[columns[pairs]]
+            own = block.chosen.on_device[rows[pairs]]
+            others = packed.chosen.on_device[columns[pairs]]
             distances = block.matrix.distances(own, packed.matrix, others, kernel.overlap)
             values[rows[pairs], columns[pairs]] = distances.mul_(-kernel.gamma).exp_()
         yield span, values

@@ -12,7 +12,9 @@ from torch import Tensor
 from fastsmo._kernels.kernels import Kernel
 
 # A tile's shape. Its stages fit the 99 KiB of shared memory that the smallest Ampere and Ada cards have.
-BLOCK_ROWS, BLOCK_COLUMNS, BLOCK_FEATURES = 128, 64, 32
+BLOCK_ROWS = 128
+BLOCK_COLUMNS = 64
+BLOCK_FEATURES = 32
 # Unless told, the compiler fuses each multiply and add, and so rounds otherwise than the interpreter that tests it.
 LAUNCH = {"num_warps": 8, "num_stages": 3, "enable_fp_fusion": False}
 ENOUGH_PROGRAMS = 1024  # with fewer blocks of rows than this, the columns are shared out too
@@ -42,13 +44,15 @@ def fused_sums(  # type: ignore[no-untyped-def]
     """out[share, row] gets the sum over one share of the columns. Places past the end read row 0, with weight 0."""
     places = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     own = tl.load(rows + places, mask=places < n_rows, other=0)  # int64, as the offsets must be
-    a, x_starts = tl.load(norms + own).to(tl.float32)[:, None], X + own * WIDTH
+    a = tl.load(norms + own).to(tl.float32)[:, None]
+    x_starts = X + own * WIDTH
     total = tl.zeros((ROWS,), tl.float64)
 
     for first in range(tl.program_id(1) * COLUMNS, n_ids, tl.num_programs(1) * COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
         others = tl.load(ids + columns, mask=columns < n_ids, other=0)
-        b, z_starts = tl.load(norms + others).to(tl.float32)[None, :], X + others * WIDTH
+        b = tl.load(norms + others).to(tl.float32)[None, :]
+        z_starts = X + others * WIDTH
         s = tl.zeros((ROWS, COLUMNS), tl.float32)
 
         if OVERLAP == "product":
@@ -59,7 +63,8 @@ def fused_sums(  # type: ignore[no-untyped-def]
                 s = tl.dot(x, z, s, input_precision="tf32x3")  # tensor cores, at nearly float32's accuracy
         else:
             for k in range(WIDTH):
-                x, z = tl.load(x_starts + k)[:, None], tl.load(z_starts + k)[None, :]
+                x = tl.load(x_starts + k)[:, None]
+                z = tl.load(z_starts + k)[None, :]
                 if OVERLAP == "minimum":
                     s += tl.minimum(x, z)
                 elif OVERLAP == "shared":
@@ -71,7 +76,8 @@ def fused_sums(  # type: ignore[no-untyped-def]
         if LINK == "decay":
             values = tl.exp(gamma * tl.minimum(2 * s - a - b, 0.0))
         elif LINK == "power":
-            base, values = gamma * s + coef0, tl.full((ROWS, COLUMNS), 1.0, tl.float32)
+            base = gamma * s + coef0
+            values = tl.full((ROWS, COLUMNS), 1.0, tl.float32)
             for bit in tl.static_range(DEGREE_BITS):
                 if bit > 0:
                     base *= base
