@@ -72,7 +72,8 @@ def test_a_stub_is_true_to_its_module(name):
     described = dict(functions_in(stub.body, module))
     for node, function in described.items():
         if hasattr(function, "__code__"):  # constructors and attributes keep no signature
-            parameters = [argument.arg for argument in node.args.args + node.args.kwonlyargs]
+            arguments = [*node.args.args, *node.args.kwonlyargs, node.args.kwarg]
+            parameters = [argument.arg for argument in arguments if argument]
             assert parameters == list(inspect.signature(function).parameters), node.name
     for key, value in vars(module).items():
         if hasattr(value, "__code__") and value.__module__ == module.__name__ and not key.startswith("_"):

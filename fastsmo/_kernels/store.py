@@ -141,7 +141,7 @@ class Store:
         most = 0
         for table in sorted(self._tables, key=len, reverse=True):
             if table.kind == kind and most < len(probes):
-                count = np.count_nonzero(table.by_glance.likely_places(probes) >= 0)
+                count = int(np.count_nonzero(table.by_glance.likely_places(probes) >= 0))
                 nearest, most = (table, count) if count > most else (nearest, most)
         return nearest
 

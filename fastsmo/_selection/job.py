@@ -102,7 +102,7 @@ def run_here(job: Job, given: list[Trial], by_split: bool, count: Callable[[int]
 def _fits(job: Job, trials: list[Trial]) -> Generator[Trial, None, None]:
     """Fit them together. One that cannot be fitted so, or fails, is left to its own `fit`, which has the last word."""
     with _failing(job, trials):
-        kind = LinearPaths if isinstance(trials[0].candidate, LinearSVM) else KernelPaths
+        kind: Any = LinearPaths if isinstance(trials[0].candidate, LinearSVM) else KernelPaths
         if (some := usable(trials, count_rows(job.X))) and (paths := unless_refused(kind, job, some)):
             yield from paths.fit()
     for trial in trials if job.part[1] == 1 else ():

@@ -121,7 +121,7 @@ class KernelPaths:
         classes, targets = self._targets(path[0].split.y)
         weights = self.weights[train]
         targets = targets if targets is None else targets[train]
-        if classes is None:
+        if classes is None or targets is None:
             return path, weights, targets, None, None
         if not np.count_nonzero(np.bincount(targets)) == len(classes) == self.n_classes:
             return None
@@ -130,7 +130,7 @@ class KernelPaths:
 
     def _solve(self, paths: Any) -> Iterator[Trial]:
         started = perf_counter()
-        sets = [found for path in paths if (found := unless_refused(self._training_set, path))]
+        sets = [one for path in paths if (one := unless_refused(self._training_set, path))]
         if not sets:
             return
         paths, weights, targets, classes, by_class = zip(*sets, strict=True)

@@ -37,7 +37,8 @@ class _Search:
         their_fit = super().fit  # type: ignore[misc]
         with all_or_nothing(self):
             if listed.is_unwrapped(their_fit) and _is_listed(self, X, y, params):
-                return _fit(self, *indexable(X, y), params)
+                X, y = indexable(X, y)
+                return _fit(self, X, y, params)
             with listed.scope_for(self.estimator, X):
                 return their_fit(X, y, **params)
 

@@ -48,6 +48,8 @@ def warn_if_short(figures: Figures, tol: float, problems: str = "class pairs", s
     reason = REASONS[status_of(figures)].format(noise=worst["noise"])
     if worst["violation"] <= tol and worst["status"] == STALLED:
         reason = "it stalled, as rounding here is too large for so small a violation to be proven. " + SCALING
+        if worst["gap"] == np.inf:  # a ν-SVC that has become a constant
+            reason = "it found no margin. Another kernel or feature scaling may give one."
     if subset_size is not None and worst["status"] == MAX_TIME:
         reason = f"max_time allowed only a random subset of {subset_size:,} rows. Raise max_time to fit more of them."
     warn_unconverged(f"The fit did not converge{where} {describe_violation(figures, tol)}: {reason}")

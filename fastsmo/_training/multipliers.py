@@ -8,6 +8,7 @@ this is not slowed by classes that overlap, or by columns that are correlated or
 import itertools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -213,7 +214,8 @@ class Hessian:
         for first, second in itertools.combinations(range(n_classes), 2):
             (both,) = np.nonzero(self.free[:, first] & self.free[:, second])
             if len(both):
-                some = (self.X[both].toarray() if sp.issparse(self.X) else self.X[both]) * scales[both, None]
+                some: Any = self.X[both]
+                some = (some.toarray() if sp.issparse(some) else some) * scales[both, None]
                 block = some.T @ some
                 blocks[first, :, first] += block
                 blocks[second, :, second] += block

@@ -1,6 +1,6 @@
 """Every fit is certified, or warns, or raises a clear error, whatever the model, scale and C.
 
-FASTSMO_EXAMPLES=20000 pytest -s tests/test_any_fit.py runs it for longer, and prints the shares.
+FASTSMO_EXAMPLES=20000 pytest -s tests/engine/test_any_fit.py runs it for longer, and prints the shares.
 """
 
 import os
@@ -64,6 +64,9 @@ def ending(model, X, y, weights, container):
     caught = [warning for warning in caught if "overlap too much" not in str(warning.message)]
     assert all(warning.category is ConvergenceWarning for warning in caught)
     assert np.isfinite(model.predict(container(X))).all()
+    if any("no margin at any nu" in str(warning.message) for warning in caught):  # test_nu_margin.py judges that claim
+        assert model.fit_status_
+        return "no margin"
     if model.fit_status_:
         assert any("scaling" in str(warning.message) for warning in caught)
         return "stalled"
@@ -86,3 +89,4 @@ def test_every_fit_is_certified_or_says_why_not():
     check()
     print(f"\nlinear and RBF with C * max K <= {WELL_POSED:g}: {dict(well_posed)}\nothers: {dict(others)}")
     assert well_posed["stalled"] < 0.01 * well_posed["certified"]
+    assert well_posed["no margin"] < 0.1 * well_posed["certified"]
