@@ -4,8 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH_VENV ?= build/torch-venv
 LIBRARIES_VENV ?= build/libraries-venv
-ARM_CC ?= aarch64-linux-gnu-gcc
-QEMU ?= qemu-aarch64
+NEWEST_PYTHON ?= 3.15
 # Processes that one target may use, for its compilers and for its tests.
 JOBS ?= 2
 
@@ -19,7 +18,8 @@ ENGINE := $(CYTHON) $(HEADERS) $(wildcard src/*/*.c) setup.py
 PYTEST := -m pytest -o faulthandler_timeout=400 -o faulthandler_exit_on_timeout=true
 WORKERS := $(if $(filter 1,$(JOBS)),,--numprocesses=$(JOBS) --dist=worksteal)
 
-.PHONY: docs demo test instruction-sets pytorch patched bench lint installs sanitize clang vector neon clean
+.PHONY: demo test docs lint bench clean instruction-sets pytorch patched installs sanitize races clang vector \
+	oldest newest contracts windows arm compiles
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
@@ -68,13 +68,56 @@ lint: $(VENV)/built $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-installs: $(VENV)/built
+installs: $(VENV)/created
+	.ci/need git
 	PYTHON=$(PYTHON) .ci/check-installs
+
+# The lower bounds of the dependencies, with the usual build's engine.
+oldest: $(VENV)/built build/oldest/group-oldest
+	build/oldest/bin/python $(PYTEST) -q $(WORKERS) $(WITHOUT_TOOLS)
+
+# The newest Python needs a build of its own. It is installed, and so is tested from outside the checkout.
+newest: $(VENV)/built
+	test -e build/newest || micromamba create --quiet --yes --prefix build/newest --channel conda-forge \
+		python=$(NEWEST_PYTHON) pip
+	build/newest/bin/python -m pip install --quiet --upgrade --group test
+	.ci/copy-source build/newest/source
+	FASTSMO_CFLAGS=-O1 build/newest/bin/python -m pip install --quiet --force-reinstall --no-deps build/newest/source
+	cd build/newest && bin/python $(PYTEST) -q $(WORKERS) $(CURDIR)/tests
+
+# scikit-learn's contract, on the versions between the oldest and the newest. `make test` has covered the one installed.
+CONTRACT_TESTS := $(addprefix tests/,estimators/test_sklearn_suite.py estimators/test_estimators.py \
+	estimators/test_parity.py estimators/test_export.py files/test_pickling.py patch selection)
+WITHOUT_TOOLS := --ignore=tests/selection/test_sklearn_tools.py
+
+contracts: $(VENV)/built $(VENV)/group-test
+	set -e; for version in 1.7 1.8 1.9; do \
+		python -c "import sklearn, sys; sys.exit(sklearn.__version__.startswith('$$version.'))" || continue; \
+		pip install --quiet --upgrade --no-deps --target build/scikit-learn-$$version "scikit-learn==$$version.*"; \
+		PYTHONPATH=$(CURDIR)/build/scikit-learn-$$version python $(PYTEST) -q $(WORKERS) $(CONTRACT_TESTS) $(WITHOUT_TOOLS); \
+	done
+
+# Other platforms. Emulation is slow, so ARM takes the tests of answers on small problems.
+WINDOWS_TESTS := engine estimators files cli checks/test_threads.py
+ARM_TESTS := $(patsubst %,engine/test_%.py,optimum awkward_sizes double_double error_bound true_optimal) \
+	estimators/test_parity.py files/test_parser.py
+
+windows arm compiles: $(VENV)/built $(VENV)/group-test
+
+windows:
+	JOBS=$(JOBS) .ci/check-windows -q --timeout=400 $(WORKERS) $(addprefix $(CURDIR)/tests/,$(WINDOWS_TESTS))
+
+arm: build/neon/check
+	qemu-aarch64 $< --quick
+	JOBS=$(JOBS) .ci/check-arm -q --timeout=900 $(WORKERS) $(addprefix $(CURDIR)/tests/,$(ARM_TESTS))
+
+compiles:
+	JOBS=$(JOBS) .ci/check-compiles
 
 clean:
 	rm -rf build dist fastsmo.egg-info fastsmo/*.so fastsmo/_engine/*.so $(VENV)/built
 
-$(VENV)/created $(TORCH_VENV)/created $(LIBRARIES_VENV)/created:
+$(VENV)/created $(TORCH_VENV)/created $(LIBRARIES_VENV)/created build/oldest/created:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
 	touch $@
@@ -85,6 +128,10 @@ $(VENV)/built: $(VENV)/created pyproject.toml $(ENGINE)
 
 $(VENV)/group-%: $(VENV)/created pyproject.toml
 	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+build/oldest/group-oldest: build/oldest/created pyproject.toml
+	$(@D)/bin/python -m pip install --quiet --group oldest
 	touch $@
 
 $(TORCH_VENV)/group-pytorch: $(TORCH_VENV)/created pyproject.toml
@@ -110,7 +157,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-saniti
 # They would double the time of the sanitized run. Smaller fits cover the same code.
 LARGE_FITS := same_bits_for_any_n_jobs and (cache or wide or large)
 
-sanitize clang: $(VENV)/built $(VENV)/group-test
+sanitize races clang: $(VENV)/built $(VENV)/group-test
 
 # Python itself leaks by design, and its own allocator would hide freed objects.
 # libstdc++ must load early for ASan to pass on SciPy's exceptions.
@@ -120,7 +167,18 @@ sanitize:
 		PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		UBSAN_OPTIONS=print_stacktrace=1 $(PYTEST_ENGINE) --stress-collector -k "not ($(LARGE_FITS))"
 
+# Python is not instrumented, but the sanitizer sees its locks. It cannot see OpenBLAS's, and needs fixed addresses.
+RACE_TESTS := $(patsubst %,$(CURDIR)/tests/%.py,engine/test_thread_count engine/test_good_guest engine/test_splitting \
+	kernels/test_sharing)
+
+races:
+	CC=gcc FASTSMO_CFLAGS="-O1 -g1 -fsanitize=thread" LDFLAGS=-fsanitize=thread $(BUILD)
+	$(IN_BUILD) OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 setarch --addr-no-randomize \
+		env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" $(BIN)/python $(PYTEST) -q --capture=sys $(RACE_TESTS) \
+		-k "(threads or n_jobs) and not (process or ($(LARGE_FITS)))"
+
 clang:
+	.ci/need clang
 	CC=clang FASTSMO_CFLAGS=-O1 $(BUILD)
 	$(IN_BUILD) $(PYTEST_ENGINE)
 
@@ -132,11 +190,8 @@ VECTOR_FLAGS := -O3 -fno-math-errno -ffp-contract=fast -Wall -Wno-psabi -Isrc/ve
 vector: build/vector/check
 	$<
 
-neon: build/neon/check
-	$(QEMU) $< --quick
-
 build/vector/%: VECTOR_CC = $(CC) $(CFLAGS)
-build/neon/%: VECTOR_CC = $(ARM_CC) -static
+build/neon/%: VECTOR_CC = aarch64-linux-gnu-gcc -static
 # Vectors wider than the CPU's take a minute to optimise.
 build/vector/isa_wide.o: VECTOR_FLAGS += -Og
 vpath %.c src/vector tests/vector
@@ -152,4 +207,5 @@ build/vector/%.o: %.c $(VECTOR_HEADERS)
 	$(COMPILE)
 
 build/neon/%.o: %.c $(VECTOR_HEADERS)
+	@.ci/need gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	$(COMPILE)

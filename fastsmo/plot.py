@@ -1,4 +1,4 @@
-"""Pictures of a model, a fit and a search. They need matplotlib: pip install "fastsmo[plot]"."""
+"""Pictures of a model, a fit and a search. They need matplotlib."""
 
 from collections.abc import Iterable
 from numbers import Real
@@ -34,7 +34,7 @@ def _axes(ax: "Axes | None") -> "Axes":
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('fastsmo.plot needs matplotlib: pip install "fastsmo[plot]"') from error
+        raise ImportError("fastsmo.plot needs matplotlib: pip install matplotlib") from error
     return pyplot.subplots(layout="constrained")[1]
 
 

@@ -37,7 +37,8 @@ def stressed_collector(request):
 @pytest.fixture
 def run_python(tmp_path):
     """Runs code in a fresh interpreter that sees the same fastsmo. Keywords are environment variables."""
-    path = os.pathsep.join([str(Path(fastsmo.__file__).parents[1]), str(Path(__file__).with_name("support"))])
+    folders = Path(fastsmo.__file__).parents[1], Path(__file__).with_name("support"), os.environ.get("PYTHONPATH")
+    path = os.pathsep.join(str(folder) for folder in folders if folder)
 
     def run(code, **variables):
         child = subprocess.run(
@@ -46,6 +47,7 @@ def run_python(tmp_path):
             env=os.environ | {"PYTHONPATH": path, "PYTHONUTF8": "1"} | variables,
             capture_output=True,
             encoding="utf-8",
+            errors="backslashreplace",
             timeout=HANG_SECONDS,
         )
         assert child.returncode == 0, child.stdout + child.stderr

@@ -18,11 +18,7 @@ matplotlib.use("agg")
 
 HOOKS = {"load_ipython_extension", "unload_ipython_extension"}  # IPython calls these
 MODULES = {"plot": ["boundary", "convergence", "heatmap"], "svmutil": fastsmo.svmutil.__all__}
-PENDING = {
-    *("GridSearchCV", "RandomizedSearchCV", "SVCCV", "OneVsRestClassifier", "MultiOutputRegressor"),
-    *("cross_validate", "cross_val_score", "cross_val_predict", "permutation_test_score"),
-}
-NAMES = sorted({*fastsmo.__all__} - HOOKS - PENDING - {*MODULES})
+NAMES = sorted({*fastsmo.__all__} - HOOKS - {*MODULES})
 NAMES += [f"{module}.{name}" for module, names in MODULES.items() for name in names]
 # Users do not construct these. svm_train's arguments have LIBSVM's names, and change their meaning with their count.
 OWN_ARGUMENTS = {"Fit", "QPResult", "KKTReport", "svmutil.svm_train"} | {
@@ -44,7 +40,7 @@ def entries(documented, section):
 @pytest.mark.parametrize("name", sorted({*NAMES} - OWN_ARGUMENTS))
 def test_every_parameter_is_described_with_its_default(name):
     described, parameters = entries(named(name), "Parameters"), inspect.signature(named(name)).parameters
-    assert set(described) == set(parameters)
+    assert set(described) == set(parameters) - {"fit_params"}  # scikit-learn's, until its version 1.8
     for key, kind in described.items():
         if stated := re.search(r"default=(\S+)$", kind):
             assert eval(stated[1], {"nan": "nan"}) in (parameters[key].default, str(parameters[key].default)), key

@@ -115,7 +115,7 @@ def test_a_heat_map_of_one_metric_among_several_and_no_gamma(ax):
         (lambda: plot.boundary(fastsmo.SVC(), X), ValueError, "not fitted"),
         (lambda: plot.convergence([]), ValueError, "callback=history.append"),
         (lambda: plot.heatmap(fastsmo.SVCCV()), ValueError, "fitted SVCCV"),
-        (lambda: plot.boundary(fastsmo.solve(X, y), X), ImportError, r"fastsmo\[plot\]"),
+        (lambda: plot.boundary(fastsmo.solve(X, y), X), ImportError, "pip install matplotlib"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused_before_matplotlib_is_needed(draw, error, cause, monkeypatch):

@@ -133,8 +133,13 @@ feature_names_in_ : ndarray of shape (n_features,)
 compression_ : Compression
     What `compress` did, and the agreement that it measured. Only a model from `compress` has it.
 """
-_ENTRIES = {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", _TEXT.strip())}
 
+
+def entries_of(text: str) -> dict[str, str]:
+    return {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", text.strip())}
+
+
+_ENTRIES = entries_of(_TEXT)
 _COLUMNS = "n_features_in_, feature_names_in_"
 _GROUPS = {
     "kernel parameters": "kernel, degree, gamma, coef0",
@@ -148,15 +153,16 @@ _GROUPS = {
 }
 
 
-def shared_docs(documented: Documented) -> Documented:
+def shared_docs(documented: Documented, own: dict[str, str] | None = None) -> Documented:
     """Replace each line such as `{tol, n_jobs}` or `{kernel parameters}` in a docstring with those entries."""
     parameters = inspect.signature(documented).parameters  # type: ignore[arg-type]
+    known = _ENTRIES | (own or {})
 
     def entry(name: str) -> str:
         if name not in parameters or parameters[name].default is inspect.Parameter.empty:
-            return _ENTRIES[name]
+            return known[name]
         default = repr(parameters[name].default).replace("'", '"')
-        return _ENTRIES[name].replace("\n", f", default={default}\n", 1)
+        return known[name].replace("\n", f", default={default}\n", 1)
 
     def entries(line: re.Match[str]) -> str:
         indent, names = line.groups()

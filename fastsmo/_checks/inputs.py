@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsmo._checks.sparse import csr_matrix, issparse
+from fastsmo._checks.sparse import csr_array, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._passes import is_canonical, moments
 from fastsmo._engine._runtime import Team
@@ -90,10 +90,10 @@ def on_host(values: Any) -> Any:
     tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
     if str(tensor.layout) == "torch.strided":
         return tensor.numpy()
-    from scipy.sparse import coo_matrix
+    from scipy.sparse import coo_array
 
     entries = tensor.to_sparse_coo().coalesce()
-    return coo_matrix((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
+    return coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
 
 
 def as_floats(name: str, values: Any, *, keep_single: bool = False) -> Floats:
@@ -145,7 +145,7 @@ def _canonical_csr(X: Any, name: str, team: Team | None) -> Matrix:
     parts = as_floats(name, X.data, keep_single=True), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
     try:
         # A new object, so that nothing is recorded on the caller's, and its flags are not trusted.
-        X = csr_matrix(parts, shape=X.shape)
+        X = csr_array(parts, shape=X.shape)
         if (np.diff(X.indptr) < 0).any():
             raise ValueError("indptr must not decrease")
         if is_canonical(X, team or Team(1)):  # one pass, where SciPy's checks take four
@@ -156,7 +156,7 @@ def _canonical_csr(X: Any, name: str, team: Team | None) -> Matrix:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
     if not (X.has_canonical_format and X.data.all()):
         given = X.data
-        X = csr_matrix((given.astype(np.float64), X.indices.copy(), X.indptr.copy()), shape=X.shape)
+        X = csr_array((given.astype(np.float64), X.indices.copy(), X.indptr.copy()), shape=X.shape)
         X.sum_duplicates()
         X.data = X.data.astype(given.dtype, copy=False) if X.nnz == len(given) else X.data  # sums need the digits
         X.eliminate_zeros()

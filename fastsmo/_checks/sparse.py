@@ -12,11 +12,18 @@ def issparse(X: Any) -> bool:
     return hasattr(type(X), "tocsr")
 
 
-def csr_matrix(source: Any, **options: Any) -> Matrix:
-    """SciPy's."""
+def csr_array(source: Any, **options: Any) -> Matrix:
+    """SciPy's. Data, indices and indptr get 32-bit indices where those will do, which the engine reads in place."""
     import scipy.sparse
 
-    return scipy.sparse.csr_matrix(source, **options)
+    if isinstance(source, tuple):
+        source = source[0], *map(_narrowed, source[1:])
+    return scipy.sparse.csr_array(source, **options)
+
+
+def _narrowed(indices: Indices) -> Indices:
+    fits = indices.dtype != np.int32 and 0 <= indices.min(initial=0) <= indices.max(initial=0) < 2**31
+    return indices.astype(np.int32) if fits else indices
 
 
 def csr_like(X: Matrix, data: Floats, indices: Indices, indptr: Indices, width: int) -> Matrix:
@@ -24,7 +31,7 @@ def csr_like(X: Matrix, data: Floats, indices: Indices, indptr: Indices, width: 
     shape = len(indptr) - 1, width
     if isinstance(X, BareRows):
         return BareRows(data, indices, indptr, shape)
-    return csr_matrix((data, indices, indptr), shape=shape)
+    return csr_array((data, indices, indptr), shape=shape)
 
 
 def row_of_entries(X: Matrix) -> Indices:
@@ -63,4 +70,4 @@ class BareRows:
         return array
 
     def tocsr(self) -> Matrix:
-        return csr_matrix((self.data, self.indices, self.indptr), shape=self.shape)
+        return csr_array((self.data, self.indices, self.indptr), shape=self.shape)

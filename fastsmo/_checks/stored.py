@@ -107,11 +107,13 @@ def _describe_requests(estimator: Any, request: Any) -> dict[str, dict[str, Any]
     """The arguments of set_fit_request and its kin, in place of scikit-learn's private record of them."""
     if request is None:
         return {}
-    return {
-        method: dict(record.requests)
+    # None is the default. Stating it would switch off scikit-learn's automatic requests.
+    requests = {
+        method: {name: alias for name, alias in record.requests.items() if alias is not None}
         for method, record in vars(request).items()
-        if hasattr(estimator, f"set_{method}_request") and record.requests
+        if hasattr(estimator, f"set_{method}_request")
     }
+    return {method: aliases for method, aliases in requests.items() if aliases}
 
 
 def _restore_requests(estimator: Any, requests: dict[str, dict[str, Any]]) -> None:

@@ -63,7 +63,7 @@ def usable_cores() -> int:
 
 def _within_quota(cores: int) -> int:
     """The limits of joblib.cpu_count, which a predictor cannot import."""
-    for names in QUOTA_FILES:
+    for names in QUOTA_FILES if sys.platform == "linux" else ():
         words = [word for name in names if os.path.exists(name) for word in Path(name).read_text("ascii").split()]
         if len(words) == 2 and words[0].isdecimal():  # "max" and "-1" mean no limit
             cores = min(cores, math.ceil(int(words[0]) / int(words[1])))

@@ -83,7 +83,7 @@ def _outputs(options: Namespace, searched: set[str]) -> tuple[str | None, str | 
     name = os.path.basename(options.data)
     can_draw = find_spec("matplotlib") is not None
     if options.png not in (None, "null") and not can_draw:
-        raise ImportError('-png needs matplotlib: pip install "fastsmo[plot]"')
+        raise ImportError("-png needs matplotlib: pip install matplotlib")
     draws = can_draw and options.gnuplot != "null" and searched >= {"log2c", "log2g"}
     paths = options.out or f"{name}.out", options.png or (f"{name}.png" if draws else "null")
     out, png = (None if path == "null" else path for path in paths)

@@ -63,7 +63,7 @@ def _measure(table: Table, limits: tuple[float, float], label_limits: tuple[floa
     """An entry that is left out counts as a zero."""
     X, features = drop_empty_columns(table.X)
     X = X.tocsc()
-    least, most = (extreme(axis=0).toarray()[0, : len(features)] for extreme in (X.min, X.max))
+    least, most = (extreme(axis=0).toarray().ravel()[: len(features)] for extreme in (X.min, X.max))
     if label_limits and np.isnan(table.y).any():
         raise ValueError("-y needs labels, and the rows have none.")
     label_range = (float(table.y.min()), float(table.y.max())) if label_limits else None
@@ -82,16 +82,16 @@ def _scaled(values: Floats, least: Floats | float, most: Floats | float, limits:
 
 def _scaled_blocks(X: Matrix, y: Floats, ranges: Ranges) -> Iterator[tuple[Floats, Matrix]]:
     blank = _scaled(np.zeros(len(ranges.features)), ranges.least, ranges.most, ranges.limits)  # what a zero becomes
-    blank_row = sp.csr_matrix(np.append(blank, 0)[None, : X.shape[1]])
+    blank_row = sp.csr_array(np.append(blank, 0)[None, : X.shape[1]])
     step = VALUES_AT_A_TIME // (blank_row.nnz + X.nnz // len(y) + 1) + 1
     for first in range(0, len(y), step):
         given = X[first : first + step]
         shape = (given.indices, given.indptr)
         columns = given.indices
-        scaled = sp.csr_matrix(
+        scaled = sp.csr_array(
             (_scaled(given.data, ranges.least[columns], ranges.most[columns], ranges.limits), *shape), given.shape
         )
-        blanks = blank_row[np.zeros(given.shape[0], np.intp)] - sp.csr_matrix((blank[columns], *shape), given.shape)
+        blanks = blank_row[np.zeros(given.shape[0], np.intp)] - sp.csr_array((blank[columns], *shape), given.shape)
         yield y[first : first + step], (blanks + scaled).sorted_indices()
 
 

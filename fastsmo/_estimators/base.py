@@ -66,6 +66,14 @@ class Estimator(Stored, BaseEstimator):
             return type(self)(**own)
         return super().__sklearn_clone__()
 
+    def get_metadata_routing(self) -> Any:
+        """What the methods ask a router for. From scikit-learn 1.10, that includes `sample_weight` by default."""
+        routing = super().get_metadata_routing()
+        for method in routing.fit, routing.score:
+            if hasattr(method, "add_auto_request") and "sample_weight" in method.requests:
+                method.add_auto_request("sample_weight")
+        return routing
+
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's locals(), unchanged, as scikit-learn requires."""
         for name, value in arguments.items():

@@ -19,7 +19,7 @@ from fastsmo._estimators.base import class_weights
 from fastsmo._estimators.kernel_svm import KernelSVM
 from fastsmo._estimators.tensors import ScoresTensors
 from fastsmo._kernels.data import Data
-from fastsmo._model.pairs import class_scores
+from fastsmo._model.labels import pair_classes, pair_decisions
 from fastsmo._model.record import Record
 from fastsmo._training.formulations import CSvc, Formulation, NuSvc
 from fastsmo._training.probability import FITS, calibrate
@@ -76,9 +76,7 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
 
     def _decisions_of(self, outputs: Floats) -> Floats:
         """decision_function, from a Model's [output, row]."""
-        if len(self.classes_) == 2:
-            return 0.0 - outputs[0]
-        return outputs.T if self.decision_function_shape == "ovo" else class_scores(outputs, len(self.classes_))
+        return pair_decisions(outputs, len(self.classes_), self.decision_function_shape == "ovo")
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's decision values, in float64.
@@ -107,11 +105,8 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
         ndarray of shape (n_samples,)
         """
         self._require_fitted()
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2:
-            return self.classes_[self.decision_function(X).argmax(axis=1)]
-        return self.classes_[self._winners(X)]
+        rule = len(self.classes_), self.decision_function_shape == "ovo", self.break_ties
+        return self.classes_[pair_classes(*rule, partial(self.decision_function, X), partial(self._winners, X))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions for X."""

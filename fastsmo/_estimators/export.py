@@ -1,4 +1,4 @@
-"""Builds a fitted scikit-learn estimator from one of ours. It sets scikit-learn's private attributes."""
+"""Builds a fitted scikit-learn estimator from one of ours, by setting the private attributes that its predict reads."""
 
 import copy
 from typing import Any

@@ -23,6 +23,7 @@ from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothin
 from fastsmo._estimators.tensors import ScoresTensors
 from fastsmo._kernels.data import FeatureData
 from fastsmo._kernels.layout import drop_empty_columns
+from fastsmo._model.labels import plane_classes, plane_decisions
 from fastsmo._model.planes import as_planes, in_product_order, linear_outputs
 from fastsmo._training.crammer_singer import train_crammer_singer
 from fastsmo._training.endings import describe_violation, status_of, warn_if_short
@@ -314,13 +315,12 @@ class LinearSVC(ScoresTensors, LinearSVM, svm.LinearSVC):
 
     def decision_function(self, X: Any) -> Floats:
         """Float64 decision values: one a row for two classes, and otherwise one a class."""
-        outputs = self._decision(X)
-        return outputs[0] if len(outputs) == 1 else np.ascontiguousarray(outputs.T)
+        return plane_decisions(self._decision(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the largest decision value."""
-        outputs = self._decision(X)
-        return self.classes_[(outputs[0] > 0).astype(np.intp) if len(outputs) == 1 else outputs.argmax(axis=0)]
+        classes = plane_classes(self._decision(X))  # first, as it checks that the model is fitted
+        return self.classes_[classes]
 
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse matrix."""
@@ -470,7 +470,7 @@ def l1_min_c(
     X = drop_empty_columns(X)[0] if sp.issparse(X) else X
     labels = encode_labels(y, X.shape[0])[1]
     weights = as_weights(sample_weight, X.shape[0])
-    by_class = sp.csr_matrix((weights, (labels, np.arange(len(labels))))) @ X
+    by_class = sp.csr_array((weights, (labels, np.arange(len(labels))))) @ X
     sums = np.column_stack([by_class.toarray() if sp.issparse(X) else by_class, scaling * np.bincount(labels, weights)])
     steepest = np.abs(2 * sums - sums.sum(axis=0)).max()
     if not steepest:

@@ -1,21 +1,22 @@
 """Reads rows in LIBSVM's text form, and says where a bad file goes wrong."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from xopen import xopen
 
 from fastsmo._checks.inputs import MOST_COLUMNS
+from fastsmo._checks.sparse import csr_array
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._parser import RowError, parse_rows
 from fastsmo._files.atomic import FilePath
 
-DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 # How the files that get mistaken for each other begin.
 DATA = "a data file"
 MODEL = "a LIBSVM model"
@@ -71,16 +72,13 @@ def as_text(content: bytes) -> bytes:
 
 def _decompressed(content: bytes) -> bytes:
     """By its first bytes, since a pipe has no suffix, and browsers unpack a download without renaming it."""
-    for signature, module in DECOMPRESSORS.items():
-        if content.startswith(signature):
-            decompress = import_module(module).decompress
-            try:
-                return decompress(content)
-            except MemoryError:
-                raise
-            except Exception as error:  # each module has its own kinds
-                raise ValueError(f"its {module} data is cut short or damaged ({error}).") from None
-    return content
+    try:
+        with xopen(io.BytesIO(content), "rb", threads=0) as file:
+            return file.read()
+    except MemoryError:
+        raise
+    except Exception as error:  # each format has its own kinds
+        raise ValueError(f"its compressed data is cut short or damaged ({error}).") from None
 
 
 def excerpt(text: str) -> str:
@@ -121,7 +119,7 @@ def parse_table(text: bytes, n_leading: int = 1, first_line: int = 1, *, any_ord
     except RowError as error:
         cause, number, line, word = error.args
         raise ValueError(f"line {number}{_explain(cause, line, word, n_leading)}") from None
-    X = sp.csr_matrix((values, columns, starts), shape=(len(lines), int(columns.max(initial=0)) + 1))
+    X = csr_array((values, columns, starts), shape=(len(lines), int(columns.max(initial=0)) + 1))
     if any_order:
         X.sort_indices()
     if not X.has_canonical_format:
@@ -150,7 +148,7 @@ def _explain(cause: str, line: str, word: str, n_leading: int) -> str:
 
 def serial_numbers(table: Table, most: int) -> Indices:
     """With a precomputed kernel, index 0 says which training row this is, counting from 1."""
-    serials = sp.csr_matrix(table.X[:, :1]).toarray()[:, 0]
+    serials = sp.csr_array(table.X[:, :1]).toarray()[:, 0]
     bad = np.flatnonzero((serials < 1) | (serials > most) | (serials != np.rint(serials)))
     if len(bad):
         raise ValueError(

@@ -119,7 +119,7 @@ def _header_lines(record: Record, model: Model, labels: Indices | None, sigmoids
 
 
 def _vector_lines(model: Model, first_index: int) -> Iterator[str]:
-    rows = sp.csr_matrix(model.vectors)
+    rows = sp.csr_array(model.vectors)
     for v, coef in enumerate(model.coef.T):
         if model.kernel.has_features:
             span = slice(rows.indptr[v], rows.indptr[v + 1])
@@ -250,7 +250,7 @@ def _as_columns(table: Table, zero_based: bool) -> Any:
     if not zero_based:
         if not X.indices.all():
             raise ValueError("the model has a feature with index 0. If that is X's first column, pass zero_based=True.")
-        X = sp.csr_matrix((X.data, X.indices - 1, X.indptr), shape=(X.shape[0], max(X.shape[1] - 1, 1)))
+        X = sp.csr_array((X.data, X.indices - 1, X.indptr), shape=(X.shape[0], max(X.shape[1] - 1, 1)))
     X.eliminate_zeros()
     return dense_if_full(X)
 

@@ -188,10 +188,10 @@ def _find_support(model: Any, X: Matrix | None, weights: Floats) -> tuple[Indice
         return support, 0.0
     vectors = as_matrix(model.support_vectors_, "support_vectors_")
     if sp.issparse(vectors) and vectors.shape[1] < X.shape[1]:  # oneDAL leaves off the last columns if they are empty
-        vectors = sp.csr_matrix((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], X.shape[1]))
+        vectors = sp.csr_array((vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], X.shape[1]))
     if vectors.shape != (len(support), X.shape[1]):
         raise ValueError(f"support_vectors_ has shape {vectors.shape}, but X and support_ give {X[support].shape}.")
-    vectors = sp.csr_matrix(vectors) if sp.issparse(X) else _dense(vectors)
+    vectors = sp.csr_array(vectors) if sp.issparse(X) else _dense(vectors)
 
     def distance(rows: Indices) -> float:
         differences = abs(X[rows] - vectors)
@@ -284,7 +284,7 @@ def _nu_pairs(claim: Claim, data: Data, batch: Batch, beta: Floats, b: Floats, n
     margins = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
     beta = beta * margins.repeat(np.diff(batch.starts))
     intercepts = np.stack([b - 1, b + 1], axis=1) * margins[:, None]
-    w = None if claim.w is None else sp.diags(margins) @ claim.w
+    w = None if claim.w is None else sp.diags_array(margins) @ claim.w
     figures = claim.judge(data, problems, beta, intercepts, w)
     for k in np.flatnonzero((figures["status"] == OPTIMAL) & (RELIABLE * margins < claim.tol)).tolist():
         stricter = replace(claim, tol=RELIABLE * margins[k])

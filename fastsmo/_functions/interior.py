@@ -70,7 +70,7 @@ class InteriorPoint:
 
         self.floored = np.flatnonzero(np.isfinite(lower))
         self.capped = np.flatnonzero(np.isfinite(upper))
-        identity = sp.identity(len(target), format="csr")
+        identity = sp.diags_array(np.ones(len(target)), format="csr")
         constraints = sp.vstack([np.ones((1, len(target))), -identity[self.floored], identity[self.capped]], "csc")
         limits = np.concatenate([[total], -lower[self.floored], upper[self.capped]]) / self.unit
         cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(limits) - 1)]

@@ -42,8 +42,8 @@ def _judge_planes(data: FeatureData, claims: Problems, w: Matrix, figures: Figur
     primal = PrimalSolver(data)
     noisy = figures["noise"] + figures["shift_noise"] > HARMLESS_NOISE * settings.tol
     for k in np.flatnonzero(noisy & (figures["status"] != 0)).tolist():
-        own = w[[k]] if data.columns is None else keep_columns(sp.csr_matrix(w[[k]]), data.columns)
-        if data.columns is not None and own.count_nonzero() < sp.csr_matrix(w[[k]]).count_nonzero():
+        own = w[[k]] if data.columns is None else keep_columns(sp.csr_array(w[[k]]), data.columns)
+        if data.columns is not None and own.count_nonzero() < sp.csr_array(w[[k]]).count_nonzero():
             continue  # it has weights on empty columns, so it is not optimal
         claim = replace(claims.single(k), start=claims.start[claims.variables_of(k)], intercepts=claims.intercepts[[k]])
         weights = np.array(own.toarray() if sp.issparse(own) else own, np.float64)[0]

@@ -121,7 +121,7 @@ def _as_row(w: Any, width: int) -> Matrix:
 def _compare_w(given: Matrix, derived: Matrix, X: Matrix, beta: Floats) -> tuple[float, float, Floats, float]:
     """A given w's largest error, the size of the terms that it is a sum of, X @ w, and ‖w‖²."""
     if sp.issparse(X):  # on the used columns alone, since X may have billions
-        stacked = drop_empty_columns(sp.vstack([sp.csr_matrix(given), derived, X], format="csr"))[0]
+        stacked = drop_empty_columns(sp.vstack([sp.csr_array(given), derived, X], format="csr"))[0]
         given = stacked[:1]
         derived = stacked[1:2].toarray()
         X = stacked[2:]

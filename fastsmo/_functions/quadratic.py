@@ -50,7 +50,7 @@ def _from_values(Q: Any, signs: Floats, problem: Problems, settings: Settings) -
     _require_shape(Q, len(signs))
     if sp.issparse(Q):
         values = Q.data * signs[Q.indices] * signs.repeat(np.diff(Q.indptr))
-        K = _symmetric(sp.csr_matrix((values, Q.indices, Q.indptr), Q.shape))
+        K = _symmetric(sp.csr_array((values, Q.indices, Q.indptr), Q.shape))
         return Quadratic(SparseGram(K), problem, K)
     if (signs != signs[0]).any():
         Q = Q * signs.astype(Q.dtype)
@@ -70,7 +70,7 @@ def _from_kernel(Q: KernelMatrix, signs: Floats, problem: Problems, settings: Se
     kernel = Q._kernel
     is_mixed = bool((signs != signs[0]).any())
     if is_mixed and kernel.is_linear:  # its rows can take the signs themselves
-        X = as_matrix(sp.diags(signs) @ X)
+        X = as_matrix(sp.diags_array(signs) @ X)
         is_mixed = False
 
     swapped = False

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastsmo._checks.inputs import require_finite
-from fastsmo._checks.sparse import csr_matrix, issparse
+from fastsmo._checks.sparse import csr_array, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._planes import project
 from fastsmo._engine._runtime import Team
@@ -59,4 +59,4 @@ def in_product_order(coef: Floats) -> Floats:
 
 def as_planes(coef: Any) -> Matrix:
     """A linear model's coef_, whatever its form, as [output, feature] in float64."""
-    return csr_matrix(coef, dtype=np.float64) if issparse(coef) else np.atleast_2d(np.asarray(coef, np.float64))
+    return csr_array(coef, dtype=np.float64) if issparse(coef) else np.atleast_2d(np.asarray(coef, np.float64))

@@ -14,8 +14,8 @@ from fastsmo._checks.threads import thread_count
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._runtime import Team
 from fastsmo._kernels.kernels import as_samples
+from fastsmo._model.labels import pair_classes, pair_decisions, plane_classes, plane_decisions
 from fastsmo._model.listed import restore_model
-from fastsmo._model.pairs import class_scores
 from fastsmo._model.planes import in_product_order, linear_outputs
 from fastsmo._model.predictors import Hardware
 from fastsmo._model.scalers import Scaler, scale
@@ -112,17 +112,12 @@ class Classifier(_KernelModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that wins the most pairs."""
-        if self._breaks_ties and self._by_pair:
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self._breaks_ties and len(self.classes_) > 2:
-            return self.classes_[self.decision_function(X).argmax(axis=1)]
-        return self.classes_[self._winners(X)]
+        rule = len(self.classes_), self._by_pair, self._breaks_ties
+        return self.classes_[pair_classes(*rule, partial(self.decision_function, X), partial(self._winners, X))]
 
     def decision_function(self, X: Any) -> Floats:
         """One value a row for two classes; otherwise one a class ("ovr") or a pair ("ovo")."""
-        if len(self.classes_) == 2:
-            return 0.0 - self._decision(X)
-        return self._decision(X, np.transpose if self._by_pair else partial(class_scores, n_classes=len(self.classes_)))
+        return self._decision(X, partial(pair_decisions, n_classes=len(self.classes_), by_pair=self._by_pair))
 
 
 class ProbabilisticClassifier(Classifier):
@@ -169,10 +164,8 @@ class LinearClassifier(_LinearModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the largest decision value."""
-        outputs = self._outputs(X)
-        return self.classes_[(outputs[0] > 0).astype(np.intp) if len(outputs) == 1 else outputs.argmax(axis=0)]
+        return self.classes_[plane_classes(self._outputs(X))]
 
     def decision_function(self, X: Any) -> Floats:
         """One value a row for two classes, and otherwise one a class."""
-        outputs = self._outputs(X)
-        return outputs[0] if len(outputs) == 1 else np.ascontiguousarray(outputs.T)
+        return plane_decisions(self._outputs(X))

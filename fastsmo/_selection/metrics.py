@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from numbers import Number
 from traceback import format_exc
 from typing import Any, Self
@@ -15,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._checks.warn import warn
 from fastsmo._engine._votes import vote
-from fastsmo._model.pairs import class_scores
+from fastsmo._model.labels import pair_classes, pair_decisions
 from fastsmo._training.solutions import Solutions
 
 OUTPUTS_AT_A_TIME = 1 << 21
@@ -83,13 +84,11 @@ def _response(svm: Any, n_classes: int, method: str, outputs: Floats) -> np.ndar
     if n_classes == 1:
         finds_outliers = method == "predict" and hasattr(svm, "decision_function")
         return 1 - 2 * vote(outputs, 2) if finds_outliers else outputs[0]
-    if method == "predict" and svm.break_ties and n_classes > 2:
-        return class_scores(outputs, n_classes).argmax(axis=1)
+    by_pair = svm.decision_function_shape == "ovo"
+    decisions = partial(pair_decisions, outputs, n_classes, by_pair)
     if method == "predict":
-        return vote(outputs, n_classes)
-    if n_classes == 2:
-        return 0.0 - outputs[0]
-    return outputs.T if svm.decision_function_shape == "ovo" else class_scores(outputs, n_classes)
+        return pair_classes(n_classes, by_pair, svm.break_ties, decisions, partial(vote, outputs, n_classes))
+    return decisions()
 
 
 class Predictions:

@@ -21,6 +21,7 @@ from fastsmo._estimators.tensors import ScoresTensors, takes_tensors
 from fastsmo._model.model import Model, Pool, Share
 from fastsmo._model.predictors import Predictor, make_predictor
 from fastsmo._model.probabilities import probabilities
+from fastsmo._selection.docstrings import job_docs
 from fastsmo._selection.job import run_here
 from fastsmo._selection.listed import has_callbacks, is_listed, is_unwrapped, scope_for
 from fastsmo._selection.metrics import Responses
@@ -35,8 +36,36 @@ def _estimators_have(method: str) -> Any:
     return available_if(lambda self: bool(getattr(getattr(self, "estimators_", [self.estimator])[0], method)))
 
 
+@job_docs
 class OneVsRestClassifier(ScoresTensors, multiclass.OneVsRestClassifier):
-    """scikit-learn's OneVsRestClassifier. With a fastsmo kernel model, the classes share their work and memory."""
+    """One model for each class against all the others, or for each of several labels.
+
+    It is scikit-learn's class. With a fastsmo kernel model, the classes share their kernel work and their memory.
+
+    Parameters
+    ----------
+    {estimator, n_jobs, verbose}
+
+    Attributes
+    ----------
+    {estimators_}
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        Their number.
+    multilabel_ : bool
+        Whether a row may have several labels.
+    label_binarizer_ : LabelBinarizer
+        Turns labels into a column for each class, and back.
+    {n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from fastsmo import SVC, OneVsRestClassifier
+    >>> model = OneVsRestClassifier(SVC()).fit([[0], [1], [5], [6], [10], [11]], ["a", "a", "b", "b", "c", "c"])
+    >>> model.predict([[5.5]]).tolist()
+    ['b']
+    """
 
     __module__ = "fastsmo"  # where pickles find it
 
@@ -89,8 +118,27 @@ class OneVsRestClassifier(ScoresTensors, multiclass.OneVsRestClassifier):
         return answering
 
 
+@job_docs
 class MultiOutputRegressor(ScoresTensors, multioutput.MultiOutputRegressor):
-    """scikit-learn's MultiOutputRegressor. With a fastsmo kernel model, the outputs share their work and memory."""
+    """One regression for each column of y.
+
+    It is scikit-learn's class. With a fastsmo kernel model, the outputs share their kernel work and their memory.
+
+    Parameters
+    ----------
+    {estimator, n_jobs}
+
+    Attributes
+    ----------
+    {estimators_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from fastsmo import SVR, MultiOutputRegressor
+    >>> model = MultiOutputRegressor(SVR(C=100, epsilon=0)).fit([[0], [1], [2]], [[0, 9], [1, 8], [2, 7]])
+    >>> model.predict([[1]]).round(1).tolist()
+    [[1.0, 8.0]]
+    """
 
     __module__ = "fastsmo"
 

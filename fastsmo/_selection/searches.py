@@ -17,6 +17,7 @@ from fastsmo._checks.warn import warn
 from fastsmo._estimators.base import all_or_nothing
 from fastsmo._estimators.tensors import takes_tensors
 from fastsmo._selection import listed
+from fastsmo._selection.docstrings import job_docs
 from fastsmo._selection.grid import results_table
 from fastsmo._selection.job import run, score_tables
 from fastsmo._selection.metrics import Scores, all_take_weights
@@ -48,14 +49,67 @@ class _Search:
         return super().score(X, y, **params)  # type: ignore[misc]
 
 
+@job_docs
 class GridSearchCV(_Search, model_selection.GridSearchCV):
-    """scikit-learn's GridSearchCV, with the work of its fits shared. It has the same parameters and results."""
+    """Cross-validate every combination of some parameters' values, and refit the best.
+
+    It is scikit-learn's class, with the work of its fits shared: one kernel matrix, and each C started from the last.
+
+    Parameters
+    ----------
+    {estimator}
+    param_grid : dict or list of dict
+        By parameter's name, the values to try. A list is several grids.
+    {scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score}
+
+    Attributes
+    ----------
+    {cv_results_, best_index_, best_params_, best_score_, best_estimator_, refit_time_, n_splits_}
+    {scorer_, multimetric_, classes_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsmo import SVC, GridSearchCV
+    >>> search = GridSearchCV(SVC(), {"C": [0.01, 10], "gamma": [0.1, 100]}).fit(*load_iris(return_X_y=True))
+    >>> search.best_params_
+    {'C': 10, 'gamma': 0.1}
+    """
 
     __module__ = "fastsmo"  # where pickles find it
 
 
+@job_docs
 class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
-    """scikit-learn's RandomizedSearchCV, with the work of its fits shared. It has the same parameters and results."""
+    """Cross-validate random draws of some parameters, and refit the best.
+
+    It is scikit-learn's class, with the work of its fits shared. A seed draws the same candidates in both.
+
+    Parameters
+    ----------
+    {estimator}
+    param_distributions : dict or list of dict
+        By parameter's name, a list of values or a SciPy distribution.
+    n_iter : int, default=10
+        The number of candidates.
+    random_state : int, RandomState or None, default=None
+        Draws them.
+    {scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score}
+
+    Attributes
+    ----------
+    {cv_results_, best_index_, best_params_, best_score_, best_estimator_, refit_time_, n_splits_}
+    {scorer_, multimetric_, classes_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from scipy.stats import loguniform
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsmo import SVC, RandomizedSearchCV
+    >>> search = RandomizedSearchCV(SVC(), {"C": loguniform(0.1, 100)}, random_state=0)
+    >>> print(search.fit(*load_iris(return_X_y=True)).best_score_ > 0.97)
+    True
+    """
 
     __module__ = "fastsmo"
 

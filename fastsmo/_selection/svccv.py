@@ -20,6 +20,7 @@ from fastsmo._estimators.base import COLUMN_ATTRIBUTES, Estimator, all_or_nothin
 from fastsmo._estimators.classifiers import SVC
 from fastsmo._estimators.tensors import takes_tensors
 from fastsmo._kernels.kernels import Function, resolve_kernel
+from fastsmo._selection.docstrings import job_docs
 from fastsmo._selection.grid import candidates, results_table
 from fastsmo._selection.job import run, score_tables
 from fastsmo._selection.metrics import Scores
@@ -42,32 +43,63 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
+@job_docs
 class SVCCV(ClassifierMixin, Estimator):
-    """An SVC that chooses C and gamma by cross-validation: GridSearchCV's answer, with the work shared.
+    """An SVC that chooses C and gamma by cross-validation, refits the best pair, and predicts as that model does.
 
-    Args:
-        Cs: The values of C to try. None tries nine, from 0.1 to 1,000; for a kernel without gamma they
-            are divided by the data's variance.
-        gammas: The values of gamma to try: numbers, "scale" or "auto". None tries seven, from 0.01 to
-            10 divided by the data's variance.
-        cv: A number of stratified folds, a scikit-learn splitter, or a list of (train, test) indices.
-        scoring: As in GridSearchCV. None is accuracy.
-        refit: Whether to fit the best candidate on all the data. With several metrics, the name of the
-            one to go by. A function gets `cv_results_` and returns the best index.
-        n_jobs: Threads in all. The result does not depend on it.
-        verbose: Show one progress bar for the whole search.
+    Unlike `GridSearchCV`, it has a grid of its own and can be stored with `save`. It has no training scores. A fit
+    that fails raises its error, with a note that names the fold and C. A scoring function gets an array or sparse
+    rows, and never a data frame. `cache_size`, `max_iter` and `max_time` apply to each fit.
 
-    The other parameters are SVC's. `cache_size`, `max_iter` and `max_time` apply to each fit.
+    Parameters
+    ----------
+    Cs : list of float or None, default=None
+        The values of C to try, in any order. None is the default grid, below.
+    gammas : list or None, default=None
+        The values of gamma: numbers, "scale" or "auto".
+    {cv}
+    scoring : str, callable, list, dict or None, default=None
+        A metric's name, a function ``scoring(model, X, y)``, or several. None is accuracy. `score` uses it too.
+    {refit, kernel, degree, coef0}
+    {classifier parameters}
+    {tol, shrinking, cache_size, max_iter, max_time, device}
+    n_jobs : int or None, default=None
+        Threads in all. None or -1 is every core. No result depends on it.
+    verbose : bool, default=False
+        Show one progress bar for the whole search.
 
-    Attributes:
-        best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_, refit_time_:
-            As in GridSearchCV.
-        fold_violations_: The float64 KKT violation of each fit, by [candidate, fold].
+    Attributes
+    ----------
+    {cv_results_, best_index_, best_params_, best_score_, best_estimator_, refit_time_, n_splits_}
+    fold_violations_ : ndarray of shape (n_candidates, n_splits)
+        Each fit's float64 KKT violation.
+    kkt_ : KKTReport
+        The best model's certificate.
+    n_iter_ : ndarray of shape (n_pairs,)
+        The steps that the best model took.
+    {classes_, n_features_in_, feature_names_in_}
+
+    Notes
+    -----
+    The default grid has nine values of C and seven of gamma, evenly spaced on a log scale and rounded to three digits.
+    Let s be the rows' mean squared distance from their mean, which is the number of features for standardised data.
+
+    - "rbf": C from 0.1 to 1,000, and gamma from 0.01/s to 10/s.
+    - "poly" and "sigmoid": the same, with s measured from the origin.
+    - "laplacian" and "chi2": the same, with s half the kernel's mean distance between rows.
+    - Any other: C from 0.1/s to 1,000/s, with s measured in the kernel's feature space, and no gamma.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsmo import SVCCV
+    >>> search = SVCCV().fit(*load_iris(return_X_y=True))
+    >>> search.fold_violations_.shape, search.best_score_ > 0.97
+    ((63, 5), True)
     """
 
     _is_public = True
     _fitted_attributes = (*(f"{name}_" for name in RESULTS), *COLUMN_ATTRIBUTES)
-    device: Any = "cpu"  # for a subclass whose constructor does not know of it
 
     def __init__(
         self,
@@ -100,9 +132,19 @@ class SVCCV(ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and then refit. If that fails or is interrupted, the estimator stays as it was.
 
-        Args:
-            sample_weight: Multiplies each row's C, and weighs the row in the scores.
-            groups: Each row's group, for a splitter such as GroupKFold.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies each row's C, and weighs the row in the scores. A scorer that takes no weights is used without
+            them, with a warning.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's group, for a splitter such as `GroupKFold`.
+
+        Returns
+        -------
+        self
         """
         with all_or_nothing(self):
             for name in self._fitted_attributes:

@@ -17,6 +17,7 @@ from sklearn.utils import _safe_indexing, check_random_state, indexable
 from fastsmo._checks.inputs import count_rows
 from fastsmo._checks.typing import Floats, Indices
 from fastsmo._estimators.tensors import takes_tensors
+from fastsmo._selection.docstrings import job_docs
 from fastsmo._selection.job import run, score_tables
 from fastsmo._selection.listed import SEVERAL, is_count, is_listed, is_usual_scoring, scope_for
 from fastsmo._selection.metrics import Predictions, Scores
@@ -52,8 +53,8 @@ def _fast_path(fast: Callable[[Any], Any]) -> Callable[..., Any]:
             return theirs(**vars(given))
 
     tool.__module__ = "fastsmo"  # where pickles find it
-    tool.__doc__ = f"scikit-learn's {fast.__name__}, with its arguments and results. Its fits share their work."
-    return tool
+    tool.__doc__ = fast.__doc__
+    return job_docs(tool)
 
 
 def _is_listed(given: Any) -> bool:
@@ -83,6 +84,33 @@ def _run(given: Any, splits: Iterable[tuple[Any, ...]], *options: Any, **named: 
 
 @_fast_path
 def cross_validate(given: Any) -> dict[str, Any]:
+    """Score an estimator on each split, by one metric or several, and time it.
+
+    It is scikit-learn's function, with the work of its fits shared.
+
+    Parameters
+    ----------
+    {estimator, X, y, groups, scoring, cv, n_jobs, verbose, params, pre_dispatch, return_train_score}
+    return_estimator : bool, default=False
+        Also return each split's fitted model.
+    return_indices : bool, default=False
+        Also return each split's rows.
+    {error_score}
+
+    Returns
+    -------
+    dict
+        By split: "fit_time", "score_time", and "test_score" or "test_<metric>" for each metric. If asked for, the
+        same with "train_", and "estimator" and "indices".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastsmo
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sorted(fastsmo.cross_validate(fastsmo.SVC(), X, y, scoring=["accuracy", "f1_macro"]))
+    ['fit_time', 'score_time', 'test_accuracy', 'test_f1_macro']
+    """
     splits = given.cv.split(given.X, given.y, groups=given.groups)
     splits = list(splits) if given.return_indices else splits
     scores = Scores(given.estimator, given.scoring, given.error_score)
@@ -100,6 +128,26 @@ def cross_validate(given: Any) -> dict[str, Any]:
 
 @_fast_path
 def cross_val_score(given: Any) -> Floats | None:
+    """Score an estimator on each split's held-out rows.
+
+    It is scikit-learn's function, with the work of its fits shared.
+
+    Parameters
+    ----------
+    {estimator, X, y, groups, scoring, cv, n_jobs, verbose, params, pre_dispatch, error_score}
+
+    Returns
+    -------
+    ndarray of shape (n_splits,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastsmo
+    >>> X, y = load_iris(return_X_y=True)
+    >>> print(fastsmo.cross_val_score(fastsmo.SVC(), X, y).mean().round(2))
+    0.97
+    """
     if isinstance(given.scoring, SEVERAL):
         return None
     splits = given.cv.split(given.X, given.y, groups=given.groups)
@@ -109,6 +157,29 @@ def cross_val_score(given: Any) -> Floats | None:
 
 @_fast_path
 def cross_val_predict(given: Any) -> np.ndarray | None:
+    """Predict each row with the model that did not train on it.
+
+    It is scikit-learn's function, with the work of its fits shared.
+
+    Parameters
+    ----------
+    {estimator, X, y, groups, cv, n_jobs, verbose, params, pre_dispatch}
+    method : str, default="predict"
+        Or "decision_function", "predict_proba" or "predict_log_proba".
+
+    Returns
+    -------
+    ndarray of shape (n_samples, ...)
+        In the order of X. The splits must hold out each row exactly once.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastsmo
+    >>> X, y = load_iris(return_X_y=True)
+    >>> fastsmo.cross_val_predict(fastsmo.SVC(), X, y, method="decision_function").shape
+    (150, 3)
+    """
     estimator = given.estimator
     y = given.y
     method = given.method
@@ -130,6 +201,39 @@ def cross_val_predict(given: Any) -> np.ndarray | None:
 
 @_fast_path
 def permutation_test_score(given: Any) -> tuple[float, Floats, float] | None:
+    """Test whether a cross-validated score is better than those of shuffled labels.
+
+    It is scikit-learn's function, with the work of its fits shared.
+
+    Parameters
+    ----------
+    {estimator, X, y}
+    groups : array-like of shape (n_samples,), default=None
+        Labels are shuffled within each group. The splitter gets them too.
+    {cv}
+    n_permutations : int, default=100
+        The number of shuffles.
+    random_state : int, RandomState or None, default=0
+        Draws them, as it does in scikit-learn.
+    {n_jobs, verbose, scoring, params}
+
+    Returns
+    -------
+    score : float
+        The mean score with the true labels.
+    permutation_scores : ndarray of shape (n_permutations,)
+        The same for each shuffle.
+    pvalue : float
+        The share of all these that are at least `score`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastsmo
+    >>> X, y = load_iris(return_X_y=True)
+    >>> print(fastsmo.permutation_test_score(fastsmo.SVC(), X, y, n_permutations=99)[2])
+    0.01
+    """
     if given.y is None or not is_count(given.n_permutations, 1) or isinstance(given.scoring, SEVERAL):
         return None
     permutations = _permutations(given.y, given.groups, check_random_state(given.random_state))

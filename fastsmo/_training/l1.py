@@ -90,7 +90,7 @@ class Design:
         X = X if len(rows) == X.shape[0] and (np.diff(rows) == 1).all() else X[rows]
         constant = np.full((1, len(rows)), objective.scaling)
         if sp.issparse(X):
-            columns = sp.vstack([X.T.tocsr(), sp.csr_matrix(constant)], "csr", np.float64)
+            columns = sp.vstack([X.T.tocsr(), sp.csr_array(constant)], "csr", np.float64)
             squares = np.add.reduceat(np.append(columns.data**2, 0), columns.indptr[:-1]) * (
                 np.diff(columns.indptr) > 0
             )
@@ -188,7 +188,7 @@ class Design:
             size = np.abs(missing).max(initial=0)
             if not (0 < size < math.inf and len(rows)):
                 continue
-            system = sp.diags(1 / self.lengths[tight]) @ self.columns[tight][:, rows] @ sp.diags(scales)
+            system = sp.diags_array(1 / self.lengths[tight]) @ self.columns[tight][:, rows] @ sp.diags_array(scales)
             if len(rows) * len(tight) ** 2 > MOST_FACTORING:
                 low[rows] += size * scales * lsmr(system, missing / size, atol=0, btol=0, conlim=0, maxiter=1000)[0]
                 continue

@@ -203,8 +203,8 @@ def _on_every_column(coef: Floats, data: FeatureData) -> Matrix:
     if data.columns is None:
         return in_product_order(coef)
     if shape[0] * shape[1] > max(MOST_DENSE_WEIGHTS, 4 * coef.size):
-        used = sp.csr_matrix(coef)
-        return sp.csr_matrix((used.data, data.columns[used.indices], used.indptr), shape=shape)
+        used = sp.csr_array(coef)
+        return sp.csr_array((used.data, data.columns[used.indices], used.indptr), shape=shape)
     whole = np.zeros(shape, order="F" if len(coef) > FEW_OUTPUTS else "C")
     whole[:, data.columns] = coef
     return whole

@@ -64,7 +64,7 @@ class LinearKernelSolver:
         if sp.issparse(self.data.X):
             used = np.flatnonzero(plane.w)
             columns = used if self.data.columns is None else self.data.columns[used]
-            w = sp.csr_matrix((plane.w[used], columns, [0, len(used)]), shape=(1, self.data.X.shape[1]))
+            w = sp.csr_array((plane.w[used], columns, [0, len(used)]), shape=(1, self.data.X.shape[1]))
         self.planes.append(w)
         beta[:] = plane.beta
         figures[:] = plane.figures

@@ -67,7 +67,7 @@ class Rotation:
 
     def shrunk_to(self, cap: float, team: Team) -> "Preconditioned":
         shrink = np.sqrt(cap / np.maximum(self.squares, cap))
-        columns = self.columns @ sp.diags(shrink) if sp.issparse(self.columns) else self.columns * shrink
+        columns = self.columns @ sp.diags_array(shrink) if sp.issparse(self.columns) else self.columns * shrink
         small = self.X[:, self.small]
         rows = arrange(_beside(small, columns), Linear(), team, centred=self.centred, hashed=self.centred)
         return Preconditioned(
@@ -91,7 +91,7 @@ def _beside(left: Matrix, right: Matrix) -> Matrix:
     if not (sp.issparse(left) or sp.issparse(right)):
         joined = np.empty((len(left), left.shape[1] + right.shape[1]))
         return np.concatenate([left, right], axis=1, out=joined)
-    joined = sp.hstack([sp.csr_matrix(left), sp.csr_matrix(right)], format="csr", dtype=np.float64)
+    joined = sp.hstack([sp.csr_array(left), sp.csr_array(right)], format="csr", dtype=np.float64)
     joined.sort_indices()
     return joined
 

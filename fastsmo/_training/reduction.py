@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from fastsmo._checks.sparse import csr_matrix
+from fastsmo._checks.sparse import csr_array
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._planes import project
 from fastsmo._engine._runtime import Team
@@ -47,7 +47,7 @@ def split_rows(model: Model, X: Matrix, wanted: int, random: np.random.RandomSta
     vectors = model.vectors
     sample = X[random.permutation(n_rows)[: n_held + n_drawn]]
     if sp.issparse(sample) != sp.issparse(vectors):
-        sample = sample.toarray() if sp.issparse(sample) else csr_matrix(sample)
+        sample = sample.toarray() if sp.issparse(sample) else csr_array(sample)
     if not vectors.shape[0]:
         return sample[n_held:], HeldOut(sample[:n_held], np.full(n_held, -1))
     probe = random.uniform(1, 2, (1, X.shape[1]))  # rows with the same product are taken as equal

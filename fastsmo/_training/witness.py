@@ -63,8 +63,8 @@ def _least_moves(
     """The δ with A'δ = wanted and the least Σ δ² / weight, where A is those columns beside the groups."""
     weights = weights / weights.max()
     if sp.issparse(columns):
-        A = sp.hstack([columns[:, shrunk], sp.csr_matrix(groups)], format="csr")
-        normal = (A.T @ sp.diags(weights) @ A).toarray()
+        A = sp.hstack([columns[:, shrunk], sp.csr_array(groups)], format="csr")
+        normal = (A.T @ sp.diags_array(weights) @ A).toarray()
     else:
         A = np.hstack([columns[:, shrunk], groups])
         normal = (A.T * weights) @ A

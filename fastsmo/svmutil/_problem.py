@@ -96,7 +96,7 @@ def as_rows(x: Any, is_kernel: bool) -> Matrix:
         return _shifted(X, first_index)
     if is_kernel:
         return X.toarray()
-    return sp.csr_matrix((X.data, X.indices + 1, X.indptr), shape=(X.shape[0], X.shape[1] + 1), copy=True)
+    return sp.csr_array((X.data, X.indices + 1, X.indptr), shape=(X.shape[0], X.shape[1] + 1), copy=True)
 
 
 def _shifted(X: Floats, first_index: int) -> Floats:
@@ -124,7 +124,7 @@ def _from_list(rows: Any, first_index: int) -> Matrix:
         X = np.zeros(shape)
         X[np.arange(len(rows)).repeat(lengths), indices] = values
         return X
-    return sp.csr_matrix((values, indices, np.cumsum([0, *lengths])), shape=shape).sorted_indices()
+    return sp.csr_array((values, indices, np.cumsum([0, *lengths])), shape=shape).sorted_indices()
 
 
 def _indices_and_values(row: Any, number: int, first_index: int) -> tuple[Any, Any]:
@@ -150,7 +150,7 @@ def _refuse_indices(parts: list[tuple[Any, Any]]) -> None:
 
 def as_dicts(X: Matrix) -> list[dict[int, float]]:
     """Each row's entries: for a sparse matrix, all that it stores."""
-    X = sp.csr_matrix(X)
+    X = sp.csr_array(X)
     indices = X.indices.tolist()
     values = X.data.tolist()
     return [dict(zip(indices[a:b], values[a:b], strict=True)) for a, b in pairwise(X.indptr.tolist())]
@@ -191,7 +191,7 @@ def svm_read_problem(data_source: FilePath | IO[Any], return_scipy: bool = False
         return table.y.tolist(), as_dicts(table.X)
     first_index = int(table.X.indices.all())
     table.X.eliminate_zeros()
-    return table.y, table.X[:, first_index : _last_index(table.X) + 1]
+    return table.y, sp.csr_matrix(table.X[:, first_index : _last_index(table.X) + 1])  # LIBSVM's container
 
 
 def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:

@@ -34,7 +34,7 @@ def csr_find_scale_param(x: Any, lower: float = -1, upper: float = 1) -> dict[st
     """
     width = number("upper", upper, number("lower", lower)) - lower
     X = _as_csr(x)
-    least, most = (extreme(axis=0).toarray()[0] for extreme in (X.min, X.max))
+    least, most = (extreme(axis=0).toarray().ravel() for extreme in (X.min, X.max))
     coef = np.divide(width, most - least, out=np.zeros(len(least)), where=least < most)
     return {"coef": coef, "offset": np.where(least < most, lower - least * coef, 0)}
 
@@ -68,13 +68,13 @@ def csr_scale(x: Any, scale_param: Mapping[str, Floats]) -> Matrix:
     if X[:, len(coef) :].nnz:
         warn(f"x has {X.shape[1]} columns, but only the first {len(coef)} have ranges, so the rest are dropped.")
     X.resize(X.shape[0], len(coef))
-    scaled = X @ sp.diags(coef) + sp.csr_matrix(offset)[np.zeros(X.shape[0], np.intp)]
+    scaled = X @ sp.diags_array(coef) + sp.csr_array(np.atleast_2d(offset))[np.zeros(X.shape[0], np.intp)]
     if scaled.nnz > 2 * X.nnz:
         warn(
             f"Scaling turned {X.nnz:,} entries into {scaled.nnz:,}. For sparse data that is not negative, use lower=0."
         )
-    return scaled.sorted_indices()
+    return sp.csr_matrix(scaled.sorted_indices())
 
 
 def _as_csr(x: Any) -> Matrix:
-    return sp.csr_matrix(as_matrix(x, "x"), dtype=np.float64, copy=True)
+    return sp.csr_array(as_matrix(x, "x"), dtype=np.float64, copy=True)

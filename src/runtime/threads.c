@@ -37,7 +37,7 @@ typedef struct {
 
 struct Pool {
     Member *members[FASTSMO_MOST_THREADS];
-    atomic_int size, closing;
+    atomic_int size, closing, departed;
     atomic_uint openings;
     pthread_mutex_t lock;
 };
@@ -83,6 +83,22 @@ static void pause_briefly(double waited)
 #endif
 }
 
+static void free_member(Member *member)
+{
+    pthread_cond_destroy(&member->alarm);
+    free(member);
+}
+
+/* The last to leave frees the pool. Nobody waits for the others: on Windows, threads end one at a time. */
+static void leave(Pool *pool)
+{
+    const int size = pool->size;
+    if (++pool->departed < size) return;
+    for (int rank = 0; rank < size; rank++) free_member(pool->members[rank]);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
 static void *serve(void *member)
 {
     Member *self = member;
@@ -104,6 +120,7 @@ static void *serve(void *member)
         if (slept) idle_since = fastsmo_now();
     }
     pthread_setspecific(member_key, NULL);
+    leave(pool);
     return NULL;
 }
 
@@ -146,13 +163,8 @@ static int start_thread(Member *member)
 #ifdef __linux__
     if (!failed && CPU_COUNT(&allowed_cores)) pthread_setaffinity_np(member->thread, sizeof allowed_cores, &allowed_cores);
 #endif
+    if (!failed) pthread_detach(member->thread);
     return !failed;
-}
-
-static void free_member(Member *member)
-{
-    pthread_cond_destroy(&member->alarm);
-    free(member);
 }
 
 static Member *add_member(Pool *pool)
@@ -173,13 +185,11 @@ static Member *add_member(Pool *pool)
 
 static void close_pool(void *caller)
 {
+    if (!caller) return; /* MinGW's thread library calls this for a key that was cleared too */
     Pool *pool = ((Member *)caller)->pool;
     pool->closing = 1;
     announce(pool, pool->size, pool->size);
-    for (int rank = 1; rank < pool->size; rank++) pthread_join(pool->members[rank]->thread, NULL);
-    for (int rank = 0; rank < pool->size; rank++) free_member(pool->members[rank]);
-    pthread_mutex_destroy(&pool->lock);
-    free(pool);
+    leave(pool);
 }
 
 static void forget_pool(void) { pthread_setspecific(member_key, NULL); }
@@ -214,6 +224,9 @@ static Member *join_pool(int threads)
 
 /* ---- The interface ---- */
 
+#ifdef _WIN32
+__declspec(dllexport) /* threadpoolctl knows the library by this name */
+#endif
 void fastsmo_spread(fastsmo_task task, void *context, ptrdiff_t count, int threads, int (*halted)(void *), void *team)
 {
     Member *self = threads > 1 && count > 1 ? join_pool(threads) : NULL;

@@ -18,8 +18,8 @@ def test_a_bad_name(name):
         fastsmo.SVC(device=name).fit(X, y)
 
 
-@pytest.mark.parametrize(("device", "library", "extra"), [("cuda", "torch", "gpu"), ("dask", "distributed", "dask")])
-def test_a_missing_library(monkeypatch, device, library, extra):
+@pytest.mark.parametrize(("device", "library"), [("cuda", "torch"), ("dask", "distributed")])
+def test_a_missing_library(monkeypatch, device, library):
     model = fastsmo.SVC().fit(X, y)
     expected = model.decision_function(X)
     for module in ("pytorch", "cluster", "cluster_tasks"):
@@ -27,6 +27,6 @@ def test_a_missing_library(monkeypatch, device, library, extra):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.setattr(backends, "SETUP_TO_PREDICT", 0)
 
-    with pytest.raises(ImportError, match=rf"fastsmo\[{extra}\]"):
+    with pytest.raises(ImportError, match=f"pip install .*{library}"):
         model.set_params(device=device).fit(X[:30], y[:30])
     assert_array_equal(model.decision_function(X), expected)

@@ -133,7 +133,7 @@ def test_a_huge_index_costs_no_memory(run):
         (b"1 1:1\n# note\n-1 1:nan\n", "", "line 3: a number is NaN"),
         (b"1 1:1\n1.5 1:2\n", "", "line 2: a class label must be a 32-bit integer"),
         (b"1 1:1\n1:2\n", "", "line 2: the row has no label"),
-        (b"\x1f\x8b\x08", "", "gzip data is cut short"),
+        (b"\x1f\x8b\x08", "", "compressed data is cut short"),
         (b"1\n2\n", "", "no row has an index:value entry"),
         (b"\n", "", "no rows"),
         ("1 1:1\n".encode("utf-16"), "", "not UTF-8"),

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from reference import blobs, gram
 from sklearn import config_context, svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, UnsetMetadataPassedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -61,6 +62,20 @@ def test_metadata_routing(cls):
         pipeline = clone(make_pipeline(cls().set_fit_request(sample_weight="importance")))
         pipeline.fit(X, y, importance=weights)
     assert_array_equal(values(pipeline[-1], X), values(cls().fit(X, y, weights), X))
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"])
+def test_unasked_weights_are_routed_as_for_scikit_learns_own(name):
+    def outcome(model):
+        pipeline = pickle.loads(pickle.dumps(make_pipeline(model)))
+        try:
+            pipeline.fit(X, y, sample_weight=1 + np.arange(90) % 3)
+        except UnsetMetadataPassedError:
+            return "refused"
+        return "routed"
+
+    with config_context(enable_metadata_routing=True), warnings.catch_warnings(action="ignore"):
+        assert outcome(getattr(fastsmo, name)()) == outcome(getattr(svm, name)())
 
 
 @every_model

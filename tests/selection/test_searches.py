@@ -393,9 +393,10 @@ def test_verbose_shows_a_bar(capsys):
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs a signal that wakes a waiting thread")
 def test_an_abandoned_search_stops_its_linear_fits(monkeypatch):
-    ended = []
+    ended, threads = [], []
 
     def endless(data, objective, Cs, settings):
+        threads.append(threading.current_thread())
         if not ended:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         ended.append(False)
@@ -409,4 +410,6 @@ def test_an_abandoned_search_stops_its_linear_fits(monkeypatch):
     monkeypatch.setattr(LinearSVC, "_trainer", lambda self: endless)
     with pytest.raises(KeyboardInterrupt):
         GridSearchCV(LinearSVC(), {"C": [1, 2]}, n_jobs=2).fit(*blobs(60))
+    for thread in threads:  # the pool does not wait for one whose very start was interrupted
+        thread.join(60)
     assert ended.count(True) == ended.count(False) > 0

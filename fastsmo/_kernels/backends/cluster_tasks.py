@@ -16,7 +16,7 @@ from typing import Any, Self
 try:
     import distributed
 except ImportError as error:
-    raise ImportError('device="dask" needs Dask: pip install "fastsmo[dask]".') from error
+    raise ImportError('device="dask" needs Dask: pip install "dask[distributed]"') from error
 
 from fastsmo._kernels.backends.cluster_worker import serve
 

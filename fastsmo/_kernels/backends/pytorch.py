@@ -13,7 +13,7 @@ import scipy.sparse as sp
 try:
     import torch
 except ImportError as error:
-    raise ImportError('This device needs PyTorch: pip install "fastsmo[gpu]".') from error
+    raise ImportError("This device needs PyTorch: pip install torch") from error
 
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._checks.warn import warn
@@ -110,7 +110,7 @@ class TorchBackend(Backend):
         """[output, row], for one piece of X after another."""
         vectors = self._whole(expanded.vectors, expanded.rows)
         n_outputs = _count_outputs(expanded)
-        coef = sp.csr_matrix(expanded.outputs.arrays(), shape=(n_outputs, expanded.rows.count)).T.tocsr()
+        coef = sp.csr_array(expanded.outputs.arrays(), shape=(n_outputs, expanded.rows.count)).T.tocsr()
         is_sparse = sp.issparse(expanded.vectors)
         row_values = X.nnz // X.shape[0] if is_sparse and sp.issparse(X) else X.shape[1]
         step = max(self.room // (row_values + n_outputs), 1)
@@ -118,7 +118,7 @@ class TorchBackend(Backend):
             piece = X[first : first + step]
             rows = expanded.queries(piece, team)
             if is_sparse != sp.issparse(piece):
-                piece = sp.csr_matrix(piece) if is_sparse else piece.toarray()
+                piece = sp.csr_array(piece) if is_sparse else piece.toarray()
             queries = self._whole(piece, rows)
             sums = torch.zeros((n_outputs, rows.count), dtype=torch.float64, device=self.device)
             for run in vectors.matrix.packs(vectors.chosen):
