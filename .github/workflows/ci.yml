@@ -11,14 +11,11 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.13"]
-    container: python:${{ matrix.python }}-bookworm
+    timeout-minutes: 90
+    container: python:3.11-bookworm
     steps:
       - uses: actions/checkout@v5
       # The checkout belongs to another user than the container's root.
       - run: git config --global --add safe.directory "*"
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -26,6 +26,12 @@ def _narrowed(indices: Indices) -> Indices:
     return indices.astype(np.int32) if fits else indices
 
 
+def diagonal_matrix(values: Floats) -> Matrix:
+    """SciPy 1.11 has no diags_array."""
+    starts = np.arange(len(values) + 1)
+    return csr_array((np.asarray(values, np.float64), starts[:-1], starts), shape=(len(values), len(values)))
+
+
 def csr_like(X: Matrix, data: Floats, indices: Indices, indptr: Indices, width: int) -> Matrix:
     """New rows: bare if X's are, and else SciPy's."""
     shape = len(indptr) - 1, width

@@ -19,6 +19,7 @@ from fastsmo._checks.inputs import (
     number,
     require_finite,
 )
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._batch import FIGURES
 from fastsmo._engine._gram import centring_shift, multiply
@@ -284,7 +285,7 @@ def _nu_pairs(claim: Claim, data: Data, batch: Batch, beta: Floats, b: Floats, n
     margins = 2 * problems.totals[:, 0] / np.where(mass > 0, mass, np.inf)
     beta = beta * margins.repeat(np.diff(batch.starts))
     intercepts = np.stack([b - 1, b + 1], axis=1) * margins[:, None]
-    w = None if claim.w is None else sp.diags_array(margins) @ claim.w
+    w = None if claim.w is None else diagonal_matrix(margins) @ claim.w
     figures = claim.judge(data, problems, beta, intercepts, w)
     for k in np.flatnonzero((figures["status"] == OPTIMAL) & (RELIABLE * margins < claim.tol)).tolist():
         stricter = replace(claim, tol=RELIABLE * margins[k])

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._runtime import clock
 from fastsmo._training.problems import Problems
@@ -70,7 +71,7 @@ class InteriorPoint:
 
         self.floored = np.flatnonzero(np.isfinite(lower))
         self.capped = np.flatnonzero(np.isfinite(upper))
-        identity = sp.diags_array(np.ones(len(target)), format="csr")
+        identity = diagonal_matrix(np.ones(len(target)))
         constraints = sp.vstack([np.ones((1, len(target))), -identity[self.floored], identity[self.capped]], "csc")
         limits = np.concatenate([[total], -lower[self.floored], upper[self.capped]]) / self.unit
         cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(limits) - 1)]

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from fastsmo._checks.inputs import as_matrix
 from fastsmo._checks.settings import Settings
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._engine._gram import Gram
 from fastsmo._engine._signed import SignedGram
@@ -70,7 +71,7 @@ def _from_kernel(Q: KernelMatrix, signs: Floats, problem: Problems, settings: Se
     kernel = Q._kernel
     is_mixed = bool((signs != signs[0]).any())
     if is_mixed and kernel.is_linear:  # its rows can take the signs themselves
-        X = as_matrix(sp.diags_array(signs) @ X)
+        X = as_matrix(diagonal_matrix(signs) @ X)
         is_mixed = False
 
     swapped = False

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from fastsmo._checks.inputs import as_matrix
 from fastsmo._checks.settings import Settings
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Figures, Floats, Indices
 from fastsmo._engine._batch import solve_batch
 from fastsmo._engine._gram import Gram, multiply
@@ -114,7 +115,7 @@ def _has_answer_when_scaled(data: Data, problem: Problems, settings: Settings) -
     if not ranges.max() > EVEN_FEATURES * ranges[ranges > 0].min(initial=np.inf):
         return False
     scales = np.exp2(-np.frexp(ranges)[1].astype(float))  # powers of two change no digits
-    X = as_matrix(X @ sp.diags_array(scales) if sp.issparse(X) else X * scales)
+    X = as_matrix(X @ diagonal_matrix(scales) if sp.issparse(X) else X * scales)
     local = replace(settings, callback=None, tick=None, device="cpu")
     gram = FeatureData(X, data.kernel, local, True).gram()
     rows = np.arange(len(problem.rows))

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsmr
 
 from fastsmo._checks.settings import Settings
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Figures, Floats, Matrix
 from fastsmo._engine._batch import FIGURES
 from fastsmo._engine._l1 import minimise_l1
@@ -188,7 +189,7 @@ class Design:
             size = np.abs(missing).max(initial=0)
             if not (0 < size < math.inf and len(rows)):
                 continue
-            system = sp.diags_array(1 / self.lengths[tight]) @ self.columns[tight][:, rows] @ sp.diags_array(scales)
+            system = diagonal_matrix(1 / self.lengths[tight]) @ self.columns[tight][:, rows] @ diagonal_matrix(scales)
             if len(rows) * len(tight) ** 2 > MOST_FACTORING:
                 low[rows] += size * scales * lsmr(system, missing / size, atol=0, btol=0, conlim=0, maxiter=1000)[0]
                 continue

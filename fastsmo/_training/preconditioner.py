@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._linear import LinearGram
 from fastsmo._engine._runtime import Team
@@ -67,7 +68,7 @@ class Rotation:
 
     def shrunk_to(self, cap: float, team: Team) -> "Preconditioned":
         shrink = np.sqrt(cap / np.maximum(self.squares, cap))
-        columns = self.columns @ sp.diags_array(shrink) if sp.issparse(self.columns) else self.columns * shrink
+        columns = self.columns @ diagonal_matrix(shrink) if sp.issparse(self.columns) else self.columns * shrink
         small = self.X[:, self.small]
         rows = arrange(_beside(small, columns), Linear(), team, centred=self.centred, hashed=self.centred)
         return Preconditioned(

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Floats, Indices, Matrix
 from fastsmo._engine._primal import mismatch
 from fastsmo._engine._runtime import Team
@@ -64,13 +65,13 @@ def _least_moves(
     weights = weights / weights.max()
     if sp.issparse(columns):
         A = sp.hstack([columns[:, shrunk], sp.csr_array(groups)], format="csr")
-        normal = (A.T @ sp.diags_array(weights) @ A).toarray()
+        normal = (A.T @ diagonal_matrix(weights) @ A).toarray()
     else:
         A = np.hstack([columns[:, shrunk], groups])
         normal = (A.T * weights) @ A
     normal += np.diag(DAMPING * penalties * normal.diagonal().max())
     scale = np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1))
-    multipliers = np.linalg.lstsq(normal / np.outer(scale, scale), wanted / scale)[0] / scale
+    multipliers = np.linalg.lstsq(normal / np.outer(scale, scale), wanted / scale, rcond=None)[0] / scale
     return weights * (A @ multipliers)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.inputs import as_matrix, number
+from fastsmo._checks.sparse import diagonal_matrix
 from fastsmo._checks.typing import Floats, Matrix
 from fastsmo._checks.warn import warn
 
@@ -68,7 +69,7 @@ def csr_scale(x: Any, scale_param: Mapping[str, Floats]) -> Matrix:
     if X[:, len(coef) :].nnz:
         warn(f"x has {X.shape[1]} columns, but only the first {len(coef)} have ranges, so the rest are dropped.")
     X.resize(X.shape[0], len(coef))
-    scaled = X @ sp.diags_array(coef) + sp.csr_array(np.atleast_2d(offset))[np.zeros(X.shape[0], np.intp)]
+    scaled = X @ diagonal_matrix(coef) + sp.csr_array(np.atleast_2d(offset))[np.zeros(X.shape[0], np.intp)]
     if scaled.nnz > 2 * X.nnz:
         warn(
             f"Scaling turned {X.nnz:,} entries into {scaled.nnz:,}. For sparse data that is not negative, use lower=0."

@@ -21,13 +21,13 @@ cdef class Gram:
     cdef readonly double largest   # no row's size is larger, as far as is known
     cdef double centre_length      # how far from the origin the rows were centred, if the kernel can tell
     cdef Index rank                # an upper bound
-    cdef const Index *duplicates        # by row: the first row that equals it; or NULL
+    cdef const Index *duplicates   # by row: the first row that equals it; or NULL
     cdef object duplicate_array
 
     # What the solver should know about the cost of values.
     cdef readonly double cost      # roughly the cycles of one float32 value; 0 if only whole tiles may be asked for
     cdef readonly bint has_single  # float32 values exist, and their error bound holds
-    cdef bint float64_updates        # apply() costs no more in float64
+    cdef bint float64_updates      # apply() costs no more in float64
     cdef bint linear               # K is X X' plus a constant, for X = matrix, and apply() costs one pass over X
     cdef readonly bint worth_caching  # a value costs much more to compute than to read
     cdef readonly bint scattered   # finding a row's features is most of the work, as in text

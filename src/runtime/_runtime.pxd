@@ -25,10 +25,11 @@ cdef class Team:
     cdef double next_poll
     cdef bint spreading          # the owner is inside a loop of several tasks
     cdef Index finished          # problems solved so far, for tick
-    cdef double violation        # the latest that any solver has seen, for tick
+    cdef double violation        # the latest that any solver has reported, for tick
 
     cdef bint halted(self) noexcept nogil
     cdef bint failed(self) noexcept nogil
+    cdef void report(self, double violation) noexcept nogil
     cdef void poll(self) noexcept
     cdef void fail(self, error) noexcept
     cdef void fail_for_memory(self) noexcept nogil

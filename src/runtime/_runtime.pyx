@@ -19,6 +19,9 @@ cdef extern from "Python.h" nogil:
 
 cdef extern from "runtime/threads.h" nogil:
     Index fastsmo_peek(Index *counter)
+    void fastsmo_count_by(long long *counter, long long step)
+    void fastsmo_post(double *place, double value)
+    double fastsmo_posted(double *place)
     void *fastsmo_scratch(size_t bytes)
     void fastsmo_allow_core(int core)
     void fastsmo_spread(Task task, void *context, Index count, int threads,
@@ -40,7 +43,7 @@ cdef double SMALLEST_TASK = 1e4    # cycles: about 3 microseconds, which is wort
 cdef double LARGEST_TASK = 2e6     # under a millisecond, so that Ctrl-C is seen at once
 cdef double TASKS_PER_THREAD = 16  # so that no thread waits long for the last one
 
-cdef double seconds_spread = 0
+cdef long long nanoseconds_spread = 0
 
 
 def allow_cores(cores):
@@ -51,7 +54,7 @@ def allow_cores(cores):
 
 def parallel_seconds():
     """The time that this process has spent in loops that threads could share. The rest of a fit is serial."""
-    return seconds_spread
+    return nanoseconds_spread / 1e9
 
 
 def clock():
@@ -127,11 +130,14 @@ cdef class Team:
     cdef bint failed(self) noexcept nogil:
         return fastsmo_peek(&self.failures) != 0
 
+    cdef void report(self, double violation) noexcept nogil:
+        fastsmo_post(&self.violation, violation)
+
     cdef void poll(self) noexcept:
         try:
             PyErr_CheckSignals()
             if self.tick is not None:
-                self.tick(self.finished, self.violation)
+                self.tick(fastsmo_peek(&self.finished), fastsmo_posted(&self.violation))
         except BaseException as error:
             self.fail(error)
 
@@ -153,7 +159,6 @@ cdef class Team:
 
     cdef void spread(self, Task task, void *context, Index count) noexcept nogil:
         """Run task(context, index) for each index, on any of the threads. Tasks may spread tasks of their own."""
-        global seconds_spread
         if count < 2 or PyThread_get_thread_ident() != self.owner or self.spreading:
             fastsmo_spread(task, context, count, self.threads, team_halted, <void *>self)
             return
@@ -161,7 +166,7 @@ cdef class Team:
         self.spreading = True
         fastsmo_spread(task, context, count, self.threads, team_halted, <void *>self)
         self.spreading = False
-        seconds_spread += now() - started
+        fastsmo_count_by(&nanoseconds_spread, <long long>(1e9 * (now() - started)))
 
     cdef void split(self, RangeTask task, void *context, Index count, double item_cost, Index unit) noexcept nogil:
         """Run task(context, first, last) over runs of items, which cost about so many cycles each.

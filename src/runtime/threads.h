@@ -26,6 +26,16 @@ void fastsmo_allow_core(int core);
 
 #define fastsmo_peek(counter) __atomic_load_n(counter, __ATOMIC_RELAXED)
 #define fastsmo_count_up(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
+#define fastsmo_count_by(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_RELAXED)
+
+static inline void fastsmo_post(double *place, double value) { __atomic_store(place, &value, __ATOMIC_RELAXED); }
+
+static inline double fastsmo_posted(double *place)
+{
+    double value;
+    __atomic_load(place, &value, __ATOMIC_RELAXED);
+    return value;
+}
 
 static inline double fastsmo_now(void)
 {

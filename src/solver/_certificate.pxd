@@ -20,12 +20,12 @@ cdef class Certificate:
     cdef Arena arena
     cdef Demands demands
     cdef double given_intercept[2]  # NaN where b is ours to choose
-    cdef ErrorBound fresh           # the error of a sum that is recomputed in float64
+    cdef ErrorBound fresh       # the error of a sum that is recomputed in float64
 
     # From the latest attempt.
     cdef Claim claim
     cdef double violation
-    cdef double largest_error           # about the largest error bound among the F that matter
+    cdef double largest_error   # about the largest error bound among the F that matter
     cdef double shift           # what every sum lost when the rows were centred
     cdef double m[2]
     cdef double M[2]

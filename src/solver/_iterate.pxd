@@ -13,7 +13,7 @@ cdef enum:
 cdef struct Generation:
     Index first, last              # their range in `points`
     Index first_entry, last_entry  # the range in `snapshots` of the points that stayed active
-    ErrorBound bound                  # pending on their sums when they left
+    ErrorBound bound               # pending on their sums when they left
 
 cdef struct Entry:
     Index point
@@ -33,7 +33,7 @@ cdef class Iterate:
     cdef double mass           # the sum over points of |beta| * size
     cdef double power          # the sum over variables of (beta * size)^2
     cdef double peak_power     # since it was last worked out afresh
-    cdef ErrorBound pending           # on every active sum, and not yet in its own bound
+    cdef ErrorBound pending    # on every active sum, and not yet in its own bound
     cdef Terms support         # the nonzero beta, as of the latest list_support()
     cdef Terms missed          # the changes that some sums have yet to see
 
@@ -69,6 +69,9 @@ cdef class Iterate:
     cdef void list_support(self) noexcept nogil
     cdef void rebalance(self, double harmless) noexcept nogil
     cdef void stretch(self, double factor) noexcept nogil
+    cdef bint is_precise(self, double allowed) noexcept nogil
+    cdef void anchor(self, double allowed) noexcept nogil
+    cdef void follow(self, const double *beta) noexcept nogil
     cdef double active_violation(self) noexcept nogil
     cdef double noise(self, double epsilon) noexcept nogil
     cdef void shrink(self, const double *least_scores, double least_share) noexcept nogil

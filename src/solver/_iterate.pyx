@@ -242,6 +242,44 @@ cdef class Iterate:
         self.list_support()
         self.pending = ErrorBound(scaling_error(self.gram, &self.problem), 0)
 
+    cdef bint is_precise(self, double allowed) noexcept nogil:
+        """Whether every sum is up to date, and within this error."""
+        cdef bint precise = self.n_generations == 0
+        cdef Index point
+        self.settle()
+        for point in range(self.problem.n_points):
+            precise &= self.sums.errors[point] <= allowed
+        return precise
+
+    cdef void anchor(self, double allowed) noexcept nogil:
+        """Hand beta to a starter. Until the next load(), the sums are those of `earlier`: zero, unless precise."""
+        cdef bint precise = self.is_precise(allowed)
+        cdef Index point
+        self.list_support()
+        for point in range(self.problem.n_points):
+            self.earlier[point] = net(&self.problem, point) if precise else 0
+        if not precise:
+            self.sums.start_from_zero(self.problem.n_points)
+            self.mass = 0
+
+    cdef void follow(self, const double *beta) noexcept nogil:
+        """Make the anchored sums those of this beta, by adding its net change in float64."""
+        cdef Problem moved = self.problem
+        cdef Index point, count = 0
+        moved.beta = <double *>beta
+        for point in range(moved.n_points):
+            self.missed.ids[count] = moved.rows[point]
+            self.missed.weights[count] = net(&moved, point) - self.earlier[point]
+            self.earlier[point] = net(&moved, point)
+            count += self.missed.weights[count] != 0
+        self.missed.count = count
+        if not count:
+            return
+        cdef ErrorBound bound = self.adding_error(self.missed)
+        add_error(&bound, self.gram.apply(simd().float64, moved.rows, moved.n_points, self.missed, self.sums.values))
+        self.sums.widen(self.gram, NULL, moved.rows, moved.n_points, bound)
+        self.mass += mass_of(self.gram, self.missed)
+
     cdef double active_violation(self) noexcept nogil:
         cdef double rising, falling, violation = -INFINITY
         cdef Index k

@@ -96,7 +96,8 @@ cdef class Newton:
         cdef double scanned, lowest = violation
         cdef Index idle = 0, last_round = self.rounds + SLOW_ROUNDS
         while violation > goal and idle < IDLE_ROUNDS and self.rounds < last_round:
-            scanned = self.team.violation = violation
+            scanned = violation
+            self.team.report(violation)
             while violation > max(RESCAN * scanned, goal) and idle < IDLE_ROUNDS and self.rounds < last_round:
                 if self.rounds >= most_rounds:
                     return MAX_ITER

@@ -20,11 +20,13 @@ cdef double FAR_AHEAD = 25      # the same where C itself shows that much remain
 cdef double WINDOW = 1.3        # the violation is the largest while SMO's cost grew so much, since shrinking hides some
 cdef double FAR = 0.5           # of the spread: at this violation, SMO has yet to find which variables are bounded
 cdef double EASY_PASSES = 4     # over K[rows, support], in a fit at a small C
+cdef double UNSHRINKINGS = 3    # their cost in all, in float32 products of a round's variables with every row
 cdef double LAST_ROUNDS = 5     # that the last stage usually takes
 cdef Index MOST_ROUNDS = 60     # on the last stage, or on any other that lets C grow no further
 cdef double NEAR_STAGE = 0.8    # a start from this share of C or more is as good as one from C itself
 cdef double ROUGH_NOISE = 0.05  # of the spread: the rounding error that F may have until the end is near
 cdef double FINE_NOISE = 0.05   # of tol: and from then on
+cdef double PRECISE = 1e-2      # of tol: sums with bounds under this need not be made afresh
 cdef double GOAL = 0.85         # of tol, so that SMO has nothing left to do
 cdef double FLOOR_SHARE = 0.15  # of the violation: the floor under the slack, once that is the less
 cdef double BLOCK_FLOORS = 15   # times the usual floors, for a block of the free variables
@@ -69,7 +71,7 @@ cdef class LargeCStart(Starter):
                     workspace = Workspace(self.allowance, self.gram.team)
                     workspace.offer(self.working_set.sub.tile, self.working_set.capacity ** 2 * sizeof(double))
                     workspace.offer(self.iterate.cache.memory, self.iterate.cache.capacity)
-                    self.splitting = Splitting(self.gram, workspace, self.sizes.points, self.sizes.sides)
+                    self.splitting = Splitting(self.iterate, workspace, self.sizes.points, self.sizes.sides)
                 except BaseException as error:
                     self.gram.team.fail(error)
         return self.splitting is not None
@@ -170,8 +172,13 @@ cdef class LargeCStart(Starter):
         cdef double n = self.iterate.problem.n_points, rows = min(1.3 * free + policy.least_near, n)
         cdef double filling = self.gram.cost * (4 if self.gram.scattered else 0.5)
         cdef double one_round = rows ** 3 / 130 + rows ** 2 * (filling + 6) + rows * 500
-        one_round += n * (1.6 * rows * self.value_cost() + 100)
-        return rounds * one_round * (1 if self.gram.has_single else 2)
+        cdef double active = policy.active_per_free * (free + policy.least_near), unshrinking = 0
+        if active > policy.most_active * n:
+            active = n
+        else:
+            unshrinking = UNSHRINKINGS * n * rows * self.value_cost()
+        one_round += active * 1.6 * rows * self.value_cost() + 100 * n
+        return (rounds * one_round + unshrinking) * (1 if self.gram.has_single else 2)
 
     cdef void note_round(self, Index steps) noexcept nogil:
         self.spent += self.smo_round_cost(steps)
@@ -284,9 +291,9 @@ cdef class LargeCStart(Starter):
     cdef void load_splitting(self, double ease) noexcept nogil:
         """From the iterate, with no point shrunk."""
         cdef const Problem *problem = &self.iterate.problem
-        cdef double rough_power = 0 if self.gram.float64_updates else self.iterate.power
+        cdef bint precise = self.gram.float64_updates or self.iterate.is_precise(PRECISE * self.tol)
         cdef Index v
-        self.splitting.load(problem, self.iterate.values, rough_power, ease, self.spread)
+        self.splitting.load(0 if precise else self.iterate.power, ease, self.spread)
         for v in range(n_variables(problem)):
             self.fallback[v] = problem.beta[v] * (ease if self.shape.star else 1)
 
@@ -348,7 +355,10 @@ cdef class LargeCStart(Starter):
         cdef Plan plan
         self.working_set.tile_ops = NULL  # the factor may take the tile's memory
         self.has_stage = False
+        self.iterate.anchor(PRECISE * self.tol)
         while not (converged or course.is_spent or rounds >= most_rounds or self.must_stop(self.solver)):
+            if self.limits.shrinking:
+                self.splitting.shrink()
             if self.advance(course.violation):
                 course = new_course(INFINITY)
             plan = self.plan_round(&course)
@@ -361,7 +371,10 @@ cdef class LargeCStart(Starter):
             cost += self.split_cost(self.splitting.set.n_rows / 1.3, 1)
             self.note_split(&course, plan, self.splitting.measure())
             if self.splitting.ease == 1 and course.violation <= GOAL * self.tol:
-                converged = self.splitting.box(problem.beta) <= GOAL * self.tol
+                converged = self.splitting.finish(problem.beta, GOAL * self.tol)
+                course.violation = self.splitting.measure()
+                if course.violation > GOAL * self.tol:  # some shrunk points were misjudged
+                    course.least = course.violation
 
         # An unfinished x is rough, in a way that SMO mends quickly. But a search that ends here needs a smooth one.
         cdef bint stopped = not (converged or course.is_spent)
@@ -372,4 +385,4 @@ cdef class LargeCStart(Starter):
             memcpy(problem.beta, self.fallback, n_variables(problem) * sizeof(double))
         self.smo_cost = max(self.smo_cost, cost) if converged else 0
         self.patience = INFINITY if self.splitting.indefinite or stopped else 2 * self.spent + cost
-        return Start(rounds, False, converged)
+        return Start(rounds, converged, converged)

@@ -134,6 +134,11 @@ policy.slack_floor = 0.18
 policy.room_floor = 0.03
 policy.stiffness = 2  # a bounded variable's penalty is at least this many times its curvature, or isolated rows cycle
 policy.idle_splits = 6  # rounds with no new low, before SMO takes over again
+# So many points stay active for each that a round takes, if they are at most this share of all. The rest return when C
+# has grown so many times, and at the end.
+policy.active_per_free = 5
+policy.most_active = 0.6
+policy.stale_growth = 7
 
 # ---- The linear kernel's starts ----
 

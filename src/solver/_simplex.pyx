@@ -104,7 +104,7 @@ cdef class BlockDescent:
                 if found > least_kept:
                     self.order[k], self.order[kept] = self.order[kept], self.order[k]
                     kept += 1
-            self.team.violation = violation
+            self.team.report(violation)
             passes += <double>n_active / n_rows
             idle += <double>n_active / n_rows + SWEEP_OVERHEAD
             if violation < lowest / 2:

@@ -183,7 +183,8 @@ cdef class Solver:
         cdef Precision before
         cdef State state
         while True:
-            violation = self.violation = self.team.violation = self.working_set.look()
+            violation = self.violation = self.working_set.look()
+            self.team.report(violation)
             self.lap(&self.work.selection)
             state = self.next_state(violation)
             if state == STOP:

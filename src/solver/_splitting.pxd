@@ -2,11 +2,12 @@ cimport cython
 
 from fastsmo._engine._anderson cimport Anderson
 from fastsmo._engine._cholesky cimport Cholesky
-from fastsmo._engine._gram cimport Gram, Terms
+from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._problem cimport Problem
 from fastsmo._engine._runtime cimport Arena
 from fastsmo._engine._simd cimport Index, Ops
 from fastsmo._engine._split_set cimport SplitSet
+from fastsmo._engine._split_sums cimport SplitSums
 from fastsmo._engine._workspace cimport Workspace
 
 # A variable in the round's set.
@@ -43,6 +44,7 @@ cdef class Splitting:
     cdef Workspace workspace
     cdef Cholesky cholesky
     cdef SplitSet set
+    cdef SplitSums sums
     cdef Anderson anderson
     cdef Arena arena
     cdef Problem problem     # its beta is not ours to change
@@ -56,29 +58,26 @@ cdef class Splitting:
     cdef double sweep        # about how many such blocks it takes to visit them all; else 1
     cdef bint capped         # or it left out violators
     cdef double pinch        # the most that rounding made the latest factor raise a penalty, as a ratio
-    cdef double rough_power  # the sum of (change * size)^2 over the changes that the sums took in float32
+    cdef double shrunk_at    # `ease` when the shrunk points' gradient was last worked out
     cdef Index worst         # the variable furthest on the wrong side of b
 
     # By variable.
     cdef double *x           # has each group's sum, but may leave the box
     cdef double *z           # is in the box
-    cdef double *gradient    # F - b after the latest round
+    cdef double *gradient    # F - b after the latest round in which it was active
     cdef double *curvature   # along it, as the latest factor that had it showed
     cdef double *penalty     # in the latest round; 0 if it was not in the set
 
-    # By point.
-    cdef double *sums        # K @ x
-    cdef double *changes     # of x, which the sums have yet to see; all zero between rounds
-    cdef double *boxed_sums  # K @ the latest beta from box()
-    cdef Terms terms
+    cdef double *scratch     # by point
 
     cdef Member *members
     cdef double *row_penalty
     cdef double *right_side  # by row
     cdef double *solution
 
-    cdef void load(self, const Problem *problem, const double *sums, double rough_power, double ease,
-                   double spread) noexcept nogil
+    cdef void load(self, double rough_power, double ease, double spread) noexcept nogil
+    cdef bint is_shrunk(self, Index variable) noexcept nogil
+    cdef void shrink(self) noexcept nogil
     cdef double residual(self, Index variable) noexcept nogil
     cdef double room(self, Index variable) noexcept nogil
     cdef double slack(self, Index variable) noexcept nogil
@@ -97,6 +96,7 @@ cdef class Splitting:
     cdef void move(self, Index variable, double value) noexcept nogil
     cdef double inside(self, Index variable) noexcept nogil
     cdef void update_sums(self, double noise) noexcept nogil
-    cdef void list_terms(self, const double *weights, int sides) noexcept nogil
     cdef double measure(self) noexcept nogil
-    cdef double box(self, double *beta) noexcept nogil
+    cdef void box(self, double *beta) noexcept nogil
+    cdef double violation_at(self, double *beta, const double *sums) noexcept nogil
+    cdef bint finish(self, double *beta, double goal) noexcept nogil

@@ -6,19 +6,21 @@ so every stage has the real bounds and totals, and F = target - ease * K @ x.
 """
 
 cimport cython
-from libc.float cimport FLT_EPSILON
+from libc.float cimport FLT_EPSILON, FLT_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from fastsmo._engine._cholesky cimport factor_bytes, largest_factor
-from fastsmo._engine._gram cimport new_terms, size_of
+from fastsmo._engine._gram cimport Terms, size_of
+from fastsmo._engine._iterate cimport Iterate
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._problem cimport find_extremes, group_of, make_feasible, n_variables, point_of
+from fastsmo._engine._problem cimport group_of, make_feasible, n_variables, point_of, residual
 from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport is_float64, simd
 
 cdef double TYPICAL_RANGE = 3  # a bound further off than this many typical variables is, in effect, not there
 cdef double FIRMEST = 600      # the largest penalty, times a variable's range and over the spread
+cdef double FARTHEST = 100     # of the spread: a larger slack is as good as this one
 
 
 cdef inline double clip(double value, double lower, double upper) noexcept nogil:
@@ -28,13 +30,14 @@ cdef inline double clip(double value, double lower, double upper) noexcept nogil
 @cython.final
 cdef class Splitting:
 
-    def __init__(self, Gram gram, Workspace workspace, Index most_points, int sides):
+    def __init__(self, Iterate iterate, Workspace workspace, Index most_points, int sides):
         cdef Index variables = most_points * sides
         cdef Index capacity = min(variables, largest_factor(simd().float32, workspace.capacity()), policy.most_rows)
-        self.gram = gram
+        self.gram = iterate.gram
         self.workspace = workspace
-        self.cholesky = Cholesky(gram)
+        self.cholesky = Cholesky(self.gram)
         self.set = SplitSet(capacity, variables)
+        self.sums = SplitSums(iterate, most_points)
         self.anderson = Anderson(capacity)
         self.arena = Arena()
         self.x = self.arena.doubles(variables)
@@ -42,24 +45,21 @@ cdef class Splitting:
         self.gradient = self.arena.doubles(variables)
         self.curvature = self.arena.doubles(variables)
         self.penalty = self.arena.doubles(variables)
-        self.sums = self.arena.doubles(most_points)
-        self.changes = self.arena.doubles(most_points)
-        self.boxed_sums = self.arena.doubles(most_points)
-        self.terms = new_terms(self.arena, most_points)
+        self.scratch = self.arena.doubles(most_points)
         self.members = <Member *>self.arena.take(capacity, sizeof(Member))
         self.row_penalty = self.arena.doubles(capacity)
         self.right_side = self.arena.doubles(capacity)
         self.solution = self.arena.doubles(capacity)
 
-    cdef void load(self, const Problem *problem, const double *sums, double rough_power, double ease,
-                   double spread) noexcept nogil:
-        """Start from the problem's beta, which has these sums and is near this stage's optimum."""
+    cdef void load(self, double rough_power, double ease, double spread) noexcept nogil:
+        """Start from the iterate, which is near this stage's optimum."""
+        cdef const Problem *problem = &self.sums.iterate.problem
         cdef Index v, size = n_variables(problem) * sizeof(double)
         cdef double[2] totals = [0, 0], counts = [0, 0]
         cdef double weight
         cdef int group
         self.problem = problem[0]
-        self.rough_power = rough_power
+        self.sums.load(rough_power)
         self.ease = ease
         self.finds_spread = not spread
         self.spread = spread if spread else INFINITY
@@ -68,10 +68,8 @@ cdef class Splitting:
         self.sweep = 1
         memcpy(self.x, problem.beta, size)
         memcpy(self.z, problem.beta, size)
-        memcpy(self.sums, sums, problem.n_points * sizeof(double))
         memset(self.curvature, 0, size)
         memset(self.penalty, 0, size)
-        memset(self.changes, 0, problem.n_points * sizeof(double))
         for v in range(n_variables(problem) if problem.balanced else 0):
             weight = 1 if self.room(v) > 0 else 1e-12  # b is the mean F of the free variables, if there are any
             totals[group_of(problem, v)] += weight * self.residual(v)
@@ -80,10 +78,34 @@ cdef class Splitting:
             self.intercepts[group] = totals[group] / counts[group] if counts[group] else 0
         self.measure()
 
+    cdef bint is_shrunk(self, Index variable) noexcept nogil:
+        return self.sums.shrunk[point_of(&self.problem, variable)]
+
+    cdef void shrink(self) noexcept nogil:
+        """If none is yet, set aside the points that are furthest from moving, by the latest measure()."""
+        cdef Index v, point, n_points = self.problem.n_points
+        if self.sums.n_active < n_points:
+            return
+        cdef Census census = self.count()
+        cdef double wanted = policy.active_per_free * (census.free + census.violating + policy.least_near)
+        if wanted > policy.most_active * n_points:
+            return
+        for v in range(n_variables(&self.problem)):
+            point = point_of(&self.problem, v)
+            if v == point:
+                self.scratch[point] = FLT_MAX
+            if self.penalty[v] or self.x[v] != self.z[v] or self.room(v) > 0:
+                self.scratch[point] = 0
+            self.scratch[point] = min(self.scratch[point], self.slack(v))
+        for point in range(n_points):  # one that can never move must not set the scale
+            self.scratch[point] = min(self.scratch[point], FARTHEST * self.spread)
+        self.sums.shrink(self.scratch, <Index>wanted)
+        self.shrunk_at = self.ease
+
     cdef double residual(self, Index variable) noexcept nogil:
         """F, at x."""
         cdef Index point = point_of(&self.problem, variable)
-        cdef double total = self.sums[point]
+        cdef double total = self.sums.values[point]
         cdef int side
         for side in range(self.problem.sides if self.problem.ridge else 0):
             total += self.problem.ridge[point] * self.x[side * self.problem.n_points + point]
@@ -133,12 +155,12 @@ cdef class Splitting:
         self.ease = ease
         if scaled:
             return
-        self.rough_power *= ratio * ratio
+        if self.sums.n_active < self.problem.n_points:  # the bounded variables are about to become free
+            self.sums.unshrink(self.x)
+        self.sums.scale(ratio)
         for k in range(n_variables(&self.problem)):
             self.x[k] *= ratio
             self.z[k] *= ratio
-        for k in range(self.problem.n_points):
-            self.sums[k] *= ratio
 
     cdef bint run_round(self, Plan plan) noexcept nogil:
         """False if there was no factor, and so no round."""
@@ -165,7 +187,10 @@ cdef class Splitting:
             v = self.set.variables[k]
             self.move(v, self.members[k].start + self.members[k].step)
             self.z[v] = clip(self.members[k].v, self.members[k].lower, self.members[k].upper)
-        self.update_sums(plan.noise)
+        if self.sums.n_active < self.problem.n_points and self.ease >= policy.stale_growth * self.shrunk_at:
+            self.sums.unshrink(self.x)
+        else:
+            self.update_sums(plan.noise)
         return True
 
     cdef void choose(self, Census census, double near) noexcept nogil:
@@ -185,7 +210,7 @@ cdef class Splitting:
                 self.set.add(&self.problem, v)
         self.set.invite(min(entering + n_near, self.capacity() - census.free))
         for v in range(n_variables(&self.problem)):
-            if not self.room(v) > 0 and self.slack(v) < INFINITY:
+            if not self.room(v) > 0 and self.slack(v) < INFINITY and not self.is_shrunk(v):
                 self.set.offer(v, self.clearance(v))
         self.set.admit(&self.problem)
 
@@ -197,15 +222,15 @@ cdef class Splitting:
         cdef const Problem *problem = &self.problem
         cdef Index v, point, seed = problem.rows[point_of(problem, self.worst)]
         cdef double one = 1
-        self.gram.apply(self.ops, problem.rows, problem.n_points, Terms(&seed, &one, 1), self.changes)
+        memset(self.scratch, 0, problem.n_points * sizeof(double))
+        self.gram.apply(self.ops, problem.rows, problem.n_points, Terms(&seed, &one, 1), self.scratch)
         self.set.invite(self.capacity())
         for v in range(n_variables(problem)):
             point = point_of(problem, v)
             if self.is_unsettled(v):
                 self.set.offer(v, -INFINITY if v == self.worst
-                               else -fabs(self.changes[point]) / size_of(self.gram, problem.rows[point]))
+                               else -fabs(self.scratch[point]) / size_of(self.gram, problem.rows[point]))
         self.set.admit(problem)
-        memset(self.changes, 0, problem.n_points * sizeof(double))
 
     cdef void set_penalties(self, Census census, Plan plan) noexcept nogil:
         """Large for a variable that is firmly at a bound, and small for one that is well inside."""
@@ -348,7 +373,7 @@ cdef class Splitting:
             self.intercepts[group] += self.ease * shift[group]
 
     cdef void move(self, Index variable, double value) noexcept nogil:
-        self.changes[point_of(&self.problem, variable)] += value - self.x[variable]
+        self.sums.changes[point_of(&self.problem, variable)] += value - self.x[variable]
         self.x[variable] = value
 
     cdef double inside(self, Index variable) noexcept nogil:
@@ -357,32 +382,9 @@ cdef class Splitting:
             return clip(self.x[variable], self.problem.lower[variable], self.problem.upper[variable])
         return self.z[variable]
 
-    cdef void list_terms(self, const double *weights, int sides) noexcept nogil:
-        cdef Index point, count = 0, n_points = self.problem.n_points
-        for point in range(n_points):
-            self.terms.ids[count] = self.problem.rows[point]
-            self.terms.weights[count] = weights[point] + (weights[n_points + point] if sides == 2 else 0)
-            count += self.terms.weights[count] != 0
-        self.terms.count = count
-
     cdef void update_sums(self, double noise) noexcept nogil:
-        """Add the changes: in float32 if that leaves F within this much noise, and otherwise in float64."""
-        cdef double power = 0, allowed = (noise / (FLT_EPSILON * self.ease * self.gram.largest)) ** 2
-        cdef const Ops *ops = simd().float64
-        cdef Index k
-        self.list_terms(self.changes, 1)
-        memset(self.changes, 0, self.problem.n_points * sizeof(double))
-        for k in range(self.terms.count):
-            power += (self.terms.weights[k] * size_of(self.gram, self.terms.ids[k])) ** 2
-        if self.rough_power > allowed:
-            self.list_terms(self.x, self.problem.sides)
-            memset(self.sums, 0, self.problem.n_points * sizeof(double))
-            self.rough_power = 0
-        elif self.gram.has_single and not self.gram.float64_updates and self.rough_power + power <= allowed:
-            ops = simd().float32
-            self.rough_power += power
-        if self.terms.count:
-            self.gram.apply(ops, self.problem.rows, self.problem.n_points, self.terms, self.sums)
+        """F may have this much rounding error afterward."""
+        self.sums.update(self.x, (noise / (FLT_EPSILON * self.ease * self.gram.largest)) ** 2)
 
     cdef double measure(self) noexcept nogil:
         """Work out the gradient. Returns the violation of x's F, at z's bounds; NaN if the sums have overflowed."""
@@ -396,7 +398,9 @@ cdef class Splitting:
         self.worst = 0
         for v in range(n_variables(problem)):
             group = group_of(problem, v)
-            gradient = self.gradient[v] = self.residual(v) - self.intercepts[group]
+            if not self.is_shrunk(v):
+                self.gradient[v] = self.residual(v) - self.intercepts[group]
+            gradient = self.gradient[v]
             up = gradient if self.z[v] < problem.upper[v] else -INFINITY
             down = -gradient if self.z[v] > problem.lower[v] else -INFINITY
             rising[group] = max(rising[group], up)
@@ -412,10 +416,10 @@ cdef class Splitting:
             self.spread = min(self.spread, max(2 * sqrt(squares / max(n_support, 1)), violation))
         return violation
 
-    cdef double box(self, double *beta) noexcept nogil:
-        """Write a feasible point near x, and return its violation. The rounds can go on as if nothing had happened."""
+    cdef void box(self, double *beta) noexcept nogil:
+        """Write a feasible point near x."""
         cdef Problem boxed = self.problem
-        cdef double[2] missing = [boxed.totals[0], boxed.totals[1]], room = [0, 0], m, M
+        cdef double[2] missing = [boxed.totals[0], boxed.totals[1]], room = [0, 0]
         cdef double cancelled, share, typical = self.count().typical
         cdef Index v, down
         cdef int group
@@ -438,12 +442,37 @@ cdef class Splitting:
                 beta[v] += share * missing[group]
         make_feasible(&boxed)
 
+    cdef double violation_at(self, double *beta, const double *sums) noexcept nogil:
+        """Among the active points."""
+        cdef Problem boxed = self.problem
+        cdef double[2] m = [-INFINITY, -INFINITY], M = [INFINITY, INFINITY]
+        cdef double F
+        cdef Index v
+        cdef int group
+        boxed.beta = beta
+        if not boxed.balanced:
+            m[0] = M[0] = 0
         for v in range(n_variables(&boxed)):
-            self.changes[point_of(&boxed, v)] += beta[v] - self.x[v]
-        self.list_terms(self.changes, 1)
-        memset(self.changes, 0, boxed.n_points * sizeof(double))
-        memcpy(self.boxed_sums, self.sums, boxed.n_points * sizeof(double))
-        if self.terms.count:
-            self.gram.apply(self.ops, boxed.rows, boxed.n_points, self.terms, self.boxed_sums)
-        find_extremes(&boxed, self.boxed_sums, m, M)
+            if not self.is_shrunk(v):
+                group = group_of(&boxed, v)
+                F = residual(&boxed, sums, v)
+                m[group] = max(m[group], F if beta[v] < boxed.upper[v] else -INFINITY)
+                M[group] = min(M[group], F if beta[v] > boxed.lower[v] else INFINITY)
         return max(m[0] - M[0], m[1] - M[1])
+
+    cdef bint finish(self, double *beta, double goal) noexcept nogil:
+        """Write a feasible point near x. True if its violation is within the goal; the iterate then has its sums.
+
+        Otherwise the rounds can go on: from that point if only shrunk points object, and else as they were.
+        """
+        cdef Index v
+        self.box(beta)
+        for v in range(n_variables(&self.problem)):
+            self.sums.changes[point_of(&self.problem, v)] += beta[v] - self.x[v]
+        self.sums.add_changes(self.ops, self.scratch)
+        if not self.violation_at(beta, self.scratch) <= goal:
+            return False
+        memcpy(self.x, beta, n_variables(&self.problem) * sizeof(double))
+        memcpy(self.z, beta, n_variables(&self.problem) * sizeof(double))
+        self.sums.unshrink(beta)
+        return self.violation_at(beta, self.sums.values) <= goal and not self.gram.gives_up()

@@ -111,12 +111,12 @@ def test_a_search_runs_in_joblibs_multiprocessing_workers(run_python):
     code = """
         import joblib, fastsmo, reference
         X, y = reference.blobs(300)
-        def score(n_jobs):
-            return fastsmo.SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=3, n_jobs=n_jobs).fit(X, y).best_score_
-        expected = score(2)
-        found = joblib.Parallel(2, backend="multiprocessing")(joblib.delayed(score)(n) for n in (None, 2, -1))
-        assert found == [expected] * 3
+        # A fork server's workers could not find a function of this script, so they get bound methods.
+        fits = [fastsmo.SVCCV(Cs=[1, 10], gammas=[0.1, 1], cv=3, n_jobs=n_jobs).fit for n_jobs in (2, None, -1)]
+        expected = fits[0](X, y).best_score_
+        found = joblib.Parallel(2, backend="multiprocessing")(joblib.delayed(fit)(X, y) for fit in fits)
+        assert [search.best_score_ for search in found] == [expected] * 3
         with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
-            assert score(None) == score(2) == expected
+            assert [fit(X, y).best_score_ for fit in fits] == [expected] * 3
     """
     run_python(code)

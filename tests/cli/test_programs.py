@@ -7,13 +7,19 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import scipy
 from libsvm_tools import libsvm, needs_libsvm, sample, write_data
+from packaging.version import Version
 
 import fastsmo
 
 SCRIPTS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"][
     "scripts"
 ]
+SLOW_LIBRARIES = {"sklearn", "joblib", "tqdm", "pandas", "matplotlib"}
+SLOW_LIBRARIES |= (
+    {"scipy.linalg"} if Version(scipy.__version__) >= Version("1.12") else set()
+)  # else sparse loads it
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs #! lines")
 
 
@@ -29,7 +35,7 @@ def programs(tmp_path, monkeypatch):
         Path(name).write_text(
             f"#!/usr/bin/env {Path(sys.executable).name}\n"
             f"import sys\nfrom {module} import {function}\nstatus = {function}()\n"
-            "assert not {'sklearn', 'joblib', 'tqdm', 'pandas', 'matplotlib', 'scipy.linalg'} & set(sys.modules)\n"
+            f"assert not {SLOW_LIBRARIES} & set(sys.modules)\n"
             "sys.exit(status)\n"
         )
         Path(name).chmod(0o755)

@@ -29,6 +29,8 @@ plain = runpy.run_path(str(FIXTURES / "write.py"))["plain"]
 
 
 def opened(path):
+    if np.lib.NumpyVersion(np.__version__) < "2.0.0" and b"numpy.random._pickle" in path.read_bytes():
+        pytest.skip("NumPy 1 cannot unpickle NumPy 2's random states")
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):  # of scikit-learn's own parts
         return fastsmo.load(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
 

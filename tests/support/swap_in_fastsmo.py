@@ -28,12 +28,13 @@ FAILURES = {
     r"test_bad_input": BETTER + "a model fitted on dense rows takes sparse ones",
     r"test_svr_errors": BETTER + "a kernel function's wrong shape is refused by fit, not by predict",
     r"test_svc_nonfinite_params": BETTER + "values that would overflow are refused before the fit, by their cause",
-    r"test_linearsvc_parameters\[.*-False-l2-hinge": BETTER + "dual=False goes with either loss",
+    r"test_linearsvc_parameters\[(.*-)?False-l2-hinge": BETTER + "dual=False goes with either loss",
     r"test_linear_svm_convergence_warnings": BETTER + "its six rows converge within max_iter=2",
 }
 
-# These turn on the last bits, which differ between instruction sets, so they may pass.
-ROUNDING_FAILURES = {
+# These turn on scikit-learn's version or on the last bits, which differ between instruction sets, so they may pass.
+POSSIBLE_FAILURES = {
+    r"test_negative_sample_weights_mask_all_samples\[.*-NuSVC": BETTER + "the error names the weights",
     r"test_svc\[.*-linear-X_train1": EQUAL + "a coefficient whose optimum is 0 is compared with no absolute tolerance",
     r"test_sparse_oneclasssvm\[.*-rbf-X_train[03]": EQUAL + "rows on the boundary, where f = 0, fall on either side",
     r"test_sparse_oneclasssvm\[.*-linear-X_train2": EQUAL + "w is 0, so many sets of support vectors are optimal",
@@ -51,6 +52,6 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        for pattern, reason in (FAILURES | ROUNDING_FAILURES).items():
+        for pattern, reason in (FAILURES | POSSIBLE_FAILURES).items():
             if re.match(f"(?:{pattern})" + r"(?!\w)", item.name):
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=pattern in FAILURES))
