@@ -37,7 +37,7 @@ def count_solvers(Index problems, Index points, double cache_bytes, double allow
 cdef class Batch:
     """Views of a fastsmo._training.problems.Problems, with the arrays that receive its answers."""
 
-    cdef const Index[::1] starts, rows
+    cdef const Index[::1] starts, rows, order
     cdef const double[::1] target, lower, upper, ridge, gammas
     cdef const double[:, ::1] totals, Cs, intercepts
     cdef const unsigned char[::1] group
@@ -60,6 +60,8 @@ cdef class Batch:
         self.group = problems.group
         self.gammas = problems.gammas
         self.intercepts = problems.intercepts
+        # A larger gamma has more support vectors. With the long problems first, the threads finish together.
+        self.order = None if problems.gammas is None else np.argsort(-problems.gammas, kind="stable")
         self.count = self.totals.shape[0]
         self.Cs = np.ones((self.count, 1)) if problems.Cs is None else problems.Cs
         beta = np.zeros((self.Cs.shape[1], self.target.shape[0]))
@@ -103,6 +105,8 @@ cdef void solve_problems(void *context, Index solver) noexcept nogil:
         k = count_up(&(<Batch>context).taken)
         if k >= (<Batch>context).count:
             break
+        if (<Batch>context).order is not None:
+            k = (<Batch>context).order[k]
         (<Batch>context).solve(<Path>(<Batch>context).paths[solver], k)
         count_up(&(<Batch>context).team.finished)
 

@@ -20,7 +20,7 @@ cdef double FAR_AHEAD = 25      # the same where C itself shows that much remain
 cdef double WINDOW = 1.3        # the violation is the largest while SMO's cost grew so much, since shrinking hides some
 cdef double FAR = 0.5           # of the spread: at this violation, SMO has yet to find which variables are bounded
 cdef double EASY_PASSES = 4     # over K[rows, support], in a fit at a small C
-cdef double UNSHRINKINGS = 3    # their cost in all, in float32 products of a round's variables with every row
+cdef double LEAST_SLACK = 0.02  # of the spread, for a point to be shrunk: F drifts by more than the violation shows
 cdef double LAST_ROUNDS = 5     # that the last stage usually takes
 cdef Index MOST_ROUNDS = 60     # on the last stage, or on any other that lets C grow no further
 cdef double NEAR_STAGE = 0.8    # a start from this share of C or more is as good as one from C itself
@@ -172,13 +172,8 @@ cdef class LargeCStart(Starter):
         cdef double n = self.iterate.problem.n_points, rows = min(1.3 * free + policy.least_near, n)
         cdef double filling = self.gram.cost * (4 if self.gram.scattered else 0.5)
         cdef double one_round = rows ** 3 / 130 + rows ** 2 * (filling + 6) + rows * 500
-        cdef double active = policy.active_per_free * (free + policy.least_near), unshrinking = 0
-        if active > policy.most_active * n:
-            active = n
-        else:
-            unshrinking = UNSHRINKINGS * n * rows * self.value_cost()
-        one_round += active * 1.6 * rows * self.value_cost() + 100 * n
-        return (rounds * one_round + unshrinking) * (1 if self.gram.has_single else 2)
+        one_round += n * (1.6 * rows * self.value_cost() + 100)
+        return rounds * one_round * (1 if self.gram.has_single else 2)
 
     cdef void note_round(self, Index steps) noexcept nogil:
         self.spent += self.smo_round_cost(steps)
@@ -357,8 +352,8 @@ cdef class LargeCStart(Starter):
         self.has_stage = False
         self.iterate.anchor(PRECISE * self.tol)
         while not (converged or course.is_spent or rounds >= most_rounds or self.must_stop(self.solver)):
-            if self.limits.shrinking:
-                self.splitting.shrink()
+            if self.limits.shrinking and self.splitting.ease == 1 and course.rounds and not self.splitting.partial:
+                self.splitting.shrink(policy.split_caution * course.violation + LEAST_SLACK * self.splitting.spread)
             if self.advance(course.violation):
                 course = new_course(INFINITY)
             plan = self.plan_round(&course)

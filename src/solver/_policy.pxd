@@ -82,9 +82,8 @@ cdef struct Policy:
     double room_floor
     double stiffness
     Index idle_splits
-    double active_per_free
+    double split_caution
     double most_active
-    double stale_growth
 
     # The linear kernel's starts
     double cheap_hessian

@@ -134,11 +134,9 @@ policy.slack_floor = 0.18
 policy.room_floor = 0.03
 policy.stiffness = 2  # a bounded variable's penalty is at least this many times its curvature, or isolated rows cycle
 policy.idle_splits = 6  # rounds with no new low, before SMO takes over again
-# So many points stay active for each that a round takes, if they are at most this share of all. The rest return when C
-# has grown so many times, and at the end.
-policy.active_per_free = 5
+# Once C has stopped growing, a point is shrunk if it is clear by this share of the violation, and few enough are not.
+policy.split_caution = 0.5
 policy.most_active = 0.6
-policy.stale_growth = 7
 
 # ---- The linear kernel's starts ----
 

@@ -27,10 +27,11 @@ cdef class SplitSums:
     cdef double *products
 
     cdef void load(self, double rough_power) noexcept nogil
+    cdef void note(self, Index point, double change) noexcept nogil
     cdef void list_terms(self, const double *weights, int sides) noexcept nogil
     cdef void add_terms(self, const Ops *ops, double *out) noexcept nogil
     cdef void add_changes(self, const Ops *ops, double *out) noexcept nogil
     cdef void update(self, const double *x, double allowed_power) noexcept nogil
     cdef void scale(self, double factor) noexcept nogil
-    cdef void shrink(self, const double *slacks, Index wanted) noexcept nogil
+    cdef void shrink(self, const double *slacks, double least) noexcept nogil
     cdef void unshrink(self, const double *x) noexcept nogil

@@ -1,18 +1,15 @@
 """The sums K @ x during splitting, which carry no error bounds.
 
-Most points are far from moving, so they are shrunk, and a round's product covers only the rest. Unshrinking goes
+The last rounds need float64, but by then most points are shrunk, and a product covers only the rest. Unshrinking goes
 through the iterate, whose sums do carry bounds. So the solver takes up the answer with no product of its own.
 """
 
 cimport cython
-from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from fastsmo._engine._gram cimport new_terms, size_of
+from fastsmo._engine._policy cimport policy
 from fastsmo._engine._simd cimport simd
-
-cdef int BISECTIONS = 10  # of the logarithm of the least slack that is shrunk
-cdef double SLACK_RANGE = 1e-9  # that they cover, down from the largest
 
 
 @cython.final
@@ -37,6 +34,9 @@ cdef class SplitSums:
         memcpy(self.values, self.iterate.sums.values, self.n_points * sizeof(double))
         memset(self.changes, 0, self.n_points * sizeof(double))
         memset(self.shrunk, 0, self.n_points)
+
+    cdef void note(self, Index point, double change) noexcept nogil:
+        self.changes[point] += change
 
     cdef void list_terms(self, const double *weights, int sides) noexcept nogil:
         cdef const Index *rows = self.iterate.problem.rows
@@ -94,22 +94,16 @@ cdef class SplitSums:
         for point in range(self.n_points):
             self.values[point] *= factor
 
-    cdef void shrink(self, const double *slacks, Index wanted) noexcept nogil:
-        """Keep about so many points: those of least slack, and all that have none. No point may be shrunk yet."""
-        cdef double low, middle, high = 0
-        cdef Index point, count
+    cdef void shrink(self, const double *slacks, double least) noexcept nogil:
+        """Set aside the points with over this much slack, if they are enough of the active ones."""
+        cdef Index point, count = 0
         for point in range(self.n_points):
-            high = max(high, slacks[point])
-        low = SLACK_RANGE * high
-        for _ in range(BISECTIONS):
-            middle = sqrt(low) * sqrt(high)
-            count = 0
-            for point in range(self.n_points):
-                count += slacks[point] <= middle
-            low, high = (middle, high) if count < wanted else (low, middle)
+            count += not (self.shrunk[point] or slacks[point] > least)
+        if count >= (1 - policy.shrink_share) * self.n_active or count > policy.most_active * self.n_points:
+            return
         self.n_active = 0
         for point in range(self.n_points):
-            self.shrunk[point] = slacks[point] > high
+            self.shrunk[point] |= slacks[point] > least
             self.points[self.n_active] = point
             self.rows[self.n_active] = self.iterate.problem.rows[point]
             self.n_active += not self.shrunk[point]

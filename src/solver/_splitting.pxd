@@ -58,7 +58,6 @@ cdef class Splitting:
     cdef double sweep        # about how many such blocks it takes to visit them all; else 1
     cdef bint capped         # or it left out violators
     cdef double pinch        # the most that rounding made the latest factor raise a penalty, as a ratio
-    cdef double shrunk_at    # `ease` when the shrunk points' gradient was last worked out
     cdef Index worst         # the variable furthest on the wrong side of b
 
     # By variable.
@@ -77,7 +76,7 @@ cdef class Splitting:
 
     cdef void load(self, double rough_power, double ease, double spread) noexcept nogil
     cdef bint is_shrunk(self, Index variable) noexcept nogil
-    cdef void shrink(self) noexcept nogil
+    cdef void shrink(self, double least_slack) noexcept nogil
     cdef double residual(self, Index variable) noexcept nogil
     cdef double room(self, Index variable) noexcept nogil
     cdef double slack(self, Index variable) noexcept nogil

@@ -6,7 +6,7 @@ so every stage has the real bounds and totals, and F = target - ease * K @ x.
 """
 
 cimport cython
-from libc.float cimport FLT_EPSILON, FLT_MAX
+from libc.float cimport FLT_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
@@ -14,13 +14,12 @@ from fastsmo._engine._cholesky cimport factor_bytes, largest_factor
 from fastsmo._engine._gram cimport Terms, size_of
 from fastsmo._engine._iterate cimport Iterate
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._problem cimport group_of, make_feasible, n_variables, point_of, residual
+from fastsmo._engine._problem cimport group_of, make_feasible, n_variables, own_part, point_of
 from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport is_float64, simd
 
 cdef double TYPICAL_RANGE = 3  # a bound further off than this many typical variables is, in effect, not there
 cdef double FIRMEST = 600      # the largest penalty, times a variable's range and over the spread
-cdef double FARTHEST = 100     # of the spread: a larger slack is as good as this one
 
 
 cdef inline double clip(double value, double lower, double upper) noexcept nogil:
@@ -81,26 +80,15 @@ cdef class Splitting:
     cdef bint is_shrunk(self, Index variable) noexcept nogil:
         return self.sums.shrunk[point_of(&self.problem, variable)]
 
-    cdef void shrink(self) noexcept nogil:
-        """If none is yet, set aside the points that are furthest from moving, by the latest measure()."""
-        cdef Index v, point, n_points = self.problem.n_points
-        if self.sums.n_active < n_points:
-            return
-        cdef Census census = self.count()
-        cdef double wanted = policy.active_per_free * (census.free + census.violating + policy.least_near)
-        if wanted > policy.most_active * n_points:
-            return
+    cdef void shrink(self, double least_slack) noexcept nogil:
+        """Set aside the points that are at least so far from moving, by the latest measure()."""
+        cdef Index v, point
+        cdef double slack
         for v in range(n_variables(&self.problem)):
             point = point_of(&self.problem, v)
-            if v == point:
-                self.scratch[point] = FLT_MAX
-            if self.penalty[v] or self.x[v] != self.z[v] or self.room(v) > 0:
-                self.scratch[point] = 0
-            self.scratch[point] = min(self.scratch[point], self.slack(v))
-        for point in range(n_points):  # one that can never move must not set the scale
-            self.scratch[point] = min(self.scratch[point], FARTHEST * self.spread)
-        self.sums.shrink(self.scratch, <Index>wanted)
-        self.shrunk_at = self.ease
+            slack = 0 if self.penalty[v] or self.x[v] != self.z[v] or self.room(v) > 0 else self.slack(v)
+            self.scratch[point] = slack if v == point else min(self.scratch[point], slack)
+        self.sums.shrink(self.scratch, least_slack)
 
     cdef double residual(self, Index variable) noexcept nogil:
         """F, at x."""
@@ -146,7 +134,7 @@ cdef class Splitting:
         return min(self.set.capacity, largest_factor(self.ops, self.workspace.capacity()))
 
     cdef void grow(self, double ease, bint scaled) noexcept nogil:
-        """Go on to a larger C. The variables are `scaled` with it, or else stay as they are.
+        """Go on to a larger C, with no point shrunk. The variables are `scaled` with it, or else stay as they are.
 
         The model changes little either way, so b and the gradient stay.
         """
@@ -155,8 +143,6 @@ cdef class Splitting:
         self.ease = ease
         if scaled:
             return
-        if self.sums.n_active < self.problem.n_points:  # the bounded variables are about to become free
-            self.sums.unshrink(self.x)
         self.sums.scale(ratio)
         for k in range(n_variables(&self.problem)):
             self.x[k] *= ratio
@@ -187,10 +173,7 @@ cdef class Splitting:
             v = self.set.variables[k]
             self.move(v, self.members[k].start + self.members[k].step)
             self.z[v] = clip(self.members[k].v, self.members[k].lower, self.members[k].upper)
-        if self.sums.n_active < self.problem.n_points and self.ease >= policy.stale_growth * self.shrunk_at:
-            self.sums.unshrink(self.x)
-        else:
-            self.update_sums(plan.noise)
+        self.update_sums(plan.noise)
         return True
 
     cdef void choose(self, Census census, double near) noexcept nogil:
@@ -373,7 +356,7 @@ cdef class Splitting:
             self.intercepts[group] += self.ease * shift[group]
 
     cdef void move(self, Index variable, double value) noexcept nogil:
-        self.sums.changes[point_of(&self.problem, variable)] += value - self.x[variable]
+        self.sums.note(point_of(&self.problem, variable), value - self.x[variable])
         self.x[variable] = value
 
     cdef double inside(self, Index variable) noexcept nogil:
@@ -455,7 +438,7 @@ cdef class Splitting:
         for v in range(n_variables(&boxed)):
             if not self.is_shrunk(v):
                 group = group_of(&boxed, v)
-                F = residual(&boxed, sums, v)
+                F = boxed.target[v] - own_part(&boxed, point_of(&boxed, v)) - sums[point_of(&boxed, v)]
                 m[group] = max(m[group], F if beta[v] < boxed.upper[v] else -INFINITY)
                 M[group] = min(M[group], F if beta[v] > boxed.lower[v] else INFINITY)
         return max(m[0] - M[0], m[1] - M[1])
@@ -468,7 +451,7 @@ cdef class Splitting:
         cdef Index v
         self.box(beta)
         for v in range(n_variables(&self.problem)):
-            self.sums.changes[point_of(&self.problem, v)] += beta[v] - self.x[v]
+            self.sums.note(point_of(&self.problem, v), beta[v] - self.x[v])
         self.sums.add_changes(self.ops, self.scratch)
         if not self.violation_at(beta, self.scratch) <= goal:
             return False

@@ -25,8 +25,8 @@ static void check_solve(const Ops *ops, void *const *panels, double A[SIZE][SIZE
         ops->subtract_across(panels[p], at(ops, x, p * W), 0, p * W, x);
     }
     for (Index r = 0; r < SIZE; r++) {
-        long double product = 0;
-        for (Index c = 0; c < SIZE; c++) product += (long double)A[r][c] * get(ops, x, c);
+        double product = 0;
+        for (Index c = 0; c < SIZE; c++) product += A[r][c] * get(ops, x, c);
         expect("solve", product, given[r], rounding);
     }
     free(x);
@@ -46,8 +46,8 @@ void check_cholesky(const Ops *ops)
     }
     for (Index r = 0; r < SIZE; r++)
         for (Index c = r; c < SIZE; c++) {
-            long double product = 0;
-            for (Index k = 0; k <= r; k++) product += (long double)factor_entry(ops, panels, k, r) * factor_entry(ops, panels, k, c);
+            double product = 0;
+            for (Index k = 0; k <= r; k++) product += factor_entry(ops, panels, k, r) * factor_entry(ops, panels, k, c);
             expect("factor", product, A[r][c], diagonal * rounding);
         }
     check_solve(ops, panels, A, rounding);

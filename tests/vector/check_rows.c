@@ -30,11 +30,13 @@ static void check_summaries(const InstructionSet *isa, const Sample *sample, Ind
     double sum = 0, size = 0, squares = 0, spread = 0;
     for (Index k = 0; k < width; k++) sum += x[k], size += fabs(x[k]), squares += x[k] * x[k];
     const double mean = sum / columns;
-    for (Index k = 0; k < width; k++) spread += (x[k] - mean) * (x[k] - mean);
+    Index zeros = columns; /* added at once, or their roundings would pass those of the code under test */
+    for (Index k = 0; k < width; k++)
+        if (x[k] != 0) spread += (x[k] - mean) * (x[k] - mean), zeros--;
     double moments[2];
     isa->row_moments(&sample->matrix, row, moments);
     expect("row's sum", moments[0], sum, rounding * size);
-    expect("row's spread", moments[1], spread + (columns - width) * mean * mean, rounding * squares);
+    expect("row's spread", moments[1], spread + zeros * mean * mean, rounding * squares);
     expect("row_norm", isa->row_norm(&sample->matrix, row, sample->overlap), norm, rounding * norm);
 }
 

@@ -5,7 +5,7 @@ static double overlap_of(int kind, double x, double z)
 {
     if (kind == OVERLAP_PRODUCT) return x * z;
     if (kind == OVERLAP_MINIMUM) return x < z ? x : z;
-    if (kind == OVERLAP_SHARED) return (fabs(x) + fabs(z) - fabs(x - z)) / 2;
+    if (kind == OVERLAP_SHARED) return x * z > 0 ? fmin(fabs(x), fabs(z)) : 0;
     return 2 * x * z / (x + z);
 }
 
