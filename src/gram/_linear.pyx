@@ -112,7 +112,8 @@ cdef class LinearGram(FeatureGram):
         self.most_parts = max(1, min(MOST_PARTS, PARTS_ROOM // rows.matrix.width))
         if rows.centre is not None:
             self.centre = &centre[0]
-            self.centre_length = np.hypot.reduce(rows.centre, initial=0)
+            largest = np.abs(rows.centre).max(initial=0)  # so that no square overflows
+            self.centre_length = largest and largest * np.sqrt(np.square(rows.centre / largest).sum())
 
     cdef Gram worker(self, Team team):
         cdef LinearGram copy = FeatureGram.worker(self, team)
