@@ -25,9 +25,12 @@ from sweep_fits import fits_of
 from sweep_problems import draw
 from sweep_store import save
 
+from fastsmo._engine import _policy
+
 # Worst first. A problem with several fits has the worst of their outcomes.
 OUTCOMES = ("crash", "hang", "false optimal", "false report", "refused", "stalled", "certified")
 FAILURES = OUTCOMES[:4]
+ALWAYS_SPLIT = {"least_split_points": 1, "split_margin": 0}
 
 
 def is_fair_refusal(problem, error):
@@ -62,8 +65,9 @@ def run_problem(problem):
     return outcome, judged, remark
 
 
-def work(seed, numbers, hang_seconds, pipe):
+def work(seed, numbers, hang_seconds, policy, pipe):
     """The timer counts this process's own CPU time, and its signal ends the process."""
+    _policy.change(**policy)
     for number in numbers:
         problem = draw([seed, number])
         signal.setitimer(signal.ITIMER_VIRTUAL, hang_seconds)
@@ -71,7 +75,7 @@ def work(seed, numbers, hang_seconds, pipe):
         pipe.send((*run_problem(problem), time.process_time() - started))
 
 
-def sweep(seed, numbers, jobs, hang_seconds):
+def sweep(seed, numbers, jobs, hang_seconds, policy=None):
     """Yields each problem's number, what run_problem returns, and its CPU time. A worker that dies is replaced."""
     context = multiprocessing.get_context("spawn")
     workers = {}
@@ -79,7 +83,7 @@ def sweep(seed, numbers, jobs, hang_seconds):
     def start(share):
         if share:
             ours, theirs = context.Pipe(duplex=False)
-            process = context.Process(target=work, args=(seed, share, hang_seconds, theirs), daemon=True)
+            process = context.Process(target=work, args=(seed, share, hang_seconds, policy or {}, theirs), daemon=True)
             process.start()
             theirs.close()
             workers[ours] = process, share
@@ -111,6 +115,7 @@ def main():
     parser.add_argument("--hang-seconds", type=float, default=300, help="CPU time after which a problem is a hang")
     parser.add_argument("--show", default="", help="outcomes to list beside the failures, with commas between")
     parser.add_argument("--keep", type=Path, help="a folder in which to store the problems that are listed")
+    parser.add_argument("--split", action="store_true", help="force operator splitting on, whatever it costs")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for the workers
 
@@ -119,7 +124,8 @@ def main():
     times = []
     started = time.monotonic()
     numbers = range(options.first, options.first + options.problems)
-    for number, outcome, judged, remark, seconds in sweep(options.seed, numbers, options.jobs, options.hang_seconds):
+    results = sweep(options.seed, numbers, options.jobs, options.hang_seconds, ALWAYS_SPLIT if options.split else None)
+    for number, outcome, judged, remark, seconds in results:
         counts[outcome] += 1
         answers += judged
         times.append((seconds, number))
