@@ -1,6 +1,7 @@
 """Fits at a large C: with operator splitting and without, on one thread and on two, and at ten times the rows."""
 
 import argparse
+from collections.abc import Iterator
 from functools import partial
 
 from cases import clusters, surface
@@ -28,12 +29,12 @@ def seconds(name: str, threads: int, policy: dict[str, float]) -> float:
     return taken
 
 
-def grown(name: str, factor: int) -> str:
+def grown(name: str, factor: int) -> Iterator[str]:
     make, rows, model = CASES[name]
     X, y = make(factor * rows)
-    taken, megabytes = time_and_peak(lambda: model.fit(X, y))
+    taken, peak = time_and_peak(lambda: model.fit(X, y))
     assert model.kkt_.ok
-    return f"{name}, {len(y):,} rows: {taken:.2f} s, and {megabytes:.0f} MB more"
+    yield f"{name}, {len(y):,} rows: {taken:.2f} s, and {peak / 1e6:.0f} MB more"
 
 
 def main() -> None:
@@ -45,7 +46,8 @@ def main() -> None:
         alone = seconds(name, 2, NO_SPLITTING)
         print(f"| {name} | {rows:,} | {two:.2f} | {alone:.2f} | {alone / two:.1f}× | {one / two:.2f}× |", flush=True)
     for factor in 1, 10:
-        print(in_fresh_process(grown, next(iter(CASES)), factor))
+        with in_fresh_process(grown, next(iter(CASES)), factor) as result:
+            print(result())
 
 
 if __name__ == "__main__":

@@ -284,6 +284,8 @@ def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
     """The ranges in which float64 may find the primal and the dual objective. A classifier has no `epsilon`."""
     outputs, error, intercept_error = gram.outputs(beta, b, FLOAT64)
     error += intercept_error + FLOAT64 * abs(y).max()
+    if getattr(gram, "kernel", None) == "sigmoid":  # near 0, the library's tanh errs as it does near 1
+        error += 16 * EPSILON * abs(beta).sum()
     quadratic = ((outputs - b) @ beta).rounded
     slack = error * abs(beta).sum() * np.array([-1, 1])
     shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded

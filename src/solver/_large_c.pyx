@@ -20,7 +20,6 @@ cdef double FAR_AHEAD = 25      # the same where C itself shows that much remain
 cdef double WINDOW = 1.3        # the violation is the largest while SMO's cost grew so much, since shrinking hides some
 cdef double FAR = 0.5           # of the spread: at this violation, SMO has yet to find which variables are bounded
 cdef double EASY_PASSES = 4     # over K[rows, support], in a fit at a small C
-cdef double LEAST_SLACK = 0.02  # of the spread, for a point to be shrunk: F drifts by more than the violation shows
 cdef double LAST_ROUNDS = 5     # that the last stage usually takes
 cdef Index MOST_ROUNDS = 60     # on the last stage, or on any other that lets C grow no further
 cdef double NEAR_STAGE = 0.8    # a start from this share of C or more is as good as one from C itself
@@ -309,11 +308,9 @@ cdef class LargeCStart(Starter):
         cdef bint late = self.splitting.ease == 1
         cdef Plan plan
         plan.iterations = policy.late_iterations if late else policy.iterations
-        plan.memory = policy.late_memory if late and course.rounds else 0
         plan.floors = min(course.floor_share * course.violation / (policy.slack_floor * spread), 1)
         if self.splitting.partial:  # x must stay near the box, since the next block leaves much of it behind
             plan.iterations = 2 * policy.late_iterations
-            plan.memory = policy.late_memory
             plan.floors = BLOCK_FLOORS
         plan.iterations = min(plan.iterations, self.limits.steps - self.working_set.sub.steps)
         plan.near = policy.late_near if course.rounds else 1
@@ -344,16 +341,16 @@ cdef class LargeCStart(Starter):
     cdef Start split(self, Problem *problem, Index most_rounds) noexcept nogil:
         """Rounds until tol is met, or they stop gaining."""
         cdef Course course = new_course(self.splitting.measure())
-        cdef double cost = 0
+        cdef double violation, cost = 0
         cdef Index rounds = 0
-        cdef bint converged = False, failed = False
+        cdef bint converged = False, failed = False, may_shrink = self.limits.shrinking
         cdef Plan plan
         self.working_set.tile_ops = NULL  # the factor may take the tile's memory
         self.has_stage = False
         self.iterate.anchor(PRECISE * self.tol)
         while not (converged or course.is_spent or rounds >= most_rounds or self.must_stop(self.solver)):
-            if self.limits.shrinking and self.splitting.ease == 1 and course.rounds and not self.splitting.partial:
-                self.splitting.shrink(policy.split_caution * course.violation + LEAST_SLACK * self.splitting.spread)
+            if may_shrink and self.splitting.ease == 1 and course.rounds and not self.splitting.partial:
+                self.splitting.shrink(policy.split_caution * course.violation + policy.drift * self.splitting.spread)
             if self.advance(course.violation):
                 course = new_course(INFINITY)
             plan = self.plan_round(&course)
@@ -367,9 +364,10 @@ cdef class LargeCStart(Starter):
             self.note_split(&course, plan, self.splitting.measure())
             if self.splitting.ease == 1 and course.violation <= GOAL * self.tol:
                 converged = self.splitting.finish(problem.beta, GOAL * self.tol)
-                course.violation = self.splitting.measure()
-                if course.violation > GOAL * self.tol:  # some shrunk points were misjudged
-                    course.least = course.violation
+                violation = self.splitting.measure()
+                if may_shrink and violation > GOAL * self.tol:  # shrunk points were misjudged
+                    may_shrink = False
+                    course = new_course(violation)
 
         # An unfinished x is rough, in a way that SMO mends quickly. But a search that ends here needs a smooth one.
         cdef bint stopped = not (converged or course.is_spent)

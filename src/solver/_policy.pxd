@@ -76,13 +76,13 @@ cdef struct Policy:
     Index most_rows
     Index iterations
     Index late_iterations
-    Index late_memory
     double relaxation
     double slack_floor
     double room_floor
     double stiffness
     Index idle_splits
     double split_caution
+    double drift
     double most_active
 
     # The linear kernel's starts

@@ -126,7 +126,6 @@ policy.late_near = 1.0 / 3  # times that, once C has stopped growing
 policy.most_rows = 1 << 30  # in a factor; memory sets a limit too
 policy.iterations = 14       # on one factor while C grows
 policy.late_iterations = 20  # and afterward
-policy.late_memory = 8  # of Anderson's acceleration, which settles the few variables whose penalties prove wrong
 policy.relaxation = 1.7
 # A variable's penalty is (2 slack + slack_floor x the targets' spread) / (room + room_floor x its range).
 # Both floors fall with the violation, so that the last rounds are nearly Newton's steps on the free variables.
@@ -136,6 +135,7 @@ policy.stiffness = 2  # a bounded variable's penalty is at least this many times
 policy.idle_splits = 6  # rounds with no new low, before SMO takes over again
 # Once C has stopped growing, a point is shrunk if it is clear by this share of the violation, and few enough are not.
 policy.split_caution = 0.5
+policy.drift = 0.1  # and by this share of the spread, since F drifts along flat valleys by more than the violation
 policy.most_active = 0.6
 
 # ---- The linear kernel's starts ----

@@ -1,6 +1,5 @@
 cimport cython
 
-from fastsmo._engine._anderson cimport Anderson
 from fastsmo._engine._cholesky cimport Cholesky
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._problem cimport Problem
@@ -16,7 +15,6 @@ cdef struct Member:
     double start       # x before the round
     double residual    # F - b there, over `ease`
     double penalty
-    double weight      # its root: the iteration contracts in the norm with these weights
     double share       # its part in its row's change: 1, unless its point's other variable is in the set too
     double v           # the iteration's state: z, plus the multiplier of x = z over the penalty
     double step        # from `start` to the new x
@@ -26,7 +24,6 @@ cdef struct Member:
 # How the round should go.
 cdef struct Plan:
     Index iterations
-    Index memory      # of their acceleration
     double near       # times the usual number of bounded variables
     double floors     # times the usual floors under the penalties
     double damping    # the weight of the last round's penalties, in a geometric mean with the new ones
@@ -45,7 +42,6 @@ cdef class Splitting:
     cdef Cholesky cholesky
     cdef SplitSet set
     cdef SplitSums sums
-    cdef Anderson anderson
     cdef Arena arena
     cdef Problem problem     # its beta is not ours to change
     cdef double ease         # the share of the problem's C that the current stage has

@@ -37,7 +37,6 @@ cdef class Splitting:
         self.cholesky = Cholesky(self.gram)
         self.set = SplitSet(capacity, variables)
         self.sums = SplitSums(iterate, most_points)
-        self.anderson = Anderson(capacity)
         self.arena = Arena()
         self.x = self.arena.doubles(variables)
         self.z = self.arena.doubles(variables)
@@ -298,7 +297,7 @@ cdef class Splitting:
         """x minimises the objective plus the penalties on x - z, with the groups' sums; z is x's projection."""
         cdef Member *members = self.members
         cdef Member *member
-        cdef Index k, v, iteration, count = self.set.count
+        cdef Index k, v, count = self.set.count
         cdef int group, n_sums = self.problem.n_groups if self.problem.balanced else 0
         cdef double[2][2] response = [[0, 0], [0, 0]]  # of each group's sum to each b
         cdef double[2] excess, missed, shift = [0, 0]
@@ -313,7 +312,6 @@ cdef class Splitting:
             member.start = self.x[v]
             member.residual = (self.residual(v) - self.intercepts[member.group]) / self.ease
             member.v = self.z[v] + self.gradient[v] / self.ease / member.penalty
-            member.weight = sqrt(member.penalty)
             member.per_intercept[0] = member.per_intercept[1] = 0
         for group in range(n_sums):
             for k in range(count):
@@ -328,8 +326,7 @@ cdef class Splitting:
                 excess[group] = 0
         determinant = response[0][0] * response[1][1] - response[0][1] * response[1][0]
 
-        self.anderson.restart(count, plan.memory)
-        for iteration in range(plan.iterations):
+        for _ in range(plan.iterations):
             for k in range(count):
                 member = members + k
                 inside = clip(member.v, member.lower, member.upper)
@@ -344,12 +341,7 @@ cdef class Splitting:
                 member = members + k
                 member.step -= shift[0] * member.per_intercept[0] + shift[1] * member.per_intercept[1]
                 gap = member.start + member.step - clip(member.v, member.lower, member.upper)
-                self.anderson.image[k] = member.v + relaxation * gap
-                self.anderson.residual[k] = gap * member.weight
-            if plan.memory and iteration < plan.iterations - 1:  # the last v must be the one that goes with x
-                self.anderson.extrapolate()
-            for k in range(count):
-                members[k].v = self.anderson.image[k]
+                member.v += relaxation * gap
             if self.gram.team.halted() or (plan.deadline < INFINITY and now() >= plan.deadline):
                 break
         for group in range(n_sums):

@@ -17,9 +17,7 @@ SCRIPTS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
     "scripts"
 ]
 SLOW_LIBRARIES = {"sklearn", "joblib", "tqdm", "pandas", "matplotlib"}
-SLOW_LIBRARIES |= (
-    {"scipy.linalg"} if Version(scipy.__version__) >= Version("1.12") else set()
-)  # else sparse loads it
+SLOW_LIBRARIES |= {"scipy.linalg"} if Version(scipy.__version__) >= Version("1.12") else set()  # else sparse loads it
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs #! lines")
 
 

@@ -1,10 +1,12 @@
 """Each shortcut saves work that can be counted, so a test fails if it is switched off."""
 
 import numpy as np
+import pytest
 from layouts import sparse_rows
 from reference import blobs, gram
+from sklearn.base import clone
 
-from fastsmo import solve
+from fastsmo import SVC
 from fastsmo._checks.settings import make_settings
 from fastsmo._kernels.data import prepare
 from fastsmo._kernels.kernels import RBF, as_samples
@@ -43,9 +45,35 @@ def test_shrinking_leaves_settled_rows_out_of_the_updates():
     assert shrunk < 0.9 * whole
 
 
-def test_a_large_c_takes_its_slow_last_steps_once():
-    fit = solve(*blobs(3000, 8), C=100, kernel="rbf", gamma=0.1)
-    assert fit.converged and fit.n_iter < 100_000  # about 80,000, and 118,000 with no refresh and no overshoot
+# name: (the policy without it, a model, its data's shape, what is counted, the most of that which may be left)
+SHORTCUTS = {
+    "overshoot": ({"overshoot": 1}, SVC(C=100, gamma=0.1), (1500, 8), "steps", 0.85),
+    "refresh": ({"harmful_noise": 1e9}, SVC(C=100, gamma=0.1), (3000, 8), "steps", 0.98),
+    "pivots": ({"patient_steps": 10**5}, SVC(C=1e6, gamma=0.02), (120, 5), "steps", 0.3),
+    "renewed tiles": ({"costly_value": 1e9}, SVC(C=10), (3000, 60), "values", 0.9),
+    "varied violators": ({"few_free": 0}, SVC(), (8000, 4), "values", 0.9),
+    "one whole tile": ({"always_whole": 0, "nearly_whole": 0}, SVC(C=10), (250, 6), "values", 0.7),
+    "Newton's start": ({"newton_points": 10**9}, SVC(kernel="linear", C=10), (3000, 6), "steps", 0.3),
+    "splitting": ({"least_split_points": 10**9}, SVC(C=3000, gamma=0.1), (900, 5), "steps", 0.3),
+    "shrinking in splitting": ({"most_active": 0}, SVC(C=3000, gamma=0.1), (8000, 4, 2, 4), "values", 0.95),
+}
+
+
+@pytest.mark.parametrize("name", SHORTCUTS)
+def test_switching_a_shortcut_off_costs_work(name, set_policy, work_done):
+    without, model, shape, counted, share = SHORTCUTS[name]
+
+    def cost():
+        """Of several fits, since one's count turns on its last bits."""
+        fits = [clone(model).fit(*blobs(*shape, seed=seed)) for seed in range(3)]
+        assert all(fit.kkt_.ok for fit in fits)
+        return sum(fit.n_iter_.sum() for fit in fits) if counted == "steps" else work_done()["search_values"]
+
+    if "splitting" not in name:
+        set_policy(least_split_points=10**9)
+    usual = cost()
+    set_policy(**without)
+    assert usual < share * cost()
 
 
 def test_pairs_of_classes_share_each_class_block():

@@ -7,7 +7,7 @@ from reference import blobs, fit_violation, from_sweep, gram, qp, violation
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsmo import SVC, SVR, KernelMatrix, NuSVC, NuSVR, OneClassSVM, solve, solve_qp
+from fastsmo import SVC, SVR, GridSearchCV, KernelMatrix, NuSVC, NuSVR, OneClassSVM, solve, solve_qp
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -114,6 +114,20 @@ def test_same_bits_for_any_n_jobs_when_splitting(classes, work_done):
     for fit in fits[1:]:
         np.testing.assert_array_equal(fit.dual_coef_, fits[0].dual_coef_)
         np.testing.assert_array_equal(fit.intercept_, fits[0].intercept_)
+
+
+def test_a_search_over_hard_fits_has_the_same_bits_for_any_n_jobs():
+    grid = {"C": [8, 128, 2048], "gamma": [0.03, 0.1]}
+    searches = [GridSearchCV(SVC(), grid, cv=3, scoring="roc_auc", n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2, 3)]
+    for search in searches[1:]:
+        np.testing.assert_array_equal(search.cv_results_["mean_test_score"], searches[0].cv_results_["mean_test_score"])
+
+
+def test_points_that_were_wrongly_shrunk_do_not_end_the_rounds(set_policy):
+    set_policy(drift=0, split_caution=0.01)
+    rows, labels = blobs(6000, 4)
+    model = SVC(C=3000, gamma=0.1).fit(rows, labels)
+    assert violation(model, rows, labels) <= model.tol and steps(model) < 150_000
 
 
 def test_stopping_in_any_round_leaves_a_fair_model_and_its_true_violation(set_policy):
