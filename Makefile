@@ -99,8 +99,8 @@ contracts: $(VENV)/built $(VENV)/group-test
 
 # Other platforms. Emulation is slow, so ARM takes the tests of answers on small problems.
 WINDOWS_TESTS := engine estimators files cli checks/test_threads.py
-ARM_TESTS := $(patsubst %,engine/test_%.py,optimum awkward_sizes double_double error_bound true_optimal) \
-	estimators/test_parity.py files/test_parser.py
+ARM_TESTS := $(patsubst %,engine/test_%.py,optimum double_double true_optimal) \
+	estimators/test_parity.py
 
 windows arm compiles: $(VENV)/built $(VENV)/group-test
 
