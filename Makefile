@@ -175,7 +175,7 @@ races:
 	CC=gcc FASTSMO_CFLAGS="-O1 -g1 -fsanitize=thread" LDFLAGS=-fsanitize=thread $(BUILD)
 	$(IN_BUILD) OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 setarch --addr-no-randomize \
 		env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" $(BIN)/python $(PYTEST) -q --capture=sys $(RACE_TESTS) \
-		-k "(threads or n_jobs) and not (process or ($(LARGE_FITS)))"
+		-k "(threads or n_jobs) and not (do_start or ($(LARGE_FITS)))"
 
 clang:
 	.ci/need clang
