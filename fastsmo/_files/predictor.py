@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def load_predictor(path: "FilePath", *, n_jobs: int | None = None) -> Any:
     """Read what `save` wrote as an object that only predicts, and that loads no library but NumPy.
 
-    Its answers have the same bits as those of the estimator or pipeline on the CPU. Threads may share it.
+    Its answers have the same bits as those of the estimator or pipeline on the CPU, except that older versions of
+    scikit-learn's `StandardScaler` round float32 rows differently. Threads may share it.
 
     Parameters
     ----------

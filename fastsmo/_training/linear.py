@@ -15,6 +15,7 @@ from fastsmo._engine._linear import LinearGram, linear_weights
 from fastsmo._kernels.data import FeatureData
 from fastsmo._kernels.kernels import Linear
 from fastsmo._model.planes import FEW_OUTPUTS, in_product_order
+from fastsmo._training.endings import STALLED
 from fastsmo._training.planes import Plane
 from fastsmo._training.primal import PrimalSolver
 from fastsmo._training.problems import Problems
@@ -25,6 +26,7 @@ from fastsmo._training.tolerances import regression_tol
 NEWTON_FEATURES = 100
 NEGLIGIBLE = 1e-3  # of tol: what forming w may add to an output's error
 MOST_DENSE_WEIGHTS = 1 << 28  # past this, weights that are mostly zero are held as a sparse matrix
+OBJECTIVE_ERROR = 5e-4  # the most that a report's primal objective may be off, as a share of it
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,21 @@ def _solve_duals(
         used = nets[step, k].nonzero()[0]
         w, b = linear_weights(gram, problems.rows[used], nets[step, k, used], NEGLIGIBLE * settings.tol, team)
         plane = Plane(w, beta[step, problems.variables_of(k)], figures[step, k : k + 1], b)
+        if plane.is_optimal and _error_shows(plane.figures[0], problems, step, k, settings.tol):
+            plane.figures["status"] = STALLED  # until w itself has been judged
         yield step, k, plane if plane.is_optimal else primal.finish(problems.single(k, step), plane, settings)
+
+
+def _error_shows(figures: Figures, problems: Problems, step: int, k: int, tol: float) -> bool:
+    """Whether β's sums, which the figures come from, may differ from w's outputs by enough to change the objective."""
+    assert problems.Cs is not None
+    own = problems.variables_of(k)
+    costs = (
+        0 if problems.ridge is not None else problems.Cs[k, step] * (problems.upper[own] - problems.lower[own]).sum()
+    )
+    error = NEGLIGIBLE * tol + 16 * figures["noise"]
+    primal = figures["linear"] - figures["quadratic"] / 2 + figures["gap"]
+    return bool(error * (costs + figures["mass"]) > OBJECTIVE_ERROR * primal)
 
 
 def _start_in_step(

@@ -62,6 +62,8 @@ def _least_moves(
     columns: Matrix, shrunk: Indices, groups: Floats, weights: Floats, penalties: Floats, wanted: Floats
 ) -> Floats:
     """The δ with A'δ = wanted and the least Σ δ² / weight, where A is those columns beside the groups."""
+    from scipy.linalg import lstsq  # the command line starts sooner without
+
     weights = weights / weights.max()
     if sp.issparse(columns):
         A = sp.hstack([columns[:, shrunk], sp.csr_array(groups)], format="csr")
@@ -71,7 +73,9 @@ def _least_moves(
         normal = (A.T * weights) @ A
     normal += np.diag(DAMPING * penalties * normal.diagonal().max())
     scale = np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1))
-    multipliers = np.linalg.lstsq(normal / np.outer(scale, scale), wanted / scale, rcond=None)[0] / scale
+    # By pivoted QR, since an SVD of such a matrix can fail to converge.
+    least = len(scale) * np.finfo(float).eps
+    multipliers = lstsq(normal / np.outer(scale, scale), wanted / scale, least, lapack_driver="gelsy")[0] / scale
     return weights * (A @ multipliers)
 
 

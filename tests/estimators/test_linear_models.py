@@ -17,6 +17,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from versions import balances_by_weight
 
 import fastsmo
 from fastsmo import LinearSVC, LinearSVR, audit
@@ -110,6 +111,7 @@ def test_each_class_is_fitted_against_the_rest(loss):
         assert_optimal(model, X, 2.0 * (y == label) - 1, costs, label, model.kkt_.pairs[label, None])
 
 
+@balances_by_weight
 @every_loss
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -205,6 +207,7 @@ def test_a_warm_start_saves_work_and_changes_no_optimum(model, layout):
             assert_allclose(start.coef_, changed(model, C=C, tol=1e-8).fit(*part).coef_, atol=1e-6)
 
 
+@balances_by_weight
 @every_loss
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize("fit_intercept", [True, False])

@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectFromModel
+from versions import balances_by_weight
 
 import fastsmo
 from fastsmo import LinearSVC, audit, l1_min_c
@@ -106,6 +107,7 @@ def test_crammer_singer_is_the_general_solvers_answer(classes, scaling, containe
     assert_allclose(model.intercept_, scaling * w[:, -1], atol=5e-3)
 
 
+@balances_by_weight
 @each_variant
 def test_it_agrees_with_scikit_learn(variant):
     X, y = blobs(150, 6, 3)
