@@ -190,9 +190,8 @@ def _error_shows(figures: Figures, problems: Problems, step: int, k: int, tol: f
     """Whether β's sums, which the figures come from, may differ from w's outputs by enough to change the objective."""
     assert problems.Cs is not None
     own = problems.variables_of(k)
-    costs = (
-        0 if problems.ridge is not None else problems.Cs[k, step] * (problems.upper[own] - problems.lower[own]).sum()
-    )
+    widths = problems.upper[own] - problems.lower[own]
+    costs = problems.Cs[k, step] * widths.sum() if problems.ridge is None else 0  # a squared loss's slope is its β
     error = NEGLIGIBLE * tol + 16 * figures["noise"]
     primal = figures["linear"] - figures["quadratic"] / 2 + figures["gap"]
     return bool(error * (costs + figures["mass"]) > OBJECTIVE_ERROR * primal)

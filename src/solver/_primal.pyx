@@ -198,4 +198,6 @@ def judge_plane(X, single, const double[::1] high, const double[::1] low, const 
     for v in range(problem.n_points):
         figures.quadratic += net(&problem, v) * own_part(&problem, v)
         figures.noise = max(figures.noise, sums.errors[v] / 4 + UNIT * fabs(problem.target[v]))
+    for group in range(problem.n_groups if problem.balanced else 0):  # or a missed sum could inflate the dual
+        figures.linear -= claim.intercept[group] * (totals[group].high + totals[group].low)
     figures.gap = figures.primal - (figures.linear - figures.quadratic / 2)
