@@ -82,7 +82,7 @@ newest: $(VENV)/built
 		python=$(NEWEST_PYTHON) pip
 	build/newest/bin/python -m pip install --quiet --upgrade --group test
 	.ci/copy-source build/newest/source
-	FASTSMO_CFLAGS=-O1 build/newest/bin/python -m pip install --quiet --force-reinstall --no-deps build/newest/source
+	build/newest/bin/python -m pip install --quiet --force-reinstall --no-deps build/newest/source
 	cd build/newest && bin/python $(PYTEST) -q $(WORKERS) $(CURDIR)/tests
 
 # scikit-learn's contract, on the versions between the oldest and the newest. `make test` has covered the one installed.

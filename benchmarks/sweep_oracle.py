@@ -84,7 +84,10 @@ class Gram:
             self.columns[new] = kernel_values(self.X[new], self.X, self.kernel, **self.parameters)
         self.known[new] = True
         terms = self.columns[used] * beta[used, None]
-        return terms.sum(axis=0) + b, rounding * (abs(terms.rounded).sum(axis=0).max() + abs(b)), 0.0
+        error = rounding * (abs(terms.rounded).sum(axis=0).max() + abs(b))
+        if self.kernel == "sigmoid" and rounding == FLOAT64:  # near 0, the library's tanh errs as it does near 1
+            error += 16 * EPSILON * abs(beta).sum()
+        return terms.sum(axis=0) + b, error, 0.0
 
     def _linear_outputs(self, used, weights, b, rounding):
         """With x = u + c, so that a large offset c does not swamp the sums. That subtraction is exact.
@@ -284,8 +287,6 @@ def kernel_objectives(gram, beta, b, y, costs, epsilon=None):
     """The ranges in which float64 may find the primal and the dual objective. A classifier has no `epsilon`."""
     outputs, error, intercept_error = gram.outputs(beta, b, FLOAT64)
     error += intercept_error + FLOAT64 * abs(y).max()
-    if getattr(gram, "kernel", None) == "sigmoid":  # near 0, the library's tanh errs as it does near 1
-        error += 16 * EPSILON * abs(beta).sum()
     quadratic = ((outputs - b) @ beta).rounded
     slack = error * abs(beta).sum() * np.array([-1, 1])
     shortfalls = (1 - y * outputs if epsilon is None else abs(y - outputs) - epsilon).rounded

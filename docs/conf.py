@@ -16,6 +16,7 @@ autodoc_inherit_docstrings = False
 autodoc_typehints = "none"  # the docstrings give the types in words
 numpydoc_class_members_toctree = False
 numpydoc_show_class_members = False
+suppress_warnings = ["ref.term"]  # inherited docstrings refer to scikit-learn's glossary
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 

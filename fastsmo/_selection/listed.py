@@ -26,6 +26,7 @@ SVMS = {SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR}  # a subclass
 SEVERAL = list, tuple, dict  # the types of `scoring` that name several metrics
 WIDE = 100  # features; from about here a store keeps tables, which only threads can share
 USUAL_CACHE_SIZE = 200.0
+USUAL_INPUT = Pipeline([]).transform_input  # the default depends on scikit-learn's version
 
 
 def is_listed(estimator: Any, X: Any, y: Any, metadata: dict[str, Any], n_jobs: Any, verbose: Any) -> bool:
@@ -47,7 +48,7 @@ def is_plain(estimator: Any) -> bool:
     """One of our seven estimators, bare or ending a Pipeline that has no options and no callbacks."""
     if type(svm_of(estimator)) not in SVMS or type(estimator) is not Pipeline:
         return type(estimator) in SVMS
-    if estimator.memory is not None or estimator.verbose or estimator.transform_input is not None:
+    if estimator.memory is not None or estimator.verbose or estimator.transform_input != USUAL_INPUT:
         return False
     names = [name for name, _ in estimator.steps]
     if len(set(names)) < len(names) or any("__" in name for name in names):

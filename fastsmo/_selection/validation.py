@@ -101,7 +101,7 @@ def cross_validate(given: Any) -> dict[str, Any]:
     -------
     dict
         By split: "fit_time", "score_time", and "test_score" or "test_<metric>" for each metric. If asked for, the
-        same with "train_", and "estimator" and "indices".
+        same for the training rows, and "estimator" and "indices".
 
     Examples
     --------

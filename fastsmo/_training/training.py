@@ -213,7 +213,8 @@ def _close_tube(
     """Finish at ε = 0. If that takes no larger a sum of α than ν allows, it replaces `net` and `figures`."""
     closed = closed_tube(problem)
     beta, (finish,), _ = solve(gram, closed.starting_from(closed.split(net)), settings, settings.team())
-    if finish["mass"][0] > figures["mass"][0] or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
+    allowed = np.abs(problem.at_first_C().totals).sum() * (1 + 1e-13)
+    if finish["mass"][0] > allowed or finish["status"][0] not in (OPTIMAL, figures["status"][0]):
         return False
     finish["steps"] += figures["steps"]
     net[:] = closed.net(beta[0])

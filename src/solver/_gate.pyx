@@ -8,7 +8,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from fastsmo._engine._gram cimport size_of
-from fastsmo._engine._problem cimport group_of, n_variables, own_part, point_of, shortfall
+from fastsmo._engine._problem cimport group_of, n_variables, net, own_part, point_of, shortfall
 from fastsmo._engine._simd cimport Index
 
 
@@ -39,6 +39,10 @@ cdef bint is_optimal(const Problem *given, Sums sums, Gram gram, Claim claim) no
     # Each group has its sum. What it misses by would bring the centre back into the sums.
     for group in range(problem.n_groups):
         missing = fabs(shortfall(&problem, group, &mass))
+        if problem.sides == 2 and problem.n_groups == 1:  # a model holds only each point's net value
+            mass = fabs(problem.totals[0])
+            for point in range(problem.n_points):
+                mass += fabs(net(&problem, point))
         if not missing <= claim.balance * mass:
             return False
         drift += missing * claim.offset

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from fastsmo._engine._bounds cimport add_error
 from fastsmo._engine._gram cimport mass_of, new_terms, size_of
 from fastsmo._engine._problem cimport (
-    group_of, is_free, make_feasible, n_variables, net, own_part, point_of, shortfall,
+    cancel_sides, group_of, is_free, make_feasible, n_variables, net, own_part, point_of, shortfall,
 )
 from fastsmo._engine._simd cimport COLUMN_BLOCK, simd
 
@@ -201,7 +201,7 @@ cdef class Iterate:
         cdef Problem *problem = &self.problem
         cdef Index v, point, best
         cdef double missing, mass = 0
-        cdef bint needed = False
+        cdef bint needed = cancel_sides(problem)  # with no tube, the steps have no reason to
         cdef int group
         for group in range(problem.n_groups):
             missing = shortfall(problem, group, &mass)

@@ -81,6 +81,7 @@ cdef inline double residual(const Problem *problem, const double *sums, Index va
 
 cdef list view_problem(single, Problem *problem)
 cdef double shortfall(const Problem *problem, int group, double *mass) noexcept nogil
+cdef bint cancel_sides(Problem *problem) noexcept nogil
 cdef void make_feasible(Problem *problem) noexcept nogil
 cdef void find_extremes(const Problem *problem, const double *sums, double *m, double *M) noexcept nogil
 cdef double find_intercept(const Problem *problem, const double *sums, int group, double m, double M) noexcept nogil

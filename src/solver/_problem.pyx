@@ -37,6 +37,21 @@ cdef double shortfall(const Problem *problem, int group, double *mass) noexcept 
     return total + lost
 
 
+cdef bint cancel_sides(Problem *problem) noexcept nogil:
+    """Leave each point's net value in only one of its two variables, if they share a sum. True if any has changed."""
+    cdef Index up, down
+    cdef double both
+    cdef bint changed = False
+    for up in range(problem.n_points if problem.sides == 2 and problem.n_groups == 1 else 0):
+        down = problem.n_points + up
+        if problem.beta[up] > 0 > problem.beta[down]:
+            both = net(problem, up)
+            problem.beta[up] = max(both, 0)
+            problem.beta[down] = min(both, 0)
+            changed = True
+    return changed
+
+
 cdef void make_feasible(Problem *problem) noexcept nogil:
     """Clip beta to its bounds, then restore each group's sum. The caller knows that this is possible.
 

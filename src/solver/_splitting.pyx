@@ -14,7 +14,7 @@ from fastsmo._engine._cholesky cimport factor_bytes, largest_factor
 from fastsmo._engine._gram cimport Terms, size_of
 from fastsmo._engine._iterate cimport Iterate
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._problem cimport group_of, make_feasible, n_variables, own_part, point_of
+from fastsmo._engine._problem cimport cancel_sides, group_of, make_feasible, n_variables, own_part, point_of
 from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport is_float64, simd
 
@@ -395,17 +395,13 @@ cdef class Splitting:
         """Write a feasible point near x."""
         cdef Problem boxed = self.problem
         cdef double[2] missing = [boxed.totals[0], boxed.totals[1]], room = [0, 0]
-        cdef double cancelled, share, typical = self.count().typical
-        cdef Index v, down
+        cdef double share, typical = self.count().typical
+        cdef Index v
         cdef int group
         boxed.beta = beta
         for v in range(n_variables(&boxed)):
             beta[v] = self.inside(v)
-        for v in range(boxed.n_points if boxed.sides == 2 and boxed.n_groups == 1 else 0):
-            down = boxed.n_points + v  # a point keeps only one of its two alphas
-            cancelled = max(min(beta[v], -beta[down]), 0)
-            beta[v] -= cancelled
-            beta[down] += cancelled
+        cancel_sides(&boxed)
         # The free variables share what that took from each sum, which disturbs F least.
         for v in range(n_variables(&boxed)):
             missing[group_of(&boxed, v)] -= beta[v]

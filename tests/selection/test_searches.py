@@ -225,7 +225,7 @@ def test_each_candidate_follows_its_own_metadata_request():
 def test_callbacks_are_called(on_search):
     begun = []
 
-    class Counter:
+    class Counter(sklearn.callback.FitCallback):
         setup = teardown = on_fit_task_end = lambda self, estimator, context: None
 
         def on_fit_task_begin(self, estimator, context):
