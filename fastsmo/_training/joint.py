@@ -81,7 +81,7 @@ class JointProblem:
         points = np.arange(len(high))
         upper = targets * self.costs[:, None]
         # Each row's lowest variable is the furthest from its bound, so it takes up what the row's sum misses.
-        low = np.zeros(high.shape) if low is None else low.copy()
+        high, low = _two_sum(high, 0.0 if low is None else low)  # or a large `low` would round that away
         low[points, high.argmin(axis=1)] -= _row_sums(high, low)
         beta = high + low
         outputs, errors, lengths = self.outputs(w)
@@ -113,12 +113,17 @@ class JointProblem:
 
 
 def _row_sums(high: Floats, low: Floats) -> Floats:
-    """Of high + low, by compensated summation (Knuth's two-sum)."""
+    """Of high + low, by compensated summation."""
     total = np.zeros(len(high))
     lost = low.sum(axis=1)
     for term in high.T:
-        updated = total + term
-        back = updated - total
-        lost += (total - (updated - back)) + (term - back)
-        total = updated
+        total, error = _two_sum(total, term)
+        lost += error
     return total + lost
+
+
+def _two_sum(a: Floats, b: Floats | float) -> tuple[Floats, Floats]:
+    """Their rounded sum, and exactly what it lost (Knuth)."""
+    total = a + b
+    back = total - a
+    return total, (a - (total - back)) + (b - back)
