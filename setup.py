@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import sysconfig
+import warnings
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -35,6 +36,9 @@ NO_MINGW = (
 # Unlike CFLAGS, these come after the flags below, so they can change the optimisation level.
 LAST_FLAGS = shlex.split(os.environ.get("FASTSMO_CFLAGS", ""))
 C_SOURCES = {"_simd": "vector/*.c", "_runtime": "runtime/*.c"}
+
+# It says that a folder named fastsmo could take the installed package's place. In a checkout, they are the same.
+warnings.filterwarnings("ignore", "Editable installation")
 
 
 def stage(path: Path) -> Path:
