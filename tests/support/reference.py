@@ -145,7 +145,7 @@ def qp(Q, p, y, lower, upper, delta=0.0):
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
     cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(int(finite.sum()))]
     answer = clarabel.DefaultSolver(
-        sp.triu(Q, format="csc"), p, A, np.append(delta, limits[finite]), cones, settings
+        sp.triu(sp.csc_array(Q), format="csc"), p, A, np.append(delta, limits[finite]), cones, settings
     ).solve()
     assert "Solved" in str(answer.status), answer.status
     return np.array(answer.x), answer.obj_val
