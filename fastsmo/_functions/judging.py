@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsmo._checks.settings import Settings, make_settings
-from fastsmo._checks.typing import Figures, Floats, Matrix
+from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._engine._batch import solve_batch
 from fastsmo._kernels.data import Data, FeatureData
 from fastsmo._kernels.layout import keep_columns
@@ -30,18 +30,27 @@ def judge(data: Data, claims: Problems, tol: float, w: Matrix | None = None) -> 
     settings = replace(data.settings, tol=tol)
     figures = solve_batch(data.gram(), claims, settings, settings.team())[1][0]
     if w is not None and isinstance(data, FeatureData):
-        _judge_planes(data, claims, w, figures, settings)
+        noisy = figures["noise"] + figures["shift_noise"] > HARMLESS_NOISE * tol
+        failed = np.flatnonzero(noisy & (figures["status"] != 0))
+        _judge_planes(PrimalSolver(data), claims, w, figures, failed, settings)
     if not np.isfinite(figures["violation"]).all():
         raise ValueError("The coefficients are so large that their sums overflow.")
     return figures
 
 
-def _judge_planes(data: FeatureData, claims: Problems, w: Matrix, figures: Figures, settings: Settings) -> None:
-    """Replace the figures of each claim that failed amid much rounding."""
+def judge_own_w(data: Data, claim: Problems, tol: float, w: Matrix, figures: Figures) -> None:
+    """For a w that is not β's to the last digits. On raw columns a fit holds such a w, so it is judged for itself."""
+    if isinstance(data, FeatureData) and (primal := PrimalSolver(data)).has_large_columns:
+        _judge_planes(primal, claim, w, figures, np.zeros(1, np.intp), replace(data.settings, tol=tol))
+
+
+def _judge_planes(
+    primal: PrimalSolver, claims: Problems, w: Matrix, figures: Figures, some: Indices, settings: Settings
+) -> None:
+    """Replace these claims' figures with those of their w."""
     assert claims.start is not None and claims.intercepts is not None
-    primal = PrimalSolver(data)
-    noisy = figures["noise"] + figures["shift_noise"] > HARMLESS_NOISE * settings.tol
-    for k in np.flatnonzero(noisy & (figures["status"] != 0)).tolist():
+    data = primal.data
+    for k in some.tolist():
         own = w[[k]] if data.columns is None else keep_columns(sp.csr_array(w[[k]]), data.columns)
         if data.columns is not None and own.count_nonzero() < sp.csr_array(w[[k]]).count_nonzero():
             continue  # it has weights on empty columns, so it is not optimal

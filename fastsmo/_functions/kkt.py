@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from fastsmo._checks.docstrings import shared_docs
 from fastsmo._checks.inputs import as_matrix, as_vector, as_weights, cost, count_rows, encode_two_labels, number
 from fastsmo._checks.typing import Floats, Matrix
-from fastsmo._functions.judging import judge, judging_settings, sums_to_zero
+from fastsmo._functions.judging import judge, judge_own_w, judging_settings, sums_to_zero
 from fastsmo._kernels.data import prepare
 from fastsmo._kernels.kernels import as_samples, resolve_kernel
 from fastsmo._kernels.layout import drop_empty_columns
@@ -89,17 +89,20 @@ def check_kkt(
     problem = Problems(whole(rows), rows, signs, reach.clip(max=0), reach.clip(0), np.zeros((1, 1)), Cs=np.array([[C]]))
     intercept = np.array([math.nan if b is None else number("b", b)])
     w = None if w is None else _as_row(w, X.shape[1])
-    figures = judge(
-        prepare(X, resolved, settings, zero_sum=sums_to_zero(beta)), problem.claiming(beta, intercept), tol, w
-    )
+    data = prepare(X, resolved, settings, zero_sum=sums_to_zero(beta))
+    claim = problem.claiming(beta, intercept)
+    figures = judge(data, claim, tol, w)
+    if w is not None and not figures["plane"][0]:
+        used = np.flatnonzero(beta)
+        derived = Model(resolved, used, X[used], np.array([len(used)]), beta[None, used], np.zeros(1), X.shape[1]).w
+        error, size, sums, quadratic = _compare_w(w, derived, X, beta)
+        if not (error <= FOREIGN_BALANCE * size or figures["status"][0]):
+            judge_own_w(data, claim, tol, w, figures)
     conditions = conditions_of(figures)
     objectives = objectives_of(figures, figures["quadratic"], 1 - figures["outward"] if math.isinf(C) else None)
     if w is None or figures["plane"][0]:
         return KKTReport(tol, conditions, objectives)
 
-    used = np.flatnonzero(beta)
-    derived = Model(resolved, used, X[used], np.array([len(used)]), beta[None, used], np.zeros(1), X.shape[1]).w
-    error, size, sums, quadratic = _compare_w(w, derived, X, beta)
     conditions["stationarity"] = np.maximum(conditions["stationarity"], error)
     conditions["ok"] &= error <= FOREIGN_BALANCE * size
     margins = (signs * (sums + figures["intercept"][0, 0]))[weights > 0]

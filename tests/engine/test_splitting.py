@@ -123,11 +123,11 @@ def test_a_search_over_hard_fits_has_the_same_bits_for_any_n_jobs():
         np.testing.assert_array_equal(search.cv_results_["mean_test_score"], searches[0].cv_results_["mean_test_score"])
 
 
-def test_points_that_were_wrongly_shrunk_do_not_end_the_rounds(set_policy):
+def test_points_that_were_wrongly_shrunk_are_found(set_policy, work_done):
     set_policy(drift=0, split_caution=0.01)
     rows, labels = blobs(6000, 4)
     model = SVC(C=3000, gamma=0.1).fit(rows, labels)
-    assert violation(model, rows, labels) <= model.tol and steps(model) < 150_000
+    assert violation(model, rows, labels) <= model.tol and work_done()["starter_rounds"] > 0
 
 
 def test_stopping_in_any_round_leaves_a_fair_model_and_its_true_violation(set_policy):
