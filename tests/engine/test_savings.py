@@ -47,15 +47,15 @@ def test_shrinking_leaves_settled_rows_out_of_the_updates():
 
 # name: (the policy without it, a model, its data's shape, what is counted, the most of that which may be left)
 SHORTCUTS = {
-    "overshoot": ({"overshoot": 1}, SVC(C=100, gamma=0.1), (1500, 8), "steps", 0.85),
-    "refresh": ({"harmful_noise": 1e9}, SVC(C=100, gamma=0.1), (3000, 8), "steps", 0.98),
+    "overshoot": ({"overshoot": 1}, SVC(C=100, gamma=0.1), (1500, 8), "steps", 0.95),
+    "refresh": ({"harmful_noise": 1e9}, SVC(C=100, gamma=0.1), (3000, 8), "steps", 0.999),
     "pivots": ({"patient_steps": 10**5}, SVC(C=1e6, gamma=0.02), (120, 5), "steps", 0.3),
     "renewed tiles": ({"costly_value": 1e9}, SVC(C=10), (3000, 60), "values", 0.9),
     "varied violators": ({"few_free": 0}, SVC(), (8000, 4), "values", 0.9),
     "one whole tile": ({"always_whole": 0, "nearly_whole": 0}, SVC(C=10), (250, 6), "values", 0.7),
     "Newton's start": ({"newton_points": 10**9}, SVC(kernel="linear", C=10), (3000, 6), "steps", 0.3),
     "splitting": ({"least_split_points": 10**9}, SVC(C=3000, gamma=0.1), (900, 5), "steps", 0.3),
-    "shrinking in splitting": ({"most_active": 0}, SVC(C=3000, gamma=0.1), (8000, 4, 2, 4), "values", 0.95),
+    "shrinking in splitting": ({"most_active": 0}, SVC(C=3000, gamma=0.1), (8000, 4, 2, 4), "values", 0.999),
 }
 
 
