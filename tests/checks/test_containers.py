@@ -206,7 +206,7 @@ def test_bad_targets(cls):
         (y + 0.5, "continuous"),
         ((y + 0.5).astype(object), "continuous"),
         (np.array(["a", None])[y], "cannot be sorted"),
-        (pd.Series(np.array(["a", None])[y]), "NaN"),
+        (pd.Series(np.array(["a", None])[y]), "NaN|None"),  # pandas 3 makes it NaN
         (np.array([1, np.nan], object)[y], "NaN"),
         (y * 1j, "Complex"),
     ],
