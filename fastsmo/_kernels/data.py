@@ -22,16 +22,14 @@ from fastsmo._engine._tables import KeptGram, StoredGram
 from fastsmo._kernels.backends import Products, backend_for, repays_training
 from fastsmo._kernels.given import CheckedRows, gives_same_parts, matrix_gram, works_in_blocks
 from fastsmo._kernels.kernels import Function, Kernel
-from fastsmo._kernels.layout import arrange, drop_empty_columns
+from fastsmo._kernels.layout import are_few_and_wide, arrange, drop_empty_columns
 from fastsmo._kernels.scope import current_store
 from fastsmo._kernels.tables import FAR, Content, Kind
 
 # Computing every value once, in float64, costs about as much as this many fits.
 FITS_FOR_TABLE = 2.5
-# One fit gains from a table if its classes have up to this many rows each, or it has few rows of this many features.
+# One fit gains from a table if its classes have up to this many rows each, or it has few and very wide rows.
 TINY_CLASS = 32
-FEW_ROWS = 512
-VERY_WIDE = 4096
 # Up to these sizes of class, a pair needs most of its tile: for dense rows, and for text.
 SMALL_CLASS = 128
 SMALL_TEXT_CLASS = 1024
@@ -215,7 +213,7 @@ class FeatureData(Data):
             self._look_up(kernel, order, (len(order) / self.n_rows) ** 2)
         if order is not None and counts is not None and self._table is None and self._is_costly:
             largest = SMALL_TEXT_CLASS if FeatureGram(self.rows, kernel).scattered else SMALL_CLASS
-            few_and_wide = len(order) <= FEW_ROWS and self.rows.mean_entries > VERY_WIDE
+            few_and_wide = are_few_and_wide(len(order), self.rows.mean_entries)
             if few_and_wide or (len(counts) > 2 and len(order) <= TINY_CLASS * len(counts)):
                 self._keep_table(kernel, order, True)
                 table, self._table = self._table, None  # it lacks other fits' rows

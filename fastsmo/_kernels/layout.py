@@ -20,6 +20,12 @@ SPARSE_ROW_COST = 16
 # Wider rows are read in place, unless their centre's squared length is this many times their squared spread.
 ALWAYS_CENTRED = 64
 FAR_CENTRE = 2.0
+FAR_IN_FLOAT64 = 16.0  # for few and wide rows
+
+
+def are_few_and_wide(n_rows: int, width: float) -> bool:
+    """Then reading X is much of the work, and a fit computes every overlap at once, in float64."""
+    return n_rows <= 512 and width > 4096
 
 
 def arrange(X: Matrix, kernel: Kernel, team: Team, *, centred: bool, hashed: bool = False) -> Rows:
@@ -37,9 +43,10 @@ def arrange(X: Matrix, kernel: Kernel, team: Team, *, centred: bool, hashed: boo
     centre = _medians(sample) if centred else None
     sparse = width > SPARSE_ROW_COST and _is_mostly(sample, centre)
     if centre is not None and width > ALWAYS_CENTRED and not sparse:
+        limit = FAR_IN_FLOAT64 if are_few_and_wide(*X.shape) else FAR_CENTRE
         with np.errstate(all="ignore"):
             spread = sample - centre
-            far = np.einsum("k,k", centre, centre) * len(sample) > FAR_CENTRE * np.einsum("ik,ik", spread, spread)
+            far = np.einsum("k,k", centre, centre) * len(sample) > limit * np.einsum("ik,ik", spread, spread)
         centre = centre if far else None
     return Rows(X, centre, overlap, team, sparse=sparse, hashed=hashed)
 

@@ -147,10 +147,13 @@ class LinearPredictor(Predictor):
         if not len(self.support):
             return np.zeros((len(self.intercept), self.n_features))
         centre = self.vectors[0].astype(float) if self._is_balanced else None
-        size = spread = _largest(self.vectors)
-        if centre is not None and self._needs_extended(size, 2 * size):  # only then is a closer look worth its time
-            spread = _largest(np.array([self.vectors.min(axis=0), self.vectors.max(axis=0)]) - centre)
-        return normals(self.vectors, centre, self.outputs, team, self._needs_extended(size, spread))
+        origin = np.zeros(1) if centre is None else centre
+        w, spread = normals(self.vectors, centre, self.outputs, team)
+        if self._needs_extended(spread + _largest(origin), spread):  # only then is a closer look worth its time
+            extremes = np.array([self.vectors.min(axis=0), self.vectors.max(axis=0)])
+            if self._needs_extended(_largest(extremes), _largest(extremes - origin)):
+                return normals(self.vectors, centre, self.outputs, team, True)[0]
+        return w
 
     def _needs_extended(self, size: float, spread: float) -> bool:
         """Terms as large as `spread` cancel in w, and a row's values, as large as `size`, magnify what that loses."""

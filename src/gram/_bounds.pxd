@@ -71,3 +71,9 @@ cdef inline double row_share(const Ops *ops, const Kernel *kernel, const Matrix 
 cdef inline void add_error(ErrorBound *total, ErrorBound bound) noexcept nogil:
     total.fixed += bound.fixed
     total.per_share += bound.per_share
+
+
+cdef inline ErrorBound larger_error(ErrorBound a, ErrorBound b) noexcept nogil:
+    """One that covers both. An infinite or NaN `b` stays so."""
+    return ErrorBound(a.fixed if a.fixed > b.fixed else b.fixed,
+                      a.per_share if a.per_share > b.per_share else b.per_share)

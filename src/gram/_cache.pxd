@@ -20,6 +20,7 @@ cdef class ColumnCache:
     cdef Index *slot_of       # by point; -1 if its column is not held
     cdef Index *owner         # by slot: the point
     cdef Index *last_used     # by slot: the request
+    cdef unsigned char *returns  # by slot: it is likely to be needed again
     cdef Index *filled        # by slot: the request that computed it
     cdef Index n_missing      # the columns that this request computes,
     cdef Index *missing_rows  # their Gram rows,
@@ -32,6 +33,7 @@ cdef class ColumnCache:
     cdef void set_height(self, Index n_rows) noexcept nogil
     cdef void keep_rows(self, const Index *places, Index count) noexcept nogil
     cdef Index free_slot(self) noexcept nogil
+    cdef void note_use(self, Index point, bint returns) noexcept nogil
     cdef void fetch(self, const Index *points, const Index *ids, Index count, Index *slots) noexcept nogil
     cdef void compute(self) noexcept nogil
     cdef void copy_mirrored(self, Index first, Index last) noexcept nogil

@@ -1,6 +1,6 @@
 """The Gram cache: recently used columns of K, over the rows that are still active."""
 
-from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_float64, prefetch, read, round_up, skip, write
+from fastsmo._engine._simd cimport SINK_COLUMNS, Sink, is_float64, prefetch, read, round_up, skip, to_slots, write
 
 
 cdef double WORTH_MIRRORING = 24  # cycles a value; reading one from another column takes about so many
@@ -59,7 +59,7 @@ cdef class ColumnCache:
 
     def __init__(self, Gram gram, Index capacity, Index most_points, Index largest_request):
         self.gram = gram
-        self.capacity = capacity
+        self.capacity = capacity = capacity - gram.reserve_index(most_points, capacity // 4)
         if not capacity:
             return
         arena = self.arena = Arena()
@@ -67,6 +67,7 @@ cdef class ColumnCache:
         self.slot_of = arena.indices(most_points)
         self.owner = arena.indices(most_points)
         self.last_used = arena.indices(most_points)
+        self.returns = <unsigned char *>arena.take(most_points, 1)
         self.filled = arena.indices(most_points)
         self.unknown_rows = arena.indices(most_points)
         self.unknown_places = arena.indices(most_points)
@@ -104,18 +105,30 @@ cdef class ColumnCache:
             first = last
 
     cdef Index free_slot(self) noexcept nogil:
-        """An empty slot, or else the stalest of the next few that this request does not hold."""
-        cdef Index best = -1, candidates = 0
+        """An empty slot, or else the least useful of the next few that this request does not hold.
+
+        That is the stalest. But columns that will return take turns, so of those the latest can wait longest.
+        """
+        cdef Index worth, least_worth = 0, best = -1, candidates = 0
         if self.used < self.slots:
             self.used += 1
             return self.used - 1
         while best < 0 or candidates < 16:
             self.hand = (self.hand + 1) % self.slots
             candidates += 1
-            if self.last_used[self.hand] < (self.request if best < 0 else self.last_used[best]):
+            worth = self.last_used[self.hand]
+            if self.returns[self.hand]:
+                worth = 2 * self.request - worth
+            if self.last_used[self.hand] < self.request and (best < 0 or worth < least_worth):
                 best = self.hand
+                least_worth = worth
         self.slot_of[self.owner[best]] = -1
         return best
+
+    cdef void note_use(self, Index point, bint returns) noexcept nogil:
+        """Say whether the point's column is likely to be needed again."""
+        if self.slot_of[point] >= 0:
+            self.returns[self.slot_of[point]] = returns
 
     cdef void fetch(self, const Index *points, const Index *ids, Index count, Index *slots) noexcept nogil:
         """Find or compute the columns of up to `self.slots` points, whose Gram rows are `ids`."""
@@ -131,6 +144,7 @@ cdef class ColumnCache:
                 self.owner[slot] = points[k]
                 self.last_used[slot] = self.request
                 self.filled[slot] = self.request
+                self.returns[slot] = False
                 self.missing_rows[self.n_missing] = ids[k]
                 self.missing_slots[self.n_missing] = slot
                 self.missing_places[self.n_missing] = self.place[points[k]]
@@ -141,10 +155,11 @@ cdef class ColumnCache:
 
     cdef void compute(self) noexcept nogil:
         """Fill the missing columns. K is symmetric, so a row whose own column is held needs no kernel work."""
-        cdef Sink sink = Sink(SINK_COLUMNS, self.memory, self.stride, self.missing_slots, NULL, NULL)
+        cdef Sink sink = to_slots(SINK_COLUMNS, self.memory, self.stride, self.missing_slots)
         cdef Index k, slot, n_unknown = 0
-        if self.gram.whole_rows or self.gram.cost < WORTH_MIRRORING or 8 * (self.used - self.n_missing) < self.n_rows:
-            self.gram.fill_columns(self.ops, self.rows, self.n_rows, self.missing_rows, self.n_missing, sink)
+        cdef bint costly = self.gram.cost >= WORTH_MIRRORING and not (self.gram.whole_rows or self.gram.scattered)
+        if not costly or 8 * (self.used - self.n_missing) < self.n_rows:
+            self.gram.fill_long_columns(self.ops, self.rows, self.n_rows, self.missing_rows, self.n_missing, sink)
             return
         for k in range(self.n_rows):
             slot = self.slot_of[self.points[k]]

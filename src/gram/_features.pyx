@@ -7,6 +7,8 @@ from libc.string cimport memcmp
 from fastsmo._engine._bounds cimport Bounded, ErrorBound, error_share, kernel_size
 from fastsmo._engine._double_double cimport EXTENDED_EPSILON, DoubleDouble, add_term, dd_of, dd_times
 from fastsmo._engine._gram cimport Terms, size_of
+from fastsmo._engine._mutual cimport Sorted, free_sorted, sort_shared, stream_both_ways
+from fastsmo._engine._row_index cimport index_bytes
 from fastsmo._engine._runtime cimport Team
 from fastsmo._engine._simd cimport (
     LINK_DECAY, PACK_PADDING, PACK_ROWS, Kernel, Matrix, parts_of, round_up, skip, to_rows, to_sums, write,
@@ -20,6 +22,13 @@ cdef extern from "vector/extended.h" nogil:
 cdef double CACHING_COST = 8
 cdef double MIRRORING_COST = 2  # and copying one across the diagonal, this many
 cdef Index SHORTEST_RUN = 8     # of rows that are worth copying from a class's block
+cdef Index SHARED_SHARE = 10    # with one side of a product so many times the other, symmetry cannot save much
+
+
+cdef inline void pad_weights(const Ops *ops, const double *weights, Index count, void *reals) noexcept nogil:
+    cdef Index c
+    for c in range(round_up(count, PACK_PADDING)):
+        write(ops, reals, c, weights[c] if c < count else 0)
 
 
 cdef class FeatureGram(Gram):
@@ -89,6 +98,21 @@ cdef class FeatureGram(Gram):
             self.run(ops, rows, n_rows, ids + first, min(count - first, step), part)
             first += step
 
+    cdef Index reserve_index(self, Index most_rows, Index room) except -1:
+        if not self.scattered or index_bytes(self.rows, most_rows) > room:
+            return 0
+        self.index = RowIndex(self, most_rows)
+        self.batch = PACK_ROWS // 2
+        return <Index>index_bytes(self.rows, most_rows)
+
+    cdef void fill_long_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                                Sink sink) noexcept nogil:
+        if self.index is None:
+            self.fill_columns(ops, rows, n_rows, ids, count, sink)
+        else:
+            self.index.fill_columns(self, ops, rows, n_rows, ids, count, sink)
+            self.values += n_rows * count
+
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil:
         """Goes by strips of columns. Where values are costly, symmetry gives the part above the diagonal."""
         cdef bint mirrored = self.cost > MIRRORING_COST
@@ -114,16 +138,49 @@ cdef class FeatureGram(Gram):
 
     cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
                           double *out) noexcept nogil:
+        cdef Index most_shared = min(n_rows, terms.count)
+        if self.least_shared and most_shared >= max(self.least_shared, max(n_rows, terms.count) // SHARED_SHARE):
+            self.add_by_symmetry(ops, rows, n_rows, terms, out)
+        else:
+            self.add_terms(ops, rows, n_rows, terms, out)
+        return self.tile_error(ops, terms)
+
+    cdef void add_terms(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms, double *out) noexcept nogil:
         cdef double[PACK_ROWS] weights  # reals
-        cdef Index c, packed, first = 0, packs = max(parts_of(terms.count, pack_rows(ops, self.matrix)), 1)
+        cdef Index packed, first = 0, packs = max(parts_of(terms.count, pack_rows(ops, self.matrix)), 1)
         cdef Index step = round_up(parts_of(terms.count, packs), PACK_PADDING)  # even, since a short pack is slow
         while first < terms.count and not self.gives_up():
             packed = min(terms.count - first, step)
-            for c in range(round_up(packed, PACK_PADDING)):
-                write(ops, weights, c, terms.weights[first + c] if c < packed else 0)
+            pad_weights(ops, terms.weights + first, packed, weights)
             self.run(ops, rows, n_rows, terms.ids + first, packed, to_sums(out, weights))
             first += packed
-        return self.tile_error(ops, terms)
+
+    cdef void add_by_symmetry(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
+                              double *out) noexcept nogil:
+        cdef double[PACK_ROWS] weights  # reals
+        cdef Sorted product = sort_shared(rows, n_rows, terms)
+        if not product.sums:
+            self.team.fail_for_memory()
+            return
+        cdef Index k, packed, first = 0, shared = product.n_shared if product.n_shared >= self.least_shared else 0
+        cdef Index step = pack_rows(ops, self.matrix)
+        if not self.scattered:  # narrow strips waste less of the diagonal
+            step = min(step, round_up(shared // 8 + PACK_PADDING, PACK_PADDING))
+        while first < shared and not self.gives_up():
+            packed = min(shared - first, step)
+            pad_weights(ops, product.terms.weights + first, packed, weights)
+            self.run(ops, product.rows + first, packed, product.rows + first, packed,
+                     to_sums(product.sums + first, weights))
+            if not self.team.failed():
+                stream_both_ways(self.team, ops, &self.kernel, self.matrix, &self.pack, weights, &product, first)
+            first += packed
+            self.values += packed * (shared - first)
+        cdef Terms unshared = Terms(product.terms.ids + shared, product.terms.weights + shared, terms.count - shared)
+        self.add_terms(ops, product.rows, shared, unshared, product.sums)
+        self.add_terms(ops, product.rows + shared, n_rows - shared, product.terms, product.sums + shared)
+        for k in range(n_rows):
+            out[product.places[k]] += product.sums[k]
+        free_sorted(&product)
 
     cdef Bounded extended_sum(self, Index row, Terms terms) noexcept nogil:
         cdef DoubleDouble sum = dd_of(0)

@@ -37,6 +37,7 @@ cdef class Gram:
     cdef bint best_whole           # a problem's whole tile costs little more than the columns that it will need
     cdef Index batch               # where values are costly: the fewest columns that are efficient to ask for; else 0
 
+    cdef Index least_shared        # if not 0, apply() may use symmetry where so many rows are terms too
     cdef double deadline           # apply() and extend() give up after this time
     cdef bint overdue              # one has, so its sums mean nothing
     cdef double values             # kernel values computed so far
@@ -47,6 +48,9 @@ cdef class Gram:
     cdef bint gives_up(self) noexcept nogil
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                            Sink sink) noexcept nogil
+    cdef Index reserve_index(self, Index most_rows, Index room) except -1
+    cdef void fill_long_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                                Sink sink) noexcept nogil
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil
     cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
                           double *out) noexcept nogil

@@ -81,6 +81,15 @@ cdef class Gram:
                            Sink sink) noexcept nogil:
         """K[rows[r], ids[c]], to a SINK_COLUMNS."""
 
+    cdef Index reserve_index(self, Index most_rows, Index room) except -1:
+        """Let fill_long_columns() use up to so many bytes. Returns those that it will."""
+        return 0
+
+    cdef void fill_long_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
+                                Sink sink) noexcept nogil:
+        """The same, to slots, for `rows` that stay the same over many calls."""
+        self.fill_columns(ops, rows, n_rows, ids, count, sink)
+
     cdef void fill_square(self, const Ops *ops, const Index *ids, Index count, void *out, Index stride) noexcept nogil:
         """out[r * stride + c] = K[ids[r], ids[c]]"""
         self.fill_columns(ops, ids, count, ids, count, to_columns(out, stride))
@@ -122,10 +131,10 @@ cdef class Gram:
 
 
 def multiply(Gram gram, const Index[::1] rows, const Index[::1] ids, const double[::1] weights, Team team,
-             str precision="double"):
+             str precision="double", Index least_shared=0):
     """K[rows][:, ids] @ weights on centred rows, and a bound on each sum's error.
 
-    The precision is "single", "double" or "extended".
+    The precision is "single", "double" or "extended". With `least_shared`, a sum's last bits depend on the other rows.
     """
     cdef double[:, ::1] pairs = np.zeros((rows.shape[0], 2))
     cdef double[::1] sums = np.zeros(rows.shape[0])
@@ -135,6 +144,7 @@ def multiply(Gram gram, const Index[::1] rows, const Index[::1] ids, const doubl
     cdef bint extended = precision == "extended"
     cdef ErrorBound bound
     cdef Index r
+    worker.least_shared = least_shared
     with nogil:
         if extended:
             worker.extend(&rows[0], rows.shape[0], terms, <Bounded *>&pairs[0, 0])

@@ -108,6 +108,8 @@ cdef class LinearGram(FeatureGram):
         self.set_gamma(0)
         self.linear = self.float64_updates = True
         self.worth_caching = False
+        if self.batch and not rows.sparse:  # a round costs a pass over X, however many variables it moves
+            self.batch = 2 * self.batch
         self.rank = min(rows.matrix.width + 1, rows.count)
         self.most_parts = max(1, min(MOST_PARTS, PARTS_ROOM // rows.matrix.width))
         if rows.centre is not None:

@@ -12,7 +12,7 @@ cdef class Rows:
     cdef list views                # keep the caller's arrays alive
     cdef int overlap
     cdef const double *centre_values  # of dense rows, or NULL
-    cdef double *probe             # by feature; equal rows have equal products with it
+    cdef double *probe             # by feature of a slab; equal rows have equal products with it
     cdef double *products
     cdef readonly Index count
     cdef readonly object centre    # what was subtracted from every row, or None

@@ -8,9 +8,10 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, simd, parts_of, value_at
+from fastsmo._engine._simd cimport LAYOUT_DENSE, LAYOUT_SPARSE, simd, parts_of, slab_of, value_at
 
 cdef Index ROWS_PER_PART = 16384  # of the search for equal rows, whose table then stays in L2
+cdef Index SLAB = 1024            # features, which are still in L1 for a second pass
 
 ctypedef void (*RowJob)(Rows rows, Index row) noexcept nogil
 
@@ -108,8 +109,8 @@ cdef class Rows:
                     most_entries = self.matrix.starts[row + 1] - self.matrix.starts[row]
         if hashed:
             self.products = self.arena.doubles(self.count)
-            self.probe = self.arena.doubles(1 if self.sparse else self.matrix.width)
-            for row in range(0 if self.sparse else self.matrix.width):
+            self.probe = self.arena.doubles(min(self.matrix.width, SLAB))
+            for row in range(0 if self.sparse else min(self.matrix.width, SLAB)):
                 self.probe[row] = 1 + (mix(row + 1) >> 11) * 2.0 ** -53
 
         values = self.norms = np.empty(self.count)
@@ -156,15 +157,21 @@ cdef class Rows:
 
     cdef void measure(self, Index row) noexcept nogil:
         cdef const Matrix *matrix = &self.matrix
-        cdef double product = 0
-        cdef Index e
-        (<double *>matrix.norms)[row] = simd().row_norm(matrix, row, self.overlap)
-        if self.products and self.sparse:
-            for e in range(matrix.starts[row], matrix.starts[row + 1]):
+        cdef double norm = 0, product = 0
+        cdef Matrix slab
+        cdef Index e, k
+        if self.sparse:
+            norm = simd().row_norm(matrix, row, self.overlap)
+            for e in range(matrix.starts[row], matrix.starts[row + 1 if self.products else row]):
                 product += value_at(matrix, e) * <int64_t>(mix(matrix.columns[e] + 1) >> 11)
+        for k in range(0 if self.sparse else parts_of(matrix.width, SLAB)):
+            slab = slab_of(matrix, k * SLAB, SLAB)
+            norm += simd().row_norm(&slab, row, self.overlap)
+            if self.products:
+                product += simd().row_dot(&slab, row, self.probe) * (1 + (mix(k) >> 11) * 2.0 ** -53)
+        (<double *>matrix.norms)[row] = norm
+        if self.products:
             self.products[row] = product
-        elif self.products:
-            self.products[row] = simd().row_dot(matrix, row, self.probe)
 
     cdef void round_row(self, Index row) noexcept nogil:
         simd().round_row(&self.matrix, row, <float *>self.matrix.rounded + row * self.matrix.width)

@@ -13,20 +13,19 @@ from fastsmo._engine._gram cimport Gram, Terms, mass_of
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Arena, Team
 from fastsmo._engine._simd cimport (
-    LAYOUT_DENSE, LAYOUT_TABLE, LINK_IDENTITY, PACK_PADDING, PACK_ROWS, SCRATCH_BYTES, SINK_ADD, SINK_ROWS,
+    LAYOUT_DENSE, LAYOUT_TABLE, LINK_IDENTITY, PACK_PADDING, PACK_ROWS, SCRATCH_BYTES, SINK_ROWS,
     STREAM_ROWS, Index, Kernel, Matrix, Ops, Pack, Sink, is_float64, simd, parts_of, read, round_up, skip, to_rows,
-    to_sums, value_at, write,
+    to_slots, to_sums, value_at, write,
 )
-from fastsmo._engine._tiles cimport blank_pack, fill_triangle, mirror, release, stream
+from fastsmo._engine._slabs cimport sum_slabs
+from fastsmo._engine._tiles cimport blank_pack, fill_triangle, release, stream
 
 cdef double READING_COST = 3    # cycles a value
 cdef double GATHERING_COST = 10  # where they are scattered
 cdef Index BAND = 64            # columns
 cdef Index SPARSEST_BANDS = 8   # with one row wanted in so many, every cache line is read anyway
-cdef Index CHECKED_SQUARE = 256  # two such squares fit in L2
-# Rows of over twice this many features are taken a slab at a time, so that no pack holds whole rows.
-cdef Index SLAB = 2048
-cdef Index MOST_PARTS = 32, PARTS_ROOM = 1 << 20  # each part sums its slabs into a table of its own
+cdef Index CHECKED_SQUARE = 96  # four such squares fit in L2
+cdef Index WIDEST_PACK = 4096   # wider rows are taken a slab at a time
 
 cdef Index[STREAM_ROWS] IN_ORDER = list(range(STREAM_ROWS))
 
@@ -129,7 +128,7 @@ cdef class TableGram(Gram):
         cdef Index first = 0
         while first < n_rows:
             self.run(ops, ids, count, rows + first, min(n_rows - first, <Index>PACK_ROWS),
-                     Sink(SINK_ROWS, skip(ops, sink.out, first), sink.stride, sink.slots, NULL, NULL))
+                     to_slots(SINK_ROWS, skip(ops, sink.out, first), sink.stride, sink.slots))
             first += PACK_ROWS
 
     cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
@@ -265,48 +264,6 @@ cdef class MatrixGram(TableGram):
         return Bounded(sum.high, EXTENDED_EPSILON * size + DBL_EPSILON * fabs(sum.high))
 
 
-cdef struct Slabs:
-    void *team
-    Kernel kernel
-    const Matrix *matrix
-    const Index *ids
-    Index count, n_parts, stride
-    double **tables  # by part
-
-
-cdef void add_slabs(void *context, Index part) noexcept nogil:
-    cdef Slabs *job = <Slabs *>context
-    cdef Index first = part * SLAB
-    cdef Matrix slab = job.matrix[0]
-    while first < job.matrix.width:
-        slab.width = min(SLAB, job.matrix.width - first)
-        slab.singles = job.matrix.singles + first if slab.singles else NULL
-        slab.doubles = job.matrix.doubles + first if slab.doubles else NULL
-        slab.centre = job.matrix.centre + first if slab.centre else NULL
-        fill_triangle(<Team>job.team, simd().float64, &job.kernel, &slab, job.ids, job.count,
-                      Sink(SINK_ADD, job.tables[part], job.stride, NULL, NULL, NULL), SLAB / 16, False)
-        first += job.n_parts * SLAB
-
-
-cdef object sum_slabs(FeatureGram source, const Index[::1] order, Index stride, Team team):
-    """The float64 overlaps of very wide dense rows."""
-    cdef Index part, count = order.shape[0]
-    cdef Index n_parts = max(1, min(MOST_PARTS, PARTS_ROOM // (count * stride), source.matrix.width // SLAB))
-    cdef double[:, :, ::1] tables = np.zeros((n_parts, count, stride))
-    cdef Arena arena = Arena()
-    cdef Slabs job = Slabs(<void *>team, unchanged(source.kernel.overlap), source.matrix, &order[0], count, n_parts,
-                           stride, <double **>arena.take(n_parts, sizeof(double *)))
-    for part in range(n_parts):
-        job.tables[part] = &tables[part, 0, 0]
-    with nogil:
-        team.spread(add_slabs, &job, n_parts)
-    team.finish()
-    cdef double[:, ::1] total = np.sum(tables, axis=0) if n_parts > 1 else tables[0]
-    for part in range(count):
-        mirror(simd().float64, &total[0, 0], stride, part, part + 1, count)
-    return np.asarray(total)
-
-
 cdef class KeptGram(TableGram):
     """A FeatureGram whose rows `order` have their overlaps computed once, and stored in that order.
 
@@ -320,7 +277,7 @@ cdef class KeptGram(TableGram):
     def __init__(self, FeatureGram source, const Index[::1] order, bint in_float64, bint linked, Team team):
         cdef const Ops *ops = simd().float64 if in_float64 else simd().float32
         cdef Index count = order.shape[0], stride = round_up(count, 16) | 16  # an odd number of cache lines
-        cdef bint slabs = in_float64 and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > 2 * SLAB
+        cdef bint slabs = in_float64 and source.matrix.layout == LAYOUT_DENSE and source.matrix.width > WIDEST_PACK
         cdef Index[::1] places = np.zeros(source.count, np.intp)
         np.asarray(places)[order] = np.arange(count)
         dtype = np.float64 if in_float64 else np.float32
@@ -396,6 +353,7 @@ cdef class KeptGram(TableGram):
                           double *out) noexcept nogil:
         if self.holds(ops):
             return TableGram.apply(self, ops, rows, n_rows, terms, out)
+        self.source.least_shared = self.least_shared
         self.source.deadline = self.deadline
         self.source.overdue = self.overdue
         cdef ErrorBound bound = self.source.apply(ops, rows, n_rows, terms, out)

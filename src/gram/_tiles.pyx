@@ -101,7 +101,8 @@ cdef void stream(Team team, const Ops *ops, const Kernel *kernel, const Pack *pa
     for k in range(n_packs):
         packed += packs[k].padded
     cdef Stream job = Stream(<void *>team, ops, kernel, packs, sinks, n_packs, matrix, ids)
-    team.split(stream_rows, &job, count, packed * cost * ops.real_size / 8, STREAM_ROWS)
+    cdef Index unit = STREAM_ROWS // 4 if n_packs and packs.padded > PACK_ROWS else STREAM_ROWS
+    team.split(stream_rows, &job, count, packed * cost * ops.real_size / 8, unit)
 
 
 cdef void mirror(const Ops *ops, void *square, Index stride, Index first, Index last, Index count) noexcept nogil:

@@ -6,7 +6,7 @@ from fastsmo._engine._double_double cimport DoubleDouble, add_term, dd_of, dd_ti
 from fastsmo._engine._outputs cimport Outputs
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Team
-from fastsmo._engine._simd cimport Index, Matrix, simd, parts_of, value_at
+from fastsmo._engine._simd cimport OVERLAP_PRODUCT, Index, Matrix, simd, slab_of, parts_of, value_at
 
 cdef enum:
     SLAB = 4096  # features; so much of w stays in L1
@@ -16,23 +16,25 @@ cdef struct Normals:
     Matrix matrix
     void *outputs
     double *out
+    double *squares  # by item: the sum of those of the values that it read
 
 
 cdef void sum_slabs(void *context, Index first, Index last) noexcept nogil:
     """Each item is one slab of one output."""
     cdef Normals *job = <Normals *>context
-    cdef Index item, entry, output, start, width = job.matrix.width, n_slabs = parts_of(width, SLAB)
-    cdef Matrix slab = job.matrix
+    cdef Index item, entry, output, start, row, width = job.matrix.width, n_slabs = parts_of(width, SLAB)
+    cdef Matrix slab
+    cdef double squares
     for item in range(first, last):
         output = item // n_slabs
         start = item % n_slabs * SLAB
-        slab.width = min(<Index>SLAB, width - start)
-        slab.singles = job.matrix.singles + start if slab.singles else NULL
-        slab.doubles = job.matrix.doubles + start if slab.doubles else NULL
-        slab.centre = job.matrix.centre + start if slab.centre else NULL
+        slab = slab_of(&job.matrix, start, SLAB)
+        squares = 0
         for entry in range((<Outputs>job.outputs).starts[output], (<Outputs>job.outputs).starts[output + 1]):
-            simd().add_row(&slab, (<Outputs>job.outputs).vectors[entry], (<Outputs>job.outputs).weights[entry],
-                           job.out + output * width + start)
+            row = (<Outputs>job.outputs).vectors[entry]
+            simd().add_row(&slab, row, (<Outputs>job.outputs).weights[entry], job.out + output * width + start)
+            squares += simd().row_norm(&slab, row, OVERLAP_PRODUCT)
+        job.squares[item] = squares
 
 
 cdef void sum_slabs_extended(void *context, Index first, Index last) noexcept nogil:
@@ -60,7 +62,7 @@ cdef void sum_slabs_extended(void *context, Index first, Index last) noexcept no
 def normals(vectors, const double[::1] centre, Outputs outputs, Team team, bint extended=False):
     """[output, feature]: each output's weighted sum of these dense vectors, minus the centre if there is one.
 
-    `extended` sums them in double-double.
+    It also returns a bound on the size of those differences. `extended` sums them in double-double, with no such bound.
     """
     cdef Normals job
     _views = view_matrix(vectors, &job.matrix)
@@ -71,13 +73,15 @@ def normals(vectors, const double[::1] centre, Outputs outputs, Team team, bint 
     if centre is not None:
         job.matrix.centre = &centre[0]
     cdef Index items = outputs.count * parts_of(job.matrix.width, SLAB)
+    cdef double[::1] squares = np.full(items, np.inf)
+    job.squares = &squares[0]
     with nogil:
         if extended:
             team.split(sum_slabs_extended, &job, items, 8 * cost, 1)
         else:
             team.split(sum_slabs, &job, items, cost, 1)
     team.finish()
-    return np.asarray(out)
+    return np.asarray(out), float(np.max(squares)) ** 0.5
 
 
 def sparse_normal(vectors, Outputs outputs, Index output):

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from fastsmo._engine._runtime cimport Team, now
 from fastsmo._engine._simd cimport (
-    LAYOUT_DENSE, LINK_IDENTITY, OVERLAP_PRODUCT, SINK_ADD, Kernel, InstructionSet, Matrix, Sink, simd, value_at,
+    LAYOUT_DENSE, LINK_IDENTITY, OVERLAP_PRODUCT, SINK_ADD, Kernel, InstructionSet, Matrix, simd, to_slots, value_at,
 )
 from fastsmo._engine._tiles cimport fill_triangle
 
@@ -157,7 +157,7 @@ cdef class Hessian:
         if self.in_block:
             simd().float64.transpose(self.block, self.size, self.in_block, self.size, self.transposed, BLOCK)
             fill_triangle(self.gram.team, simd().float64, &linear, &columns, self.in_order, self.size,
-                          Sink(SINK_ADD, self.matrix, self.size, NULL, NULL, NULL), self.in_block / 16.0, False)
+                          to_slots(SINK_ADD, self.matrix, self.size, NULL), self.in_block / 16.0, False)
         self.in_block = 0
 
     cdef void find_scales(self) noexcept nogil:

@@ -52,6 +52,7 @@ cdef class Iterate:
     cdef int n_generations
     cdef Entry *snapshots      # the nonzero beta at each shrinking
     cdef double *earlier       # by point: its beta before a change
+    # update_others() borrows these three.
     cdef Index *staying        # the places of the points that a shrinking keeps
     cdef Index *leaving        # the points that it does not
     cdef double *leaving_values
@@ -63,6 +64,7 @@ cdef class Iterate:
     cdef void use(self, const Ops *ops) noexcept nogil
     cdef const Ops *update_ops(self) noexcept nogil
     cdef double assign(self, Index variable, double value) noexcept nogil
+    cdef ErrorBound update_others(self, const unsigned char *is_chosen, Terms changes) noexcept nogil
     cdef void defer_error(self, ErrorBound bound, Terms changes) noexcept nogil
     cdef ErrorBound adding_error(self, Terms changes) noexcept nogil
     cdef void settle(self) noexcept nogil

@@ -158,6 +158,22 @@ cdef class Iterate:
         self.mass += (fabs(net(&self.problem, point)) - fabs(before)) * size
         return net(&self.problem, point) - before
 
+    cdef ErrorBound update_others(self, const unsigned char *is_chosen, Terms changes) noexcept nogil:
+        """Add these columns to the sums of the active points that have no chosen variable."""
+        cdef Index k, count = 0, last_side = (self.problem.sides - 1) * self.problem.n_points
+        cdef Index *places = self.staying
+        cdef Index *rows = self.leaving
+        cdef double *values = self.leaving_values
+        for k in range(self.n_active):
+            places[count] = k
+            rows[count] = self.rows[k]
+            values[count] = self.values[k]
+            count += not (is_chosen[self.points[k]] | is_chosen[last_side + self.points[k]])
+        cdef ErrorBound bound = self.gram.apply(self.update_ops(), rows, count, changes, values)
+        for k in range(count):
+            self.values[places[k]] = values[k]
+        return bound
+
     cdef void defer_error(self, ErrorBound bound, Terms changes) noexcept nogil:
         """Account for the error of having added these columns to the active sums."""
         add_error(&self.pending, bound)

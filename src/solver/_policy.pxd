@@ -7,11 +7,13 @@ cdef struct Policy:
     double many_fresh
     double fresh_per_free
     Index least_fresh
+    Index kept_on_text
     double nearly_whole
     Index always_whole
     Index whole_on_a_path
     double worth_sorting
     double costly_value
+    Index large_tile
     double worth_keeping
     double few_free
     double bad_enough
@@ -22,6 +24,8 @@ cdef struct Policy:
     double overshoot
     Index patient_steps
     Index steps_between_polls
+    double tile_share
+    Index least_shared
 
     # Shrinking
     Index shrink_rounds

@@ -24,6 +24,8 @@ policy.fresh_per_root = 4  # of the number of points
 policy.many_fresh = 512  # past this the tile leaves the CPU's cache, so half that rate serves
 policy.fresh_per_free = 0.5
 policy.least_fresh = 64
+# Rows of text are nearly orthogonal, so one move disturbs few others. While SMO is quick, few free variables stay.
+policy.kept_on_text = 256
 # Every active point is taken if they number at most this many times the usual set, or this few.
 policy.nearly_whole = 1.5
 policy.always_whole = 256
@@ -32,6 +34,7 @@ policy.whole_on_a_path = 512  # one tile then serves every value of C
 policy.worth_sorting = 1.0 / 24
 # A tile whose values cost this many cycles keeps those of the variables that stay, if they are this share of the set.
 policy.costly_value = 1.9
+policy.large_tile = 900  # rows; it is then too large for the CPU's cache, and so is costly to write at all
 policy.worth_keeping = 0.4
 # While under this share of a set ends up free, most variables go from bound to bound, and variety pays.
 policy.few_free = 0.4
@@ -49,6 +52,9 @@ policy.whole_goal = 0.01  # when there is no rest
 policy.overshoot = 1.5  # any factor under 2 still gains
 policy.patient_steps = 4  # SMO steps for each variable in the set, before pivots are considered
 policy.steps_between_polls = 1 << 13
+# A set with this share of the active points updates its own sums from its tile, and only the others need new values.
+policy.tile_share = 0.1
+policy.least_shared = 256  # rows of a product that are its terms too: so many repay using K's symmetry
 
 # ---- Shrinking ----
 

@@ -2,35 +2,40 @@
 
 from fastsmo._engine._simd cimport is_float64
 
-cdef Index BAND = 16  # rows that are written together, so that each line read serves them all
+cdef Index BAND = 16  # rows for one thread, so that each line read serves them all
 
 ctypedef fused real:
     float
     double
 
 
-cdef inline void mirror_band(real *tile, Index stride, const Index *rows, Index n_rows, const Index *fresh,
+cdef inline void mirror_four(real *tile, Index stride, Index a, Index b, Index c, Index d, const Index *fresh,
                              Index n_fresh) noexcept nogil:
-    cdef Index r, k
+    """Four rows at once, since a CPU may hold back every load until each store has its address."""
+    cdef Index k, column
     cdef const real *source
     for k in range(n_fresh):
-        source = tile + fresh[k] * stride
-        for r in range(n_rows):
-            tile[rows[r] * stride + fresh[k]] = source[rows[r]]
+        column = fresh[k]
+        source = tile + column * stride
+        (tile[a * stride + column], tile[b * stride + column], tile[c * stride + column],
+         tile[d * stride + column]) = source[a], source[b], source[c], source[d]
 
 
 cdef void mirror_rows(void *context, Index first, Index last) noexcept nogil:
-    cdef Index count, stride = (<Renewal>context).sub.stride, n_fresh = (<Renewal>context).n_fresh
+    cdef Index a, b, c, d, stride = (<Renewal>context).sub.stride, n_fresh = (<Renewal>context).n_fresh
     cdef void *tile = (<Renewal>context).sub.tile
     cdef const Index *stale = (<Renewal>context).stale
     cdef const Index *fresh = (<Renewal>context).fresh
     while first < last:
-        count = min(BAND, last - first)
+        a = stale[first]
+        b = stale[min(first + 1, last - 1)]
+        c = stale[min(first + 2, last - 1)]
+        d = stale[min(first + 3, last - 1)]
         if is_float64((<Renewal>context).sub.ops):
-            mirror_band(<double *>tile, stride, stale + first, count, fresh, n_fresh)
+            mirror_four(<double *>tile, stride, a, b, c, d, fresh, n_fresh)
         else:
-            mirror_band(<float *>tile, stride, stale + first, count, fresh, n_fresh)
-        first += count
+            mirror_four(<float *>tile, stride, a, b, c, d, fresh, n_fresh)
+        first += 4
 
 
 cdef class Renewal:

@@ -71,6 +71,7 @@ cdef class Solver:
         self.tol = demands.tol
         self.limits = limits
         self.gram.deadline = limits.last_call
+        self.gram.least_shared = policy.least_shared
         cache = ColumnCache(self.gram, sizes.cache_bytes, sizes.points, positions)
         self.iterate = Iterate(self.gram, cache, sizes.points, sizes.n_groups)
         self.sub = Subproblem(positions)

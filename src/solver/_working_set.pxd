@@ -29,6 +29,7 @@ cdef class WorkingSet:
     cdef Index *kept               # those of the last round that are still free
     cdef Index n_free              # of the chosen, after the latest round
     cdef unsigned char *is_chosen  # by variable
+    cdef Index steps_before        # SMO's count when the latest round began
     cdef bint whole                # every active point is chosen
     cdef bint cached               # this round reads K from the cache
     cdef const Ops *tile_ops       # the precision of the tile that the subproblem holds, or NULL
@@ -69,4 +70,5 @@ cdef class WorkingSet:
     cdef Gain commit(self) noexcept nogil
     cdef double gained(self) noexcept nogil
     cdef bint tile_can_update(self) noexcept nogil
+    cdef void combine_tile(self, Index first, Index last) noexcept nogil
     cdef void update_from_tile(self) noexcept nogil

@@ -3,11 +3,13 @@
 from libc.math cimport INFINITY, isfinite, sqrt
 from libc.string cimport memset
 
-from fastsmo._engine._bounds cimport ErrorBound
+from fastsmo._engine._bounds cimport ErrorBound, larger_error
 from fastsmo._engine._gram cimport new_terms
 from fastsmo._engine._policy cimport policy
 from fastsmo._engine._problem cimport Problem, group_of, is_free, n_variables, own_part, point_of
-from fastsmo._engine._simd cimport SCAN_PADDING, SINK_COLUMNS, Sink, is_float64, read, round_up, skip, to_columns, write
+from fastsmo._engine._simd cimport (
+    SCAN_PADDING, SINK_COLUMNS, Sink, is_float64, read, round_up, skip, to_columns, to_slots, write,
+)
 from fastsmo._engine._scan cimport MOST_CANDIDATES
 
 
@@ -25,6 +27,10 @@ cdef inline double middle(Scan scan, int group) noexcept nogil:
     """About the group's intercept. F is kept relative to it, so that float32 holds F well."""
     cdef double intercept = (scan.m[group] + scan.M[group]) / 2
     return intercept if isfinite(intercept) and scan.iterate.problem.balanced else 0
+
+
+cdef void combine_positions(void *context, Index first, Index last) noexcept nogil:
+    (<WorkingSet>context).combine_tile(first, last)
 
 
 cdef class WorkingSet:
@@ -59,6 +65,7 @@ cdef class WorkingSet:
         cdef const Problem *problem = &self.iterate.problem
         cdef Index v
         self.n_chosen = 0
+        self.cached = False
         memset(self.is_chosen, 0, n_variables(problem))
         for v in range(n_variables(problem) if self.iterate.power else 0):
             if is_free(problem, v) and self.n_chosen < MOST_KEPT:
@@ -85,8 +92,12 @@ cdef class WorkingSet:
         """The scan's violators, and the last round's free variables, which are likely to move again."""
         cdef const Problem *problem = &self.iterate.problem
         cdef Index k, v, bucket, n_kept = 0, buckets = self.scan.n_buckets
+        cdef Index most_kept = MOST_KEPT
         cdef double least
         cdef int lane, group
+        if self.iterate.gram.scattered and self.cached and self.sub.steps - self.steps_before < self.n_chosen:
+            most_kept = policy.kept_on_text
+        self.steps_before = self.sub.steps
         for k in range(self.n_chosen):
             v = self.kept[n_kept] = self.chosen[k]
             self.is_chosen[v] = False
@@ -103,7 +114,7 @@ cdef class WorkingSet:
                     least = -self.scan.m[group] if lane % 2 else self.scan.M[group]
                     if self.scan.offers.scores[bucket] > least:
                         self.add(self.iterate.variable_at(self.scan.offers.places[bucket], lane))
-        for k in range(min(n_kept, <Index>MOST_KEPT, MOST_CANDIDATES + 4 - self.n_chosen)):
+        for k in range(min(n_kept, most_kept, MOST_CANDIDATES + 4 - self.n_chosen)):
             self.add(self.kept[k])
         self.whole = self.takes_all()
         if self.whole:
@@ -209,7 +220,8 @@ cdef class WorkingSet:
     cdef bint may_renew(self) noexcept nogil:
         cdef const Problem *problem = &self.iterate.problem
         cdef bint plain = problem.n_groups == 1 and problem.balanced and not problem.ridge
-        return plain and not self.whole and (self.cached or self.iterate.gram.cost >= policy.costly_value)
+        cdef bint costly = self.cached or self.iterate.gram.cost >= policy.costly_value
+        return plain and not self.whole and (costly or self.n_chosen >= policy.large_tile)
 
     cdef bint stays(self, Index position) noexcept nogil:
         """Whether the variable there is still chosen, and the tile has its values."""
@@ -250,7 +262,7 @@ cdef class WorkingSet:
         return True
 
     cdef void renew_tile(self) noexcept nogil:
-        cdef Sink sink = Sink(SINK_COLUMNS, self.sub.tile, self.sub.stride, self.renewal.fresh, NULL, NULL)
+        cdef Sink sink = to_slots(SINK_COLUMNS, self.sub.tile, self.sub.stride, self.renewal.fresh)
         cdef Index count = self.n_filled, n_fresh = self.renewal.n_fresh
         if self.cached:
             self.iterate.cache.fetch(self.points, self.ids, count, self.slots)
@@ -315,6 +327,8 @@ cdef class WorkingSet:
                 self.moved_points[count] = self.points[k]
                 count += 1
             self.n_free += is_free(problem, v)
+            if self.cached:
+                self.iterate.cache.note_use(self.points[k], is_free(problem, v))
         self.changes.count = count
         gain.length = sqrt(gain.length)
 
@@ -322,6 +336,8 @@ cdef class WorkingSet:
         if self.tile_can_update():
             self.update_from_tile()
             bound = self.iterate.gram.tile_error(self.sub.ops, self.changes)
+            if not self.whole:
+                bound = larger_error(bound, self.iterate.update_others(self.is_chosen, self.changes))
         elif self.cached:
             self.iterate.cache.fetch(self.moved_points, self.changes.ids, count, self.moved_slots)
             self.iterate.cache.combine(self.moved_slots, self.changes.weights, count, self.iterate.values)
@@ -345,19 +361,26 @@ cdef class WorkingSet:
         return amount
 
     cdef bint tile_can_update(self) noexcept nogil:
-        """With every active point in the set, the tile already holds the kernel values."""
-        if not self.whole or self.iterate.problem.ridge:
+        """The tile already holds the kernel values that the set's own sums need."""
+        if self.iterate.problem.ridge:
             return False
+        if not self.whole:
+            if self.cached or self.iterate.gram.float64_updates or self.iterate.gram.whole_rows:
+                return False
+            return not self.iterate.gram.calls_python and self.n_chosen >= policy.tile_share * self.iterate.n_active
         if self.iterate.gram.linear and not self.iterate.gram.best_whole:
             return False
         return is_float64(self.sub.ops) or not self.iterate.gram.float64_updates
+
+    cdef void combine_tile(self, Index first, Index last) noexcept nogil:
+        self.sub.ops.combine(self.sub.tile, self.sub.stride, self.moved_positions, self.changes.weights,
+                             self.changes.count, first, last, self.added)
 
     cdef void update_from_tile(self) noexcept nogil:
         cdef Index k, v
         cdef double *values = self.iterate.values
         memset(self.added, 0, self.sub.size * sizeof(double))
-        self.sub.ops.combine(self.sub.tile, self.sub.stride, self.moved_positions, self.changes.weights,
-                             self.changes.count, 0, self.sub.size, self.added)
+        self.iterate.gram.team.split(combine_positions, <void *>self, self.sub.size, 0.2 * self.changes.count, 256)
         for k in range(self.n_filled):
             v = self.variables[k]
             if v == self.points[k] or (v >= 0 and not self.is_chosen[self.points[k]]):  # once for each point

@@ -5,12 +5,12 @@ cdef extern from "vector/vector.h" nogil:
     ctypedef Py_ssize_t Index
 
     enum:
-        PACK_ROWS, PACK_PADDING, SCAN_PADDING, FEATURE_BLOCK, PANEL_FEATURES
+        PACK_ROWS, INDEX_ROWS, PACK_PADDING, SCAN_PADDING, FEATURE_BLOCK, PANEL_FEATURES
         STREAM_ROWS, COLUMN_BLOCK, FACTOR_WIDTH, MOST_LANES, FAR_EXPONENT, SCRATCH_BYTES
         OVERLAP_PRODUCT, OVERLAP_MINIMUM, OVERLAP_SHARED, OVERLAP_HARMONIC
         LINK_IDENTITY, LINK_POWER, LINK_TANH, LINK_DECAY, LINK_RATIO, LINK_COSINE
         LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_TABLE
-        SINK_ROWS, SINK_ADD, SINK_COLUMNS, SINK_SUMS
+        SINK_ROWS, SINK_ADD, SINK_COLUMNS, SINK_SUMS, SINK_MUTUAL
 
     ctypedef struct Kernel:
         int overlap, link, degree
@@ -40,6 +40,8 @@ cdef extern from "vector/vector.h" nogil:
         const Index *slots
         const Index *places
         const void *weights
+        const double *row_weights
+        double *pack_sums
 
     ctypedef struct Partner:
         Index position
@@ -133,13 +135,28 @@ cdef inline Index parts_of(Index count, Index size) noexcept nogil:
     return (count + size - 1) // size
 
 
+cdef inline Matrix slab_of(const Matrix *dense, Index first, Index most) noexcept nogil:
+    """Up to so many of its features, from the first on."""
+    cdef Matrix slab = dense[0]
+    slab.width = min(most, dense.width - first)
+    slab.singles = slab.singles + first if slab.singles else NULL
+    slab.doubles = slab.doubles + first if slab.doubles else NULL
+    slab.centre = slab.centre + first if slab.centre else NULL
+    slab.rounded = NULL
+    return slab
+
+
+cdef inline Sink to_slots(int kind, void *out, Index stride, const Index *slots) noexcept nogil:
+    return Sink(kind, out, stride, slots, NULL, NULL, NULL, NULL)
+
+
 cdef inline Sink to_rows(void *out, Index stride) noexcept nogil:
-    return Sink(SINK_ROWS, out, stride, NULL, NULL, NULL)
+    return to_slots(SINK_ROWS, out, stride, NULL)
 
 
 cdef inline Sink to_columns(void *out, Index stride) noexcept nogil:
-    return Sink(SINK_COLUMNS, out, stride, NULL, NULL, NULL)
+    return to_slots(SINK_COLUMNS, out, stride, NULL)
 
 
 cdef inline Sink to_sums(double *out, const void *weights) noexcept nogil:
-    return Sink(SINK_SUMS, out, 1, NULL, NULL, weights)
+    return Sink(SINK_SUMS, out, 1, NULL, NULL, weights, NULL, NULL)

@@ -93,8 +93,18 @@ static void TYPED(compare_mirrored)(const void *given, Index stride, Index top, 
 #define COMPARE(a, b)                                                        \
     size = larger(larger(TYPED(size)(a), TYPED(size)(b)), size),             \
     difference = larger(TYPED(size)((a) - (b)), difference), poison += 0 * ((a) - (b))
+    /* Memory is quick only along rows. So the next mirror image is asked for in that order, as are the next rows. */
+    enum { LINE = CACHE_LINE / REAL_BYTES };
+    Index coming_row = right, coming_column = top;
     for (Index r = top; r < whole_bottom; r += LANES)
         for (Index c = left; c < whole_right; c += LANES) {
+            UNROLLED (int k = 0; k < LANES * LANES; k += LINE) {
+                __builtin_prefetch(reals + coming_row * stride + coming_column, 0, 2);
+                coming_column += LINE < LANES * LANES ? LINE : LANES * LANES;
+                if (coming_column >= bottom) coming_column = top, coming_row++;
+            }
+            if (c % LINE == 0)
+                UNROLLED (int k = 0; k < LANES; k++) __builtin_prefetch(reals + (r + LANES + k) * stride + c, 0, 2);
             vec square[LANES];
             UNROLLED (int k = 0; k < LANES; k++) square[k] = load(reals + (c + k) * stride + r);
             TYPED(transpose_square)(square);

@@ -91,30 +91,64 @@ INLINE void TYPED(sparse_block)(const int kind, const int vectors, const TYPED(E
     UNROLLED (int v = 0; v < vectors; v++) store(out + v * LANES, sums[v]);
 }
 
+/* Groups of postings that one row has yet to add, each with the row's own value of that feature. */
+typedef struct {
+    int32_t groups[QUEUE_ROOM];
+    real values[QUEUE_ROOM];
+    Index count;
+} TYPED(Queue);
+
+/* It writes a few at a time, whether or not the list has so many: lists are short, and their ends unpredictable. */
+INLINE void TYPED(enqueue)(TYPED(Queue) *queue, Bucket bucket, real value)
+{
+    const Index n_groups = ((uint32_t)bucket.count + POSTING_GROUP - 1) / POSTING_GROUP;
+    Index g = 0;
+    do {
+        UNROLLED (int k = 0; k < QUEUE_STEP; k++) queue->groups[queue->count + g + k] = bucket.first + g + k;
+        UNROLLED (int k = 0; k < QUEUE_STEP; k++) queue->values[queue->count + g + k] = value;
+    } while ((g += QUEUE_STEP) < n_groups);
+    queue->count += n_groups;
+}
+
+/* The rows are read well before their turn, since a CPU may hold back every load until each store has its address. */
+INLINE void TYPED(add_queued)(const int kind, const TYPED(Queue) *queue, const TYPED(Postings) *groups,
+                              real *restrict out)
+{
+    uint64_t listed[QUEUE_ROOM];
+    for (Index q = 0; q < queue->count; q++) listed[q] = groups[queue->groups[q]].rows;
+    listed[queue->count] = listed[queue->count + 1] = 0;
+    uint64_t rows = listed[0], next = listed[1];
+    for (Index q = 0; q < queue->count; q++) {
+        const uint64_t later = listed[q + 2];
+        const real own = queue->values[q], *values = groups[queue->groups[q]].values;
+        UNROLLED (int k = 0; k < POSTING_GROUP; k++) out[(uint16_t)(rows >> 16 * k)] += OVERLAP(kind, own, values[k]);
+        rows = next, next = later;
+    }
+}
+
 /* Adds one row's overlaps in a wide pack's rare features, and lists its entries for the common ones. */
-INLINE TYPED(Entry) *TYPED(add_postings)(const int kind, const Pack *pack, const Matrix *matrix, Index id,
+INLINE TYPED(Entry) *TYPED(add_postings)(const int kind, const Pack *given, const Matrix *matrix, Index id,
                                          real *restrict out, TYPED(Entry) *common)
 {
     enum { AT_A_TIME = 64 };
-    const int32_t *rows = pack->posting_rows;
-    const real *values = pack->posting_values;
-    struct { int32_t first, count; real value; } rare[AT_A_TIME];
-    for (int64_t e = matrix->starts[id], end = matrix->starts[id + 1]; e < end;) {
-        /* Sorting the entries first, without a branch, lets their lookups overlap. */
-        int n_rare = 0;
-        for (const int64_t stop = least(e + AT_A_TIME, end); e < stop; e++) {
-            const Bucket bucket = *find_bucket(pack, matrix->columns[e]);
-            const real value = value_at(matrix, e);
-            __builtin_prefetch(values + bucket.first);
-            __builtin_prefetch(rows + bucket.first);
-            *common = (TYPED(Entry)){bucket.slot * SPARSE_VECTORS * LANES, value};
-            common += bucket.slot >= 0;
-            rare[n_rare].first = bucket.first, rare[n_rare].count = bucket.count, rare[n_rare].value = value;
-            n_rare += bucket.count > 0;
+    const Pack pack = *given; /* copies, which no store below can change */
+    const Matrix rows = *matrix;
+    const TYPED(Postings) *groups = pack.postings;
+    Bucket buckets[AT_A_TIME];
+    TYPED(Queue) queue;
+    for (int64_t first = rows.starts[id], end = rows.starts[id + 1]; first < end; first += AT_A_TIME) {
+        const Index count = least(AT_A_TIME, end - first);
+        for (Index e = 0; e < count; e++) buckets[e] = *find_bucket(&pack, rows.columns[first + e]); /* these overlap */
+        for (Index e = 0; e < count;) {
+            for (queue.count = 0; e < count && queue.count < QUEUE_LENGTH; e++) {
+                const real value = value_at(&rows, first + e);
+                __builtin_prefetch(groups + buckets[e].first);
+                *common = (TYPED(Entry)){buckets[e].slot * SPARSE_VECTORS * LANES, value};
+                common += buckets[e].slot >= 0;
+                TYPED(enqueue)(&queue, buckets[e], value);
+            }
+            TYPED(add_queued)(kind, &queue, groups, out);
         }
-        for (int k = 0; k < n_rare; k++)
-            for (int32_t p = rare[k].first; p < rare[k].first + rare[k].count; p++)
-                out[rows[p]] += OVERLAP(kind, rare[k].value, values[p]);
     }
     return common;
 }

@@ -5,6 +5,12 @@
 /* A sparse row shares no loads with its neighbours, so it needs this many sums of its own. */
 #define SPARSE_VECTORS (2 * GROUP)
 
+/* Some of the packed rows that have a rare feature. A list's last group is filled up with zeros. */
+typedef struct {
+    real values[POSTING_GROUP];
+    uint64_t rows; /* 16 bits each */
+} TYPED(Postings);
+
 static void TYPED(pack_dense)(const Pack *pack)
 {
     const Matrix *matrix = pack->matrix;
@@ -25,10 +31,15 @@ static void TYPED(pack_dense)(const Pack *pack)
         }
 }
 
-static void TYPED(pack_sparse)(const Pack *pack)
+static void TYPED(pack_sparse)(const Pack *pack, Index n_groups)
 {
     const Matrix *matrix = pack->matrix;
     const Index panel = SPARSE_VECTORS * LANES;
+    TYPED(Postings) *groups = pack->postings;
+    for (Index g = 0, row = 0; g < n_groups; g++) { /* zeros all on one row would wait for each other */
+        groups[g] = (TYPED(Postings)){.rows = row * 0x0001000100010001u + 0x0003000200010000u};
+        row = row + POSTING_GROUP < pack->padded ? row + POSTING_GROUP : 0;
+    }
     memset(pack->panels, 0, round_up(pack->padded, panel) * pack->depth * sizeof(real));
     for (Index c = 0; c < pack->count; c++) {
         real *lane = (real *)pack->panels + c / panel * panel * pack->depth + c % panel;
@@ -38,9 +49,10 @@ static void TYPED(pack_sparse)(const Pack *pack)
             if (slot >= 0) {
                 lane[slot * panel] = value_at(matrix, e);
             } else {
-                const Index posting = bucket->first + bucket->count++;
-                pack->posting_rows[posting] = (int32_t)c;
-                ((real *)pack->posting_values)[posting] = value_at(matrix, e);
+                const uint32_t posting = bucket->count++, shift = 16 * (posting % POSTING_GROUP);
+                TYPED(Postings) *group = groups + bucket->first + posting / POSTING_GROUP;
+                group->rows = (group->rows & ~((uint64_t)UINT16_MAX << shift)) | (uint64_t)c << shift;
+                group->values[posting % POSTING_GROUP] = value_at(matrix, e);
             }
         }
     }
@@ -55,7 +67,9 @@ static int TYPED(pack)(Pack *pack, const Kernel *kernel, const Matrix *matrix, c
     pack->padded = round_up(count, table ? LANES : sparse ? panel / 4 : panel / 2);
     pack->depth = table ? 0 : matrix->width;
     pack->buckets = NULL;
-    if (sparse && matrix->width > PANEL_FEATURES && index_features(pack, ids, LANES)) return -1;
+    const int wide = sparse && matrix->width > PANEL_FEATURES;
+    const Index n_groups = wide ? index_features(pack, ids, LANES, sizeof(TYPED(Postings))) : 0;
+    if (n_groups < 0) return -1;
 
     const Index room = round_up(pack->padded, panel);
     real *terms = (real *)reserve(pack, 0, room * ((pack->depth + 1) * sizeof(real) + sizeof(Index)));
@@ -70,7 +84,7 @@ static int TYPED(pack)(Pack *pack, const Kernel *kernel, const Matrix *matrix, c
         terms[c] = norm_term(kernel->link, matrix, ids[c]);
     }
     for (Index c = count; c < pack->padded; c++) terms[c] = 0;
-    if (sparse) TYPED(pack_sparse)(pack);
+    if (sparse) TYPED(pack_sparse)(pack, n_groups);
     else if (!table) TYPED(pack_dense)(pack);
     return 0;
 }

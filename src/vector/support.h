@@ -14,6 +14,10 @@
 #define LOG2_E 1.4426950408889634
 #define CACHE_LINE 64
 
+/* Of groups of postings: a queue is full at its length, but has room for the longest list after that. */
+enum { POSTING_GROUP = 4, QUEUE_STEP = 4, QUEUE_LENGTH = 128 };
+enum { QUEUE_ROOM = QUEUE_LENGTH + INDEX_ROWS / POSTING_GROUP + QUEUE_STEP };
+
 INLINE Index least(Index a, Index b) { return a < b ? a : b; }
 
 INLINE Index round_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
@@ -66,10 +70,12 @@ INLINE Bucket *find_bucket(const Pack *pack, int32_t column)
 }
 
 /* Sorts a wide sparse pack's features into common ones, which get a slot in the panels, and rare
- * ones, which get a list of postings. Memory follows the entries, never the columns. */
-static inline int index_features(Pack *pack, const Index *ids, int lanes)
+ * ones, which get a list of postings. Memory follows the entries, never the columns.
+ * Returns the number of groups of postings, or -1 if memory runs out. */
+static inline Index index_features(Pack *pack, const Index *ids, int lanes, size_t group_bytes)
 {
-    const Index posting_cost = 3 * lanes; /* in panel entries, which go a vector at a time */
+    /* In panel entries, which go a vector at a time. A large pack's panels are far from the CPU. */
+    const Index posting_cost = pack->count > PACK_ROWS ? 3 * lanes / 2 : 3 * lanes;
     const Matrix *matrix = pack->matrix;
     Index entries = 0, size = 16;
     for (Index c = 0; c < pack->count; c++)
@@ -81,11 +87,10 @@ static inline int index_features(Pack *pack, const Index *ids, int lanes)
         pack->bucket_shift = 0;
     }
 
-    char *memory = reserve(pack, 1, size * sizeof(Bucket) + entries * (sizeof(double) + sizeof(int32_t)));
+    char *memory = reserve(pack, 1, size * sizeof(Bucket) + entries * group_bytes);
     if (!memory) return -1;
     pack->buckets = (Bucket *)memory;
-    pack->posting_values = pack->buckets + size;
-    pack->posting_rows = (int32_t *)((double *)pack->posting_values + entries);
+    pack->postings = pack->buckets + size;
     for (Index b = 0; b < size; b++) pack->buckets[b] = (Bucket){-1, -1, 0, 0};
     for (Index c = 0; c < pack->count; c++)
         for (int64_t e = matrix->starts[ids[c]]; e < matrix->starts[ids[c] + 1]; e++) {
@@ -94,18 +99,18 @@ static inline int index_features(Pack *pack, const Index *ids, int lanes)
             bucket->count++;
         }
 
-    int32_t postings = 0;
+    int32_t groups = 0;
     pack->depth = 0;
     for (Bucket *bucket = pack->buckets; bucket < pack->buckets + size; bucket++) {
         if (bucket->count * posting_cost > pack->padded && pack->depth < PANEL_FEATURES) {
             bucket->slot = (int32_t)pack->depth++;
         } else {
-            bucket->first = postings;
-            postings += bucket->count;
+            bucket->first = groups;
+            groups += (bucket->count + POSTING_GROUP - 1) / POSTING_GROUP;
         }
         bucket->count = 0; /* counts up again as the postings are written */
     }
-    return 0;
+    return groups;
 }
 
 #endif

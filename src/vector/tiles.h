@@ -67,6 +67,28 @@ INLINE void TYPED(finish_block)(const Kernel *kernel, const Pack *pack, const Ma
     for (Index r = 0; weights && r < count; r++) out[r] += sums[r];
 }
 
+/* BLOCK_ROWS rows of kernel values, of which `count` are real, summed along both sides. */
+APART void TYPED(sum_both_ways)(const real *values, Index padded, Index first, Index count, const Sink *sink)
+{
+    const real *weights = sink->weights;
+    double *restrict pack_sums = sink->pack_sums;
+    real own[BLOCK_ROWS], sums[8], lanes[LANES];
+    vec totals[BLOCK_ROWS] = {{0}};
+    for (Index r = 0; r < BLOCK_ROWS; r++) own[r] = r < count ? sink->row_weights[first + r] : 0;
+    for (Index c = 0; c < padded; c += LANES) {
+        vec down = {0};
+        UNROLLED (int r = 0; r < BLOCK_ROWS; r++) {
+            const vec row = load(values + r * padded + c);
+            totals[r] += row * load(weights + c);
+            down += row * own[r];
+        }
+        store(lanes, down);
+        for (int k = 0; k < LANES; k++) pack_sums[c + k] += lanes[k];
+    }
+    TYPED(lane_sums)(totals, sums);
+    for (Index r = 0; r < count; r++) ((double *)sink->out)[first + r] += sums[r];
+}
+
 static void TYPED(store_columns)(const Pack *pack, const real *values, Index first, Index count, const Sink *sink,
                                  real *spare)
 {
@@ -89,7 +111,9 @@ static void TYPED(tile)(const Pack *pack, const Kernel *kernel, const Matrix *ma
 {
     /* A small pack stays in L1 by itself, so few rows at a time keep their overlaps there too. */
     const int small = pack->depth * least(pack->padded * REAL_BYTES, 1024) <= 1 << 15 && !pack->buckets;
-    const Index stream = small && sink->kind != SINK_COLUMNS ? BLOCK_ROWS : STREAM_ROWS, padded = pack->padded;
+    const Index padded = pack->padded;
+    const Index stream = (small && sink->kind != SINK_COLUMNS) || padded > PACK_ROWS ? BLOCK_ROWS : STREAM_ROWS;
+    _Static_assert(BLOCK_ROWS * INDEX_ROWS <= STREAM_ROWS * PACK_ROWS, "a block's values must fit in the scratch");
     const real *weights = sink->kind == SINK_SUMS ? sink->weights : NULL;
     real *values = scratch, *spare = values + STREAM_ROWS * PACK_ROWS;
 
@@ -99,9 +123,12 @@ static void TYPED(tile)(const Pack *pack, const Kernel *kernel, const Matrix *ma
         else if (matrix->layout == LAYOUT_SPARSE) TYPED(sparse_overlaps)(kernel->overlap, pack, matrix, own, count, values, spare);
         else TYPED(dense_overlaps)(kernel->overlap, pack, matrix, own, count, last - first - count, values, spare);
 
-        for (Index r = 0; r < count; r += BLOCK_ROWS)
-            TYPED(finish_block)(kernel, pack, matrix, own + r, least(BLOCK_ROWS, count - r), values + r * padded, weights,
+        for (Index r = 0; r < count; r += BLOCK_ROWS) {
+            const Index block = least(BLOCK_ROWS, count - r);
+            TYPED(finish_block)(kernel, pack, matrix, own + r, block, values + r * padded, weights,
                                 weights ? (double *)sink->out + first + r : NULL, spare);
+            if (sink->kind == SINK_MUTUAL) TYPED(sum_both_ways)(values + r * padded, padded, first + r, block, sink);
+        }
 
         if (sink->kind == SINK_COLUMNS) TYPED(store_columns)(pack, values, first, count, sink, spare);
         for (Index r = 0; (sink->kind == SINK_ROWS || sink->kind == SINK_ADD) && r < count; r++) {

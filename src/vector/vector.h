@@ -13,6 +13,7 @@ typedef ptrdiff_t Index;
 
 enum {
     PACK_ROWS = 512,      /* a pack's kernel values for a few streamed rows fit in L1 */
+    INDEX_ROWS = 4096,    /* a wide sparse pack may have so many, if its sink is SINK_ROWS */
     PACK_PADDING = 64,    /* four of the widest vectors: no pack is padded further */
     SCAN_PADDING = 32,    /* two of the widest vectors: scans take multiples of this */
     SCAN_LIMIT = 2048,    /* scans carry a position in 11 low bits */
@@ -69,10 +70,11 @@ typedef struct {
 typedef struct {
     int32_t column; /* -1 in an empty bucket */
     int32_t slot;   /* its place in the panels, or -1 if it is rare and has postings instead */
-    int32_t first, count;
+    int32_t first;  /* its first group of postings */
+    int32_t count;  /* of postings */
 } Bucket;
 
-/* Up to PACK_ROWS rows, transposed so that one vector holds one feature of many rows.
+/* Some rows, transposed so that one vector holds one feature of many rows.
  * It serves any kernel with the same overlap and link. */
 typedef struct {
     const Matrix *matrix; /* borrowed */
@@ -84,8 +86,7 @@ typedef struct {
     void *terms;     /* real[row]: each norm, as the link takes it */
     Bucket *buckets; /* NULL unless the pack is sparse and wide */
     int bucket_shift; /* of the hash; 0 if each column has its own bucket */
-    int32_t *posting_rows;
-    void *posting_values;
+    void *postings;
     void *memory[2]; /* owned, and reused by the next packing */
     size_t capacity[2];
 } Pack;
@@ -96,6 +97,7 @@ enum {
     SINK_ADD,     /* the same, with += */
     SINK_COLUMNS, /* ((real *)out)[slots[c] * stride + places[r]] = K */
     SINK_SUMS,    /* ((double *)out)[r] += the sum of weights[c] * K; the pack's padding needs weights of zero */
+    SINK_MUTUAL,  /* the same, and pack_sums[c] += the sum of row_weights[r] * K, for the padding too */
 };
 
 typedef struct {
@@ -104,6 +106,8 @@ typedef struct {
     Index stride;
     const Index *slots, *places; /* NULL stands for 0, 1, 2... */
     const void *weights;
+    const double *row_weights;
+    double *pack_sums;
 } Sink;
 
 typedef struct {

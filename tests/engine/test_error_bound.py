@@ -68,6 +68,25 @@ def test_sums_from_features_and_from_kept_tables(name, width, density):
             assert_bounds_hold(table, values, ["single", "double"])
 
 
+@pytest.mark.parametrize("name", [name for name in NAMED if name != "linear"])
+@pytest.mark.parametrize(("width", "density"), SHAPES)
+def test_sums_that_use_symmetry(name, width, density):
+    """The rows are the queries and most of the vectors. The queries are terms too, and one is both twice."""
+    rows = np.concatenate([VECTORS[300:500], QUERIES, VECTORS[:300], QUERIES[:1]])
+    ids = np.concatenate([QUERIES, QUERIES[:1], VECTORS])
+    for X, kernel, values in cases(name, width, density):
+        gram = FeatureGram(arrange(X, kernel, Team(1), centred=kernel.shift_invariant), kernel)
+        for precision in ["single", "double"][not gram.has_single :]:
+            for weights in WEIGHTS:
+                padded = np.append(np.zeros(N_QUERIES + 1), weights)
+                sums, bounds = found = multiply(gram, rows, ids, padded, Team(1), precision, least_shared=64)
+                own = slice(200, 200 + N_QUERIES)
+                assert (abs(sums[own] - values @ weights).rounded <= bounds[own]).all()
+                one_way, its_bounds = multiply(gram, rows, ids, padded, Team(1), "double")
+                assert (abs(sums - one_way) <= bounds + its_bounds).all()
+                np.testing.assert_array_equal(found, multiply(gram, rows, ids, padded, Team(3), precision, 64))
+
+
 @pytest.mark.parametrize("form", ["float64", "float32", "asymmetric", "function", "sparse"])
 def test_sums_from_a_matrix_that_the_caller_gave(form):
     K = np.random.default_rng(0).random((N_QUERIES + N_VECTORS,) * 2)

@@ -33,7 +33,8 @@ def work(X, y, gamma, C=1.0, **keywords):
         return work_of(train(data, CSvc(), samples, settings, C))
 
 
-def test_the_cache_computes_no_column_twice():
+def test_the_cache_computes_no_column_twice(set_policy):
+    set_policy(tile_share=2)
     X, y = blobs(1500, 150)
     cached, uncached = (work(X, y, 0.005, 10.0, cache_size=size)["search_values"] for size in (200, 1e-6))
     assert cached <= len(y) ** 2 < uncached / 2
@@ -50,7 +51,10 @@ SHORTCUTS = {
     "overshoot": ({"overshoot": 1}, SVC(C=100, gamma=0.1), (1500, 8), "steps", 0.95),
     "refresh": ({"harmful_noise": 1e9}, SVC(C=100, gamma=0.1), (3000, 8), "steps", 0.999),
     "pivots": ({"patient_steps": 10**5}, SVC(C=1e6, gamma=0.02), (120, 5), "steps", 0.3),
-    "renewed tiles": ({"costly_value": 1e9}, SVC(C=10), (3000, 60), "values", 0.9),
+    "renewed tiles": ({"costly_value": 1e9, "large_tile": 10**9}, SVC(C=10), (3000, 60), "values", 0.9),
+    "renewed large tiles": ({"large_tile": 10**9}, SVC(C=30, gamma=0.5), (3000, 8), "values", 0.9),
+    "updates from the tile": ({"tile_share": 2}, SVC(C=30, gamma=0.5), (3000, 8), "values", 0.95),
+    "symmetry": ({"least_shared": 0}, SVC(gamma=2), (1500, 8), "certificate", 0.8),
     "varied violators": ({"few_free": 0}, SVC(), (8000, 4), "values", 0.9),
     "one whole tile": ({"always_whole": 0, "nearly_whole": 0}, SVC(C=10), (250, 6), "values", 0.7),
     "Newton's start": ({"newton_points": 10**9}, SVC(kernel="linear", C=10), (3000, 6), "steps", 0.3),
@@ -67,7 +71,9 @@ def test_switching_a_shortcut_off_costs_work(name, set_policy, work_done):
         """Of several fits, since one's count turns on its last bits."""
         fits = [clone(model).fit(*blobs(*shape, seed=seed)) for seed in range(3)]
         assert all(fit.kkt_.ok for fit in fits)
-        return sum(fit.n_iter_.sum() for fit in fits) if counted == "steps" else work_done()["search_values"]
+        if counted == "steps":
+            return sum(fit.n_iter_.sum() for fit in fits)
+        return work_done()["search_values" if counted == "values" else "certificate_values"]
 
     if "splitting" not in name:
         set_policy(least_split_points=10**9)

@@ -81,13 +81,24 @@ static void check_stored(const Ops *ops, const Pack *pack, const Kernel *kernel,
     free(out);
 }
 
-static void check_summed(const Ops *ops, const Pack *pack, const Kernel *kernel, const Matrix *matrix, void *scratch)
+static void check_summed(const Ops *ops, const Pack *pack, const Kernel *kernel, const Matrix *matrix, int kind,
+                         void *scratch)
 {
-    double out[LAST];
+    double out[LAST], row_weights[LAST], pack_sums[PACK_ROWS];
     void *weights = random_reals(ops, pack->padded);
     for (Index c = pack->count; c < pack->padded; c++) put(ops, weights, c, 0);
-    for (Index r = 0; r < LAST; r++) out[r] = UNTOUCHED;
-    ops->tile(pack, kernel, matrix, streamed, FIRST, LAST, &(Sink){.kind = SINK_SUMS, .out = out, .weights = weights}, scratch);
+    for (Index r = 0; r < LAST; r++) out[r] = UNTOUCHED, row_weights[r] = r % 5 - 1.5;
+    for (Index c = 0; c < pack->padded; c++) pack_sums[c] = UNTOUCHED;
+    const Sink sink = {.kind = kind, .out = out, .weights = weights, .row_weights = row_weights, .pack_sums = pack_sums};
+    ops->tile(pack, kernel, matrix, streamed, FIRST, LAST, &sink, scratch);
+    for (Index c = 0; c < pack->count; c++) {
+        double sum = 0, error = LAST * UNTOUCHED * DBL_EPSILON;
+        for (Index r = FIRST; kind == SINK_MUTUAL && r < LAST; r++) {
+            sum += row_weights[r] * values[r][packed[c]];
+            error += fabs(row_weights[r]) * (errors[r][packed[c]] + 32 * epsilon_of(ops) * fabs(values[r][packed[c]]));
+        }
+        expect("tile to the pack's sums", pack_sums[c], UNTOUCHED + sum, error);
+    }
     for (Index r = 0; r < LAST; r++) {
         double sum = 0, error = 2 * UNTOUCHED * DBL_EPSILON;
         for (Index c = 0; r >= FIRST && c < pack->count; c++) {
@@ -117,7 +128,8 @@ static void check_packs(const char *isa, const Ops *ops, const Kernel *kernel, c
         expect("padding", pack.padded, counts[k] + (PACK_PADDING - 1) / 2.0, (PACK_PADDING - 1) / 2.0);
         check_stored(ops, &pack, kernel, matrix, turn & 2 ? SINK_ADD : SINK_ROWS, turn & 1, 0, scratch);
         check_stored(ops, &pack, kernel, matrix, SINK_COLUMNS, turn & 1, turn & 2, scratch);
-        check_summed(ops, &pack, kernel, matrix, scratch);
+        check_summed(ops, &pack, kernel, matrix, SINK_SUMS, scratch);
+        check_summed(ops, &pack, kernel, matrix, SINK_MUTUAL, scratch);
     }
     free(pack.memory[0]), free(pack.memory[1]), free(scratch);
 }
