@@ -16,6 +16,7 @@ MOST_ROWS = 2**30
 MOST_COLUMNS = 2**31 - 1
 MOST_CLASSES = 2000
 BLOCK_VALUES = 1 << 20
+FEW_VALUES = 4096  # NumPy is through them before our own pass has begun
 FLOAT_TYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
@@ -56,10 +57,11 @@ def _blocks(array: np.ndarray) -> list[slice]:
 
 def require_finite(name: str, values: Any, team: Team | None = None) -> None:
     values = values.data if issparse(values) else values
-    if values.dtype in FLOAT_TYPES and values.flags.c_contiguous and math.isfinite(moments(values, team or Team(1))[1]):
+    is_plain = values.size > FEW_VALUES and values.dtype in FLOAT_TYPES and values.flags.c_contiguous
+    if is_plain and math.isfinite(moments(values, team or Team(1))[1]):
         return
     for block in _blocks(values):  # huge values can make their moments overflow
-        if not np.isfinite(values[block]).all():
+        if np.count_nonzero(np.isfinite(values[block])) < values[block].size:
             raise ValueError(f"Input {name} contains {'NaN' if np.isnan(values[block]).any() else 'infinity'}.")
 
 
@@ -202,7 +204,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
         raise ValueError("The number of classes has to be greater than one; got 1 class.")
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it an ID column?")
-    return classes, np.searchsorted(classes, y)
+    return classes, classes.searchsorted(y)
 
 
 def encode_two_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:

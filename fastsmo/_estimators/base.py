@@ -149,6 +149,6 @@ def _refuse_continuous(y: np.ndarray) -> None:
         y = np.array([label for label in y if isinstance(label, (float, np.floating))])
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must be real.")
-    if y.dtype.kind == "f" and (np.rint(y) != y).any():
+    if y.dtype.kind == "f" and np.count_nonzero(np.rint(y) != y):
         require_finite("y", y)
         raise ValueError("Unknown label type: continuous. y has fractions, so use SVR, or turn the labels into text.")

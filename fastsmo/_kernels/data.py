@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from fastsmo._checks.inputs import count_rows, require_finite, take_rows
+from fastsmo._checks.inputs import FEW_VALUES, count_rows, require_finite, take_rows
 from fastsmo._checks.lazy import cached_property
 from fastsmo._checks.settings import Settings
 from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
@@ -236,7 +236,10 @@ class FeatureData(Data):
         return self._with(gamma).diagonal(self.rows.norms)
 
     def take(self, rows: Indices) -> Matrix:
-        return self.X[rows] if sp.issparse(self.X) else take_dense_rows(self.X, rows, self.settings.team())
+        if not isinstance(self.X, np.ndarray):
+            return self.X[rows]
+        is_small = len(rows) * self.X.shape[1] < FEW_VALUES
+        return np.asarray(self.X).take(rows, axis=0) if is_small else take_dense_rows(self.X, rows, self.settings.team())
 
     def stored_state(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
         return self._with(gamma), self.take(rows[support]), self.X.shape[1]

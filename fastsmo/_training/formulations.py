@@ -25,7 +25,7 @@ class Formulation(ABC):
 
     def tols(self, tol: float, data: Data, samples: Samples) -> Floats:
         """By fit: the violation to aim at, in the units of its outputs."""
-        return np.full(len(samples), tol)
+        return np.array([tol] * len(samples))
 
     @abstractmethod
     def problems(self, batch: Batch) -> Problems: ...
@@ -44,7 +44,7 @@ class CSvc(Formulation):
     has_classes = True
 
     def check(self, samples: Samples) -> None:
-        if (np.count_nonzero(samples.counts, axis=1) < 2).any():
+        if samples.n_classes < 2 or not (samples.has_every_class or np.sign(samples.counts).sum(axis=1).min() > 1):
             raise ValueError(
                 "Invalid input - all samples with positive weights belong to the same class. "
                 "Only one class has any weight, and a fit needs two classes."

@@ -55,6 +55,12 @@ class Problems:
     def variables_of(self, k: int) -> slice:
         return slice(self.sides * self.starts[k], self.sides * self.starts[k + 1])
 
+    def posed(self, Cs: Floats, gammas: Floats | None, float64_support: bool) -> "Problems":
+        """With these fields. `replace` would take a twentieth of a small fit."""
+        posed = object.__new__(Problems)
+        vars(posed).update(vars(self), Cs=Cs, gammas=gammas, float64_support=float64_support)
+        return posed
+
     def single(self, k: int, step: int = 0) -> "Problems":
         """Problem k alone, at one of its Cs, with no start."""
         points = slice(self.starts[k], self.starts[k + 1])

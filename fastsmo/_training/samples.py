@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsmo._checks.typing import Floats, Indices
+from fastsmo._engine._members import pair_points, sort_members
 from fastsmo._model.pairs import class_pairs
 
 POINTS_PER_BATCH = 1 << 17  # bounds the memory of a fit with many classes
@@ -49,30 +50,16 @@ class Samples:
         gammas: Floats | None = None,
     ) -> "Samples":
         """From each fit's rows, laid end to end. With `n_classes`, the targets are indices of classes."""
-        n_fits = len(starts) - 1
-        width = n_classes or 1
-        keys = 0 if n_classes is None or targets is None else targets
-        if n_fits > 1:
-            keys = keys + np.arange(0, n_fits * width, width).repeat(np.diff(starts))
-        if np.ndim(keys) == 0:
-            positions = weights.nonzero()[0]
-            counts = np.array([[len(positions)]])
-        else:
-            keys = keys if weights.all() else np.where(weights > 0, keys, n_fits * width)
-            counts = np.bincount(keys, minlength=n_fits * width + 1)[:-1].reshape(n_fits, width)
-            # Short keys get a radix sort.
-            positions = (
-                np.asarray(keys).astype(np.min_scalar_type(n_fits * width)).argsort(kind="stable")[: counts.sum()]
-            )
-        own_starts = np.zeros(n_fits + 1, np.intp)
-        counts.sum(axis=1).cumsum(out=own_starts[1:])
+        labels = None if n_classes is None or targets is None else targets.astype(np.intp, copy=False)
+        own_starts, counts, positions = sort_members(starts, weights, labels, n_classes or 1)
         values = targets[positions] if n_classes is None and targets is not None else None
         return Samples(own_starts, counts, rows[positions], positions, weights[positions], values, starts, rows, gammas)
 
     @staticmethod
     def single(weights: Floats, targets: np.ndarray | None, n_classes: int | None = None) -> "Samples":
         """One fit on every row of the Data."""
-        return Samples.gather(np.array([0, len(weights)]), np.arange(len(weights)), weights, targets, n_classes)
+        starts = np.array([0, len(weights)], np.intp)
+        return Samples.gather(starts, np.arange(len(weights)), weights, targets, n_classes)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -84,6 +71,10 @@ class Samples:
     @property
     def n_outputs(self) -> int:
         return max(self.n_classes * (self.n_classes - 1) // 2, 1)
+
+    @property
+    def has_every_class(self) -> bool:
+        return np.count_nonzero(self.counts) == self.counts.size
 
     def members_of(self, fit: int) -> slice:
         return slice(self.starts[fit], self.starts[fit + 1])
@@ -98,40 +89,19 @@ class Samples:
 
     def batches(self) -> Iterator[Batch]:
         """Every output whose classes both have members."""
-        if self.n_classes <= 2 and self.counts.all():
-            targets = (
-                np.tile([1.0, -1.0], len(self)).repeat(self.counts.ravel()) if self.n_classes == 2 else self.targets
-            )
+        if self.n_classes <= 2 and self.has_every_class:
+            targets = np.empty(0) if self.targets is None else self.targets
+            if self.n_classes == 2:
+                targets = np.array([1.0, -1.0] * len(self)).repeat(self.counts.ravel())
             fits = np.arange(len(self))
-            values = np.empty(0) if targets is None else targets
-            yield Batch(fits, 0 * fits, self.starts, slice(None), 0, self.rows, self.weights, values)
+            yield Batch(fits, 0 * fits, self.starts, slice(None), 0, self.rows, self.weights, targets)
             return
         first, second = class_pairs(self.n_classes)
-        counts = self.counts.ravel()
-        class_ends = self.counts.cumsum()
-        all_fits, all_pairs = (self.counts[:, first] * self.counts[:, second]).nonzero()
+        all_fits, all_pairs = (self.counts.take(first, axis=1) * self.counts.take(second, axis=1)).nonzero()
         # Enough pairs to keep many threads busy, even when each pair is large.
         size = max(POINTS_PER_BATCH * self.counts.size // (2 * len(self.rows)), min(self.n_classes // 2, 16), len(self))
         for begin in range(0, len(all_fits), size):
             fits = all_fits[begin : begin + size]
             pairs = all_pairs[begin : begin + size]
-            cells, coef_rows = np.empty((2, len(pairs), 2), np.intp)
-            cells[:, 0], cells[:, 1] = coef_rows[:, 1], coef_rows[:, 0] = first[pairs], second[pairs]
-            coef_rows[:, 0] -= 1
-            cells = (cells + self.n_classes * fits[:, None]).ravel()
-            lengths = counts[cells]
-            ends = np.zeros(len(cells) + 1, np.intp)
-            lengths.cumsum(out=ends[1:])
-            members = np.arange(ends[-1]) + (class_ends[cells] - ends[1:]).repeat(lengths)
-            signs = np.ones(len(cells))
-            signs[1::2] = -1
-            yield Batch(
-                fits,
-                pairs,
-                ends[::2].copy(),
-                members,
-                coef_rows.ravel().repeat(lengths),
-                self.rows[members],
-                self.weights[members],
-                signs.repeat(lengths),
-            )
+            starts, members, coef_rows, signs = pair_points(self.counts, fits, first[pairs], second[pairs])
+            yield Batch(fits, pairs, starts, members, coef_rows, self.rows[members], self.weights[members], signs)

@@ -74,17 +74,15 @@ class Solutions:
         members = self.samples.members_of(fit)
         coef = self.coef[step, :, members]
         used = coef.any(axis=0)
-        first, last = samples.given_starts[fit : fit + 2]
+        first, last = samples.given_starts[fit : fit + 2].tolist()
         support = samples.positions[members][used] - first
-        counts = np.bincount(
-            np.arange(samples.n_classes).repeat(samples.counts[fit])[used], minlength=samples.n_classes
-        )
+        counts = np.bincount(np.arange(samples.n_classes).repeat(samples.counts[fit])[used], None, samples.n_classes)
         # With a pool, the model needs no rows of its own.
         kernel, source, n_features = self.data.stored_state(
             samples.given_rows[first:last], support if pool is None else support[:0], samples.gamma_of(fit)
         )
         source = source if pool is None else Share(pool[0], pool[1][samples.rows[members][used]])
-        coef = coef if used.all() and coef.size == self.coef.size else coef.compress(used, axis=1)
+        coef = coef if len(support) == len(used) and coef.size == self.coef.size else coef.compress(used, axis=1)
         model = Model(kernel, support, source, counts, coef, self.intercept[step, fit].copy(), n_features)
         hard_margin = self.formulation.has_classes and math.isinf(self.Cs[fit, step])
         margins = 1.0 if self.margins is None else self.margins[step, fit]

@@ -41,7 +41,7 @@ def train(
         start: [other class, member], for the first step.
     """
     formulation.check(samples)
-    Cs = Cs if isinstance(Cs, np.ndarray) else np.full((len(samples), 1), Cs)
+    Cs = Cs if isinstance(Cs, np.ndarray) else np.array([[Cs]] * len(samples), np.float64)
     if Cs[0, 0] == np.inf and formulation.has_classes:
         refuse_shared_points(data, samples)
     if settings.deadline < np.inf and len(samples) == 1:
@@ -67,7 +67,7 @@ def _train(
     figures = np.zeros(shape, FIGURES)
     work = []
     coef = np.zeros((shape[0], max(samples.n_classes - 1, 1), len(samples.rows)))
-    if not samples.counts.all():  # a class with no weight loses every vote, by its pairs' intercepts alone
+    if not samples.has_every_class:  # a class with no weight loses every vote, by its pairs' intercepts alone
         (first, second), present = class_pairs(samples.n_classes), np.sign(samples.counts)
         intercept[:] = present[:, first] - present[:, second]
 
@@ -78,9 +78,7 @@ def _train(
     for batch, own_settings in _batches(samples, tols, settings):
         gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
         # A matrix that the caller supplied is gone by the time that a report is asked for its objectives.
-        problems = replace(
-            formulation.problems(batch), Cs=Cs[batch.fits], gammas=gammas, float64_support=not data.kernel.has_features
-        )
+        problems = formulation.problems(batch).posed(Cs.take(batch.fits, axis=0), gammas, not data.kernel.has_features)
         if start is not None:
             problems = problems.starting_from(_first_beta(formulation, problems, start[batch.coef_rows, batch.members]))
         if hard:
@@ -152,7 +150,8 @@ def _unfinished(
     unfinished = figures["status"] != OPTIMAL
     if isinstance(formulation, NuSvr):
         unfinished |= _alphas_cancel(figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1))
-    return zip(*unfinished.nonzero(), strict=True)
+    steps, some = unfinished.nonzero()
+    return zip(steps.tolist(), some.tolist(), strict=True)
 
 
 def _finish(

@@ -30,7 +30,7 @@ cdef class Team:
     cdef bint halted(self) noexcept nogil
     cdef bint failed(self) noexcept nogil
     cdef void report(self, double violation) noexcept nogil
-    cdef void poll(self) noexcept
+    cdef bint poll(self) noexcept
     cdef void fail(self, error) noexcept
     cdef void fail_for_memory(self) noexcept nogil
     cdef void *scratch(self, Index bytes) noexcept nogil

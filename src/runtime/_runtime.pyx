@@ -9,6 +9,7 @@ import threading
 import numpy as np
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
@@ -43,6 +44,9 @@ cdef double SMALLEST_TASK = 1e4    # cycles: about 3 microseconds, which is wort
 cdef double LARGEST_TASK = 2e6     # under a millisecond, so that Ctrl-C is seen at once
 cdef double TASKS_PER_THREAD = 16  # so that no thread waits long for the last one
 
+# Bytes. A small fit takes a hundred blocks, and an array is slow to make. But NumPy gets huge pages for a large one.
+cdef Index SMALL_BLOCK = 1 << 20
+
 cdef long long nanoseconds_spread = 0
 
 
@@ -73,11 +77,16 @@ cdef class Arena:
 
     cdef void *take(self, Index count, Index item_size) except NULL:
         cdef Py_buffer view
-        block = np.empty(<object>count * item_size + ALIGNMENT - 1, np.uint8)
+        cdef char *start
+        if 0 <= count < SMALL_BLOCK // item_size:
+            block = PyByteArray_FromStringAndSize(NULL, count * item_size + ALIGNMENT - 1)
+            start = PyByteArray_AS_STRING(block)
+        else:
+            block = np.empty(<object>count * item_size + ALIGNMENT - 1, np.uint8)
+            PyObject_GetBuffer(block, &view, PyBUF_SIMPLE)
+            start = <char *>view.buf
+            PyBuffer_Release(&view)
         self.blocks.append(block)
-        PyObject_GetBuffer(block, &view, PyBUF_SIMPLE)
-        cdef char *start = <char *>view.buf
-        PyBuffer_Release(&view)
         return start + (-<Index>start & (ALIGNMENT - 1))
 
     cdef double *doubles(self, Index count) except NULL:
@@ -115,16 +124,15 @@ cdef class Team:
         self.threads = threads
         self.tick = tick
         self.owner = PyThread_get_thread_ident()
-        # Only the main thread runs signal handlers.
-        watching = tick is not None or self.owner == threading.main_thread().ident
-        self.next_poll = now() + POLL_SECONDS if watching else INFINITY
+        self.next_poll = now() + POLL_SECONDS
 
     cdef bint halted(self) noexcept nogil:
         """Whether to give up. On the calling thread this also runs signal handlers, now and then."""
+        cdef bint watching
         if PyThread_get_thread_ident() == self.owner and now() >= self.next_poll:
             with gil:
-                self.poll()
-            self.next_poll = now() + POLL_SECONDS
+                watching = self.poll()
+            self.next_poll = now() + POLL_SECONDS if watching else INFINITY
         return self.failed()
 
     cdef bint failed(self) noexcept nogil:
@@ -133,13 +141,16 @@ cdef class Team:
     cdef void report(self, double violation) noexcept nogil:
         fastsmo_post(&self.violation, violation)
 
-    cdef void poll(self) noexcept:
+    cdef bint poll(self) noexcept:
+        """Returns whether to go on polling. Only the main thread runs signal handlers."""
         try:
             PyErr_CheckSignals()
             if self.tick is not None:
                 self.tick(fastsmo_peek(&self.finished), fastsmo_posted(&self.violation))
+            return self.tick is not None or self.owner == threading.main_thread().ident
         except BaseException as error:
             self.fail(error)
+            return True
 
     cdef void fail(self, error) noexcept:
         if self.error is None:

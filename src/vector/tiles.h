@@ -112,7 +112,8 @@ static void TYPED(tile)(const Pack *pack, const Kernel *kernel, const Matrix *ma
     /* A small pack stays in L1 by itself, so few rows at a time keep their overlaps there too. */
     const int small = pack->depth * least(pack->padded * REAL_BYTES, 1024) <= 1 << 15 && !pack->buckets;
     const Index padded = pack->padded;
-    const Index stream = (small && sink->kind != SINK_COLUMNS) || padded > PACK_ROWS ? BLOCK_ROWS : STREAM_ROWS;
+    const Index few = least(6000 / (BLOCK_ROWS * padded * REAL_BYTES) + 1, STREAM_ROWS / BLOCK_ROWS) * BLOCK_ROWS;
+    const Index stream = (small && sink->kind != SINK_COLUMNS) || padded > PACK_ROWS ? few : STREAM_ROWS;
     _Static_assert(BLOCK_ROWS * INDEX_ROWS <= STREAM_ROWS * PACK_ROWS, "a block's values must fit in the scratch");
     const real *weights = sink->kind == SINK_SUMS ? sink->weights : NULL;
     real *values = scratch, *spare = values + STREAM_ROWS * PACK_ROWS;
