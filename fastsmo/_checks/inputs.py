@@ -57,11 +57,12 @@ def _blocks(array: np.ndarray) -> list[slice]:
 
 def require_finite(name: str, values: Any, team: Team | None = None) -> None:
     values = values.data if issparse(values) else values
-    is_plain = values.size > FEW_VALUES and values.dtype in FLOAT_TYPES and values.flags.c_contiguous
-    if is_plain and math.isfinite(moments(values, team or Team(1))[1]):
+    if values.size <= FEW_VALUES and np.count_nonzero(np.isfinite(values)) == values.size:
+        return
+    if values.dtype in FLOAT_TYPES and values.flags.c_contiguous and math.isfinite(moments(values, team or Team(1))[1]):
         return
     for block in _blocks(values):  # huge values can make their moments overflow
-        if np.count_nonzero(np.isfinite(values[block])) < values[block].size:
+        if not np.isfinite(values[block]).all():
             raise ValueError(f"Input {name} contains {'NaN' if np.isnan(values[block]).any() else 'infinity'}.")
 
 
@@ -193,7 +194,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if y.shape != (n_rows,):
         raise ValueError(f"X and y have inconsistent lengths: X has {n_rows} rows, but y has shape {y.shape}.")
     try:
-        classes = np.unique(y)
+        classes = np.unique(y) if n_rows > FEW_VALUES else _distinct(np.sort(y))
     except TypeError as error:
         raise ValueError(f"y holds labels that cannot be sorted, such as None or a mix of types: {error}") from None
     if classes.dtype.kind == "f":
@@ -205,6 +206,11 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it an ID column?")
     return classes, classes.searchsorted(y)
+
+
+def _distinct(ordered: np.ndarray) -> np.ndarray:
+    """On a few labels, np.unique takes a twentieth of the whole fit."""
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def encode_two_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:

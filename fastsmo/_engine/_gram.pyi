@@ -18,6 +18,12 @@ class Gram:
     def scattered(self) -> bool: ...
 
 def multiply(
-    gram: Gram, rows: Indices, ids: Indices, weights: Floats, team: Team, precision: str = "double", least_shared: int = 0
+    gram: Gram,
+    rows: Indices,
+    ids: Indices,
+    weights: Floats,
+    team: Team,
+    precision: str = "double",
+    least_shared: int = 0,
 ) -> Floats: ...
 def centring_shift(gram: Gram, ids: Indices, weights: Floats, team: Team) -> float: ...

@@ -62,7 +62,8 @@ class BaseSVC(ScoresTensors, ClassifierMixin, KernelSVM):
         return labels
 
     def _samples_of(self, targets: Indices, weights: Floats) -> Samples:
-        return Samples.single(weights * self.class_weight_[targets], targets, len(self.classes_))
+        weights = weights if self.class_weight is None else weights * self.class_weight_[targets]
+        return Samples.single(weights, targets, len(self.classes_))
 
     def _train(self, data: Data, formulation: Formulation, samples: Samples, settings: Settings) -> Solutions:
         if not self._calibrates:

@@ -239,7 +239,9 @@ class FeatureData(Data):
         if not isinstance(self.X, np.ndarray):
             return self.X[rows]
         is_small = len(rows) * self.X.shape[1] < FEW_VALUES
-        return np.asarray(self.X).take(rows, axis=0) if is_small else take_dense_rows(self.X, rows, self.settings.team())
+        return (
+            np.asarray(self.X).take(rows, axis=0) if is_small else take_dense_rows(self.X, rows, self.settings.team())
+        )
 
     def stored_state(self, rows: Indices, support: Indices, gamma: float | None) -> tuple[Kernel, Any, int]:
         return self._with(gamma), self.take(rows[support]), self.X.shape[1]

@@ -15,7 +15,7 @@ OUR_BALANCE = 1e-13
 FOREIGN_BALANCE = 1e-10
 
 
-@dataclass(frozen=True)
+@dataclass
 class Problems:
     """Problems on one Gram matrix, laid end to end. Problem k has points starts[k] to starts[k + 1].
 
@@ -54,12 +54,6 @@ class Problems:
 
     def variables_of(self, k: int) -> slice:
         return slice(self.sides * self.starts[k], self.sides * self.starts[k + 1])
-
-    def posed(self, Cs: Floats, gammas: Floats | None, float64_support: bool) -> "Problems":
-        """With these fields. `replace` would take a twentieth of a small fit."""
-        posed = object.__new__(Problems)
-        vars(posed).update(vars(self), Cs=Cs, gammas=gammas, float64_support=float64_support)
-        return posed
 
     def single(self, k: int, step: int = 0) -> "Problems":
         """Problem k alone, at one of its Cs, with no start."""

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
 from fastsmo._checks.settings import Settings
 
 
-@contextmanager
-def progress_bar(settings: Settings, verbose: object) -> Iterator[Settings]:
+def progress_bar(settings: Settings, verbose: object) -> AbstractContextManager[Settings]:
     """Settings that, if `verbose`, drive a bar: the violation's fall toward tol, on a log scale."""
-    if not verbose:
-        yield settings
-        return
+    return _with_bar(settings) if verbose else nullcontext(settings)
+
+
+@contextmanager
+def _with_bar(settings: Settings) -> Iterator[Settings]:
     from tqdm.auto import tqdm
 
     highest = 2 * settings.tol

@@ -72,7 +72,7 @@ class KKTReport:
         self._classes = classes if classes is not None and len(classes) > 2 else None
         self._against_rest = against_rest
         ok = conditions["ok"]
-        self.ok = np.count_nonzero(ok) == len(ok)
+        self.ok = int(np.count_nonzero(ok)) == len(ok)
         self._worst = int(
             (conditions["violation"] if self.ok else np.where(ok, -np.inf, conditions["violation"])).argmax()
         )

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     targets: Floats  # a regression's y, or ±1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Samples:
     """Fit f has the members from starts[f] to starts[f + 1]: its rows of positive weight, class by class."""
 
@@ -74,7 +74,7 @@ class Samples:
 
     @property
     def has_every_class(self) -> bool:
-        return np.count_nonzero(self.counts) == self.counts.size
+        return int(np.count_nonzero(self.counts)) == self.counts.size
 
     def members_of(self, fit: int) -> slice:
         return slice(self.starts[fit], self.starts[fit + 1])

@@ -19,7 +19,7 @@ from fastsmo._training.report import Columns, KKTReport, conditions_of, objectiv
 from fastsmo._training.samples import Samples
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trained:
     """A model, and the solver's account of each of its outputs."""
 
@@ -49,7 +49,7 @@ class Trained:
         return KKTReport(self.tol, conditions_of(figures), objectives, classes)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Solutions:
     """A step is one of a fit's values of C."""
 
@@ -82,7 +82,7 @@ class Solutions:
             samples.given_rows[first:last], support if pool is None else support[:0], samples.gamma_of(fit)
         )
         source = source if pool is None else Share(pool[0], pool[1][samples.rows[members][used]])
-        coef = coef if len(support) == len(used) and coef.size == self.coef.size else coef.compress(used, axis=1)
+        coef = coef if len(support) == used.size and coef.size == self.coef.size else coef.compress(used, axis=1)
         model = Model(kernel, support, source, counts, coef, self.intercept[step, fit].copy(), n_features)
         hard_margin = self.formulation.has_classes and math.isinf(self.Cs[fit, step])
         margins = 1.0 if self.margins is None else self.margins[step, fit]

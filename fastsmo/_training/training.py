@@ -77,8 +77,11 @@ def _train(
     nus = np.full(shape, formulation.nu) if isinstance(formulation, NuSvc) else None
     for batch, own_settings in _batches(samples, tols, settings):
         gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
+        problems = formulation.problems(batch)
+        problems.Cs = Cs.take(batch.fits, axis=0)
+        problems.gammas = gammas
         # A matrix that the caller supplied is gone by the time that a report is asked for its objectives.
-        problems = formulation.problems(batch).posed(Cs.take(batch.fits, axis=0), gammas, not data.kernel.has_features)
+        problems.float64_support = not data.kernel.has_features
         if start is not None:
             problems = problems.starting_from(_first_beta(formulation, problems, start[batch.coef_rows, batch.members]))
         if hard:
@@ -147,9 +150,11 @@ def _unfinished(
     formulation: Formulation, problems: Problems, net: Floats, figures: Figures
 ) -> Iterator[tuple[int, int]]:
     """The (step, problem) of the few answers that are not yet usable models."""
-    unfinished = figures["status"] != OPTIMAL
+    unfinished = figures["status"]  # OPTIMAL is 0
     if isinstance(formulation, NuSvr):
-        unfinished |= _alphas_cancel(figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1))
+        unfinished = unfinished | _alphas_cancel(
+            figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1)
+        )
     steps, some = unfinished.nonzero()
     return zip(steps.tolist(), some.tolist(), strict=True)
 

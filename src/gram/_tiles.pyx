@@ -23,6 +23,7 @@ LINKS = {
 }
 
 cdef double[4] OVERLAP_COSTS = [1, 2, 3, 7]  # in multiply-adds
+cdef double WORTH_THREADS = 5e4  # cycles; another core must first fetch the pack and the rows from this one
 cdef Index LARGEST_PACK = 1 << 21  # bytes; a larger one would leave the CPU's cache between streamed rows
 
 
@@ -102,7 +103,10 @@ cdef void stream(Team team, const Ops *ops, const Kernel *kernel, const Pack *pa
         packed += packs[k].padded
     cdef Stream job = Stream(<void *>team, ops, kernel, packs, sinks, n_packs, matrix, ids)
     cdef Index unit = STREAM_ROWS // 4 if n_packs and packs.padded > PACK_ROWS else STREAM_ROWS
-    team.split(stream_rows, &job, count, packed * cost * ops.real_size / 8, unit)
+    cdef double row_cost = packed * cost * ops.real_size / 8
+    if count * row_cost < WORTH_THREADS:
+        unit = max(count, 1)
+    team.split(stream_rows, &job, count, row_cost, unit)
 
 
 cdef void mirror(const Ops *ops, void *square, Index stride, Index first, Index last, Index count) noexcept nogil:

@@ -7,6 +7,8 @@ cdef extern from "runtime/threads.h" nogil:
     double now "fastsmo_now"()
     Index count_up "fastsmo_count_up"(Index *counter)  # atomic; returns the count before
 
+cdef void *start_of(array) except NULL
+
 
 cdef class Arena:
     cdef list blocks

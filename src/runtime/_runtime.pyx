@@ -66,6 +66,15 @@ def clock():
     return now()
 
 
+cdef void *start_of(array) except NULL:
+    """Of a contiguous array's memory. A typed view would check each field of a record, which is slow."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
 cdef class Arena:
     """Uninitialised, aligned memory that lives as long as the arena. Each array is a block of its own.
 
@@ -76,16 +85,13 @@ cdef class Arena:
         self.blocks = []
 
     cdef void *take(self, Index count, Index item_size) except NULL:
-        cdef Py_buffer view
         cdef char *start
         if 0 <= count < SMALL_BLOCK // item_size:
             block = PyByteArray_FromStringAndSize(NULL, count * item_size + ALIGNMENT - 1)
             start = PyByteArray_AS_STRING(block)
         else:
             block = np.empty(<object>count * item_size + ALIGNMENT - 1, np.uint8)
-            PyObject_GetBuffer(block, &view, PyBUF_SIMPLE)
-            start = <char *>view.buf
-            PyBuffer_Release(&view)
+            start = <char *>start_of(block)
         self.blocks.append(block)
         return start + (-<Index>start & (ALIGNMENT - 1))
 

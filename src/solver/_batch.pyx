@@ -8,7 +8,7 @@ from fastsmo._engine._certificate cimport Demands
 from fastsmo._engine._gram cimport Gram
 from fastsmo._engine._path cimport Path
 from fastsmo._engine._problem cimport Figures, Problem
-from fastsmo._engine._runtime cimport Arena, Team, count_up
+from fastsmo._engine._runtime cimport Arena, Team, count_up, start_of
 from fastsmo._engine._simd cimport Index, round_up
 from fastsmo._engine._solver cimport Solver, Work
 from fastsmo._engine._starter cimport Limits, Sizes
@@ -114,15 +114,16 @@ cdef void solve_problems(void *context, Index solver) noexcept nogil:
 def solve_batch(Gram gram, problems, settings, Team team):
     """Solve every problem at each of its Cs. Returns beta[step, variable], FIGURES[step, problem] and the WORK done."""
     cdef Batch batch = Batch(problems, team)
-    cdef Figures[:, ::1] figures = np.empty((batch.Cs.shape[1], batch.count), FIGURES)
-    batch.figures = &figures[0, 0]
+    figures = np.empty((batch.Cs.shape[1], batch.count), FIGURES)
+    batch.figures = <Figures *>start_of(figures)
 
     cdef Index k, points = batch.sizes.points, n_solvers = 1
     cdef double allowance = settings.cache_size * 2.0 ** 20
     cdef Index factor_bytes = <Index>min(max(allowance - gram.kept_bytes, 0), 2.0 ** 50)
     if gram.worth_caching:
         batch.sizes.cache_bytes = <Index>min(allowance, <double>points * round_up(points, 16) * sizeof(double))
-    if (points + 100.0) * batch.beta.size > VALUES_FOR_THREADS and settings.callback is None and not gram.calls_python:
+    cdef double values = (points + 100.0) * batch.beta.shape[0] * batch.beta.shape[1]
+    if values > VALUES_FOR_THREADS and settings.callback is None and not gram.calls_python:
         allowance *= team.threads if settings.cache_each_thread else 1
         n_solvers = count_solvers(batch.count, points, batch.sizes.cache_bytes, allowance, team.threads)
 
@@ -141,7 +142,7 @@ def solve_batch(Gram gram, problems, settings, Team team):
         team.spread(solve_problems, <void *>batch, n_solvers)
     team.finish()
 
-    cdef Work[::1] work = np.empty(n_solvers, WORK)
+    work = np.empty(n_solvers, WORK)
     for k in range(n_solvers):
-        work[k] = (<Solver>solvers[k]).work
-    return batch.beta.base, figures.base, work.base
+        (<Work *>start_of(work))[k] = (<Solver>solvers[k]).work
+    return batch.beta.base, figures, work

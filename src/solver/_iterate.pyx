@@ -104,7 +104,7 @@ cdef class Iterate:
         self.n_active = self.problem.n_points
         self.n_generations = 0
         self.values = self.sums.values
-        self.gram.team.split(activate_points, <void *>self, self.n_active, 12, 8)
+        self.gram.team.split(activate_points, <void *>self, self.n_active, 4, 8)
         self.cache.reset(self.ops, self.n_active, self.n_active)
 
     cdef void set_limits(self, Index first, Index last) noexcept nogil:

@@ -197,7 +197,8 @@ cdef class LargeCStart(Starter):
             self.route = CONTINUE
             return True
         cdef double least_cost = self.split_cost(self.working_set.n_free, LAST_ROUNDS)
-        if self.spent < self.next_look or FAR_AHEAD * self.spent < margin * least_cost:
+        cdef double most_ahead = FAR_AHEAD if self.has_stage or self.hardness >= policy.least_hardness else MOST_AHEAD
+        if self.spent < self.next_look or most_ahead * self.spent < margin * least_cost:
             return False
 
         self.next_look = 1.15 * self.spent  # counting takes a pass over the variables

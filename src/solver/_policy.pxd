@@ -17,6 +17,7 @@ cdef struct Policy:
     double worth_keeping
     double few_free
     double bad_enough
+    double bad_enough_per_root
 
     # Rounds
     double round_goal

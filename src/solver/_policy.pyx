@@ -41,6 +41,7 @@ policy.few_free = 0.4
 # For a varied choice, a violator this far from the middle toward the worst is as good as any. The
 # very worst lie close together, so moving a few of them satisfies the rest, and a round achieves little.
 policy.bad_enough = 0.05
+policy.bad_enough_per_root = 11  # over that of the number of points, if more: few points are varied anyway
 
 # ---- Rounds ----
 

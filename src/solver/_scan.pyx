@@ -4,7 +4,7 @@ The points are dealt into buckets like cards, which needs no sort. In each direc
 offers its first violator that is bad enough, or else its worst.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 
 from fastsmo._engine._policy cimport policy
@@ -42,14 +42,15 @@ cdef class Scan:
         """Return m - M. `varied` needs an earlier scan of the same problem, to say what is bad enough."""
         cdef Index part, lane, bucket, best, n_lanes = 2 * self.iterate.problem.n_groups
         cdef double[4] tops = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
-        cdef double slack
+        cdef double slack, bad_enough = policy.bad_enough_per_root / sqrt(self.iterate.problem.n_points)
         cdef int group
+        bad_enough = min(max(bad_enough, policy.bad_enough), 0.5)
         self.n_buckets = min(n_candidates // n_lanes // 8 * 8, self.iterate.n_active)
         self.rotation = seed * ROTATION % parts_of(self.iterate.n_active, self.n_buckets)
         for group in range(2):
             self.enough[2 * group] = self.enough[2 * group + 1] = INFINITY
             if varied and self.m[group] > self.M[group]:
-                slack = (1 - policy.bad_enough) * (self.m[group] - self.M[group]) / 2
+                slack = (1 - bad_enough) * (self.m[group] - self.M[group]) / 2
                 self.enough[2 * group], self.enough[2 * group + 1] = self.m[group] - slack, -self.M[group] - slack
 
         # Merging the parts in order gives what a single pass would, however many there are.

@@ -47,4 +47,4 @@ cdef class Sums:
         """Widen the bounds of these points, whose Gram rows are `rows`. NULL points are 0, 1, 2..."""
         cdef Widening job = Widening(<void *>gram, points, rows, self.errors, bound)
         if bound.fixed != 0 or bound.per_share != 0:
-            gram.team.split(widen_points, &job, count, 12, 8)
+            gram.team.split(widen_points, &job, count, 4, 8)

@@ -221,7 +221,8 @@ cdef class WorkingSet:
         cdef const Problem *problem = &self.iterate.problem
         cdef bint plain = problem.n_groups == 1 and problem.balanced and not problem.ridge
         cdef bint costly = self.cached or self.iterate.gram.cost >= policy.costly_value
-        return plain and not self.whole and (costly or self.n_chosen >= policy.large_tile)
+        cdef bint large = self.n_chosen >= policy.large_tile and self.iterate.gram.cost > 0
+        return plain and not self.whole and (costly or large)
 
     cdef bint stays(self, Index position) noexcept nogil:
         """Whether the variable there is still chosen, and the tile has its values."""
