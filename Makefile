@@ -147,7 +147,7 @@ BUILD = $(BIN)/python setup.py --quiet build --parallel $(JOBS) --build-base bui
 IN_BUILD = cd build/$@/lib &&
 # The tests that drive the compiled code hardest.
 ENGINE_TESTS := $(patsubst %,$(CURDIR)/tests/%.py, \
-	$(addprefix engine/test_,optimum awkward_sizes cache_and_shrinking thread_count interrupts) \
+	$(addprefix engine/test_,optimum awkward_sizes cache_and_shrinking shared_columns thread_count interrupts) \
 	$(addprefix model/test_,decisions collector) files/test_parser_fuzz checks/test_bad_input \
 	$(addprefix functions/test_,check_kkt qp) training/test_hard_margin) $(CURDIR)/tests/kernels
 # A sanitizer's report would be lost with a captured descriptor, or with a worker process.
@@ -169,6 +169,7 @@ sanitize:
 
 # Python is not instrumented, but the sanitizer sees its locks. It cannot see OpenBLAS's, and needs fixed addresses.
 RACE_TESTS := $(patsubst %,$(CURDIR)/tests/%.py,engine/test_thread_count engine/test_good_guest engine/test_splitting \
+	engine/test_shared_columns \
 	kernels/test_sharing)
 
 races:

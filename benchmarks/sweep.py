@@ -37,7 +37,7 @@ def is_fair_refusal(problem, error):
     """Only infinite bounds can leave a problem without an answer. A fold can make its ν infeasible."""
     if np.inf == problem.C:
         return any(words in str(error) for words in ("finite C", "unbounded"))
-    return problem.route == "path" and "nu is infeasible" in str(error)
+    return problem.route in ("path", "batch") and "nu is infeasible" in str(error)
 
 
 def run_problem(problem):

@@ -38,7 +38,7 @@ def fits_by_route(problem):
         return fit_program(problem, gram)
     if problem.model.startswith("Linear"):
         return fit_plane(problem)
-    routes = {"alpha0": fit_from_alpha, "many": fit_many, "path": fit_path, "shared": fit_shared}
+    routes = {"alpha0": fit_from_alpha, "many": fit_many, "path": fit_path, "batch": fit_batch, "shared": fit_shared}
     return routes.get(problem.route, fit_estimator)(problem, gram)
 
 
@@ -264,6 +264,21 @@ def fit_path(problem, gram):
             yield kernel_answer(
                 problem, grams[fold], report.ok, report, trained.model, *answer, Cs[step], weights[fold], trained.nus
             )
+
+
+def fit_batch(problem, gram):
+    """The same with no table of all the rows: each pair of classes has shared columns, or now and then a table."""
+    from fastsmo._kernels import data
+    from fastsmo._training import training
+
+    limits = {"FITS_FOR_TABLE": np.inf, "FITS_FOR_COLUMNS": 0, "LEAST_SHARING_CLASS": 0}
+    with (
+        patch.multiple(data, **limits, FITS_FOR_PAIR_TABLE=np.inf if problem.random.random() < 0.8 else 0),
+        patch.object(data, "repays_sharing", return_value=True),
+        patch.object(data.FeatureData, "_is_costly", True),
+        patch.object(training, "LEAST_SHARING_FITS", 2),
+    ):
+        return list(fit_path(problem, gram))
 
 
 def fit_program(problem, gram):

@@ -36,7 +36,7 @@ HAS_TORCH = find_spec("torch") is not None
 @dataclass
 class Problem:
     model: str
-    route: str  # "cold", "warm", "alpha0", "many", "path" or "shared"
+    route: str  # "cold", "warm", "alpha0", "many", "path", "batch" or "shared"
     layout: str
     X: np.ndarray  # the values that the fit sees, in float64; the matrix itself if it is precomputed
     y: np.ndarray  # indices of classes, or a regression's targets
@@ -206,5 +206,7 @@ def draw(seed):
         route = "cold"
     if route == "cold" and not linear and model != "solve_qp" and n % 5 == 0:
         route = "shared"
+    if route == "path" and name not in ("precomputed", "linear") and n > 64 and n % 2 == 0:
+        route = "batch"
     y = y.clip(0, 1) if route in ("alpha0", "many") else y
     return Problem(model, route, layout, X, y, weights, C, draw_kernel(random, name, X), loss, solver, random)

@@ -17,6 +17,8 @@ from fastsmo._engine._gram import Gram
 from fastsmo._engine._linear import LinearGram
 from fastsmo._engine._passes import take_dense_rows
 from fastsmo._engine._remote import RemoteGram
+from fastsmo._engine._rows import Rows
+from fastsmo._engine._shared import SharedGram, repays_sharing
 from fastsmo._engine._supplied import CallableGram
 from fastsmo._engine._tables import KeptGram, StoredGram
 from fastsmo._kernels.backends import Products, backend_for, repays_training
@@ -28,6 +30,11 @@ from fastsmo._kernels.tables import FAR, Content, Kind
 
 # Computing every value once, in float64, costs about as much as this many fits.
 FITS_FOR_TABLE = 2.5
+# Where that table does not fit, one call of the solver may have shared columns, or a table of its own rows. A pair of
+# classes has few support vectors, so its table takes more fits to repay.
+FITS_FOR_COLUMNS = 2
+FITS_FOR_PAIR_TABLE = 6
+LEAST_SHARING_CLASS = 256  # rows; smaller classes make too many calls
 # One fit gains from a table if its classes have up to this many rows each, or it has few and very wide rows.
 TINY_CLASS = 32
 # Up to these sizes of class, a pair needs most of its tile: for dense rows, and for text.
@@ -47,8 +54,6 @@ def prepare(X: Any, kernel: Kernel, settings: Settings, *, zero_sum: bool = True
 class Data(ABC):
     """Use it in a `with` block, which frees whatever it holds on a device."""
 
-    is_shared = True  # whether a fit costs less among others than alone
-
     def __init__(self, X: Any, kernel: Kernel, settings: Settings) -> None:
         self.X = X
         self.kernel = kernel
@@ -63,6 +68,18 @@ class Data(ABC):
 
     def expect(self, order: Indices, fits: float, gammas: Floats | None = None) -> None:  # noqa: B027
         """Get ready for this many fits on the rows `order`, which lists them class by class."""
+
+    def is_shared(self, n_classes: int) -> bool:
+        """Whether a fit costs less among others than alone."""
+        return True
+
+    def shares_by_batch(self, n_classes: int) -> bool:
+        """Whether fits should solve each pair of classes together, on a `batch_gram`."""
+        return False
+
+    def batch_gram(self, order: Indices, fits: float, gammas: Floats | None, n_solvers: int) -> Gram | None:
+        """For one call of the solver, with this many fits on the rows `order`. None if they would gain nothing."""
+        return None
 
     def count_work(self, work: list[Figures]) -> None:  # noqa: B027
         """Take note of what some fits cost, from their records of _batch.WORK."""
@@ -124,9 +141,31 @@ class FeatureData(Data):
     def duplicates(self) -> Indices | None:
         return self.rows.duplicates(self.settings.team())
 
-    @property
-    def is_shared(self) -> bool:  # type: ignore[override]
-        return self._table is not None or not (self._is_remote or self._is_costly)
+    def is_shared(self, n_classes: int) -> bool:
+        return self._table is not None or not (self._is_remote or self._is_costly) or self.shares_by_batch(n_classes)
+
+    def shares_by_batch(self, n_classes: int) -> bool:
+        if self._table is not None or self.n_rows <= LEAST_SHARING_CLASS * n_classes or not self._is_costly:
+            return False
+        if self._is_remote or self.kernel.is_linear or not self.kernel.semidefinite:
+            return False
+        return not FeatureGram(self.rows, self.kernel).scattered  # text's values cost little more than reading them
+
+    def batch_gram(self, order: Indices, fits: float, gammas: Floats | None, n_solvers: int) -> Gram | None:
+        kernel = self._with(None if gammas is None else gammas.max())
+        if fits < FITS_FOR_COLUMNS or self._is_far(kernel):
+            return None
+        if fits >= FITS_FOR_PAIR_TABLE and (table := self._new_table(kernel, order, gammas)) is not None:
+            return table
+        source = self._local_gram(kernel)
+        cache_bytes = self.settings.cache_size * 2**20
+        if not repays_sharing(source, len(order), cache_bytes):
+            return None
+        return SharedGram(source, order, cache_bytes, n_solvers)
+
+    def _is_far(self, kernel: Kernel, rows: Rows | None = None) -> bool:
+        """Whether its values cannot be had from stored overlaps."""
+        return kernel.link == "decay" and not kernel.gamma * (rows or self.rows).largest_norm <= FAR
 
     @cached_property
     def _is_remote(self) -> bool:
@@ -155,7 +194,7 @@ class FeatureData(Data):
         kernel = self._with(None if gammas is None else gammas.max())
         self._look_up(kernel, order, fits)
         if self._table is None and fits >= FITS_FOR_TABLE:
-            self._keep_table(kernel, order, gammas is None or gammas.min() == gammas.max())
+            self._table = self._new_table(kernel, order, gammas)
 
     def _look_up(self, kernel: Kernel, order: Indices, fits: float) -> None:
         """Read the overlaps from the scope's store, if it has them or finds them worth keeping."""
@@ -176,7 +215,7 @@ class FeatureData(Data):
         if found is None:
             return
         rows = self.rows if found.table.has_layout_of(self.rows) else found.table.lay_out(self.X, team)
-        if kernel.link != "decay" or kernel.gamma * rows.largest_norm <= FAR:
+        if not self._is_far(kernel, rows):
             source = (LinearGram if kernel.is_linear else FeatureGram)(rows, kernel, self.duplicates)
             self.rows = rows
             self._table = StoredGram(source, found.table.values, found.places)
@@ -189,15 +228,15 @@ class FeatureData(Data):
             return False
         if kernel.is_linear:  # on fewer features than rows, w is the cheaper way to the sums
             return self.X.shape[1] >= self.n_rows
-        return kernel.link != "decay" or kernel.gamma * self.rows.largest_norm <= FAR
+        return not self._is_far(kernel)
 
-    def _keep_table(self, kernel: Kernel, order: Indices, one_gamma: bool) -> None:
+    def _new_table(self, kernel: Kernel, order: Indices, gammas: Floats | None = None) -> KeptGram | None:
+        one_gamma = gammas is None or gammas.min() == gammas.max()
         source = self._local_gram(kernel)
         room = self.settings.cache_size * 2**20 / (len(order) * (len(order) + 31))
-        if kernel.link == "decay" and not one_gamma and kernel.gamma * self.rows.largest_norm > FAR:
-            return
-        if room >= 8 or (room >= 4 and source.has_single):
-            self._table = KeptGram(source, order, room >= 8, one_gamma, self.settings.team())
+        if room < (4 if source.has_single else 8) or (not one_gamma and self._is_far(kernel)):
+            return None
+        return KeptGram(source, order, room >= 8, one_gamma, self.settings.team())
 
     def gram(self, gamma: float | None = None, order: Indices | None = None, counts: Indices | None = None) -> Gram:
         kernel = self._with(gamma)
@@ -214,11 +253,9 @@ class FeatureData(Data):
         if order is not None and counts is not None and self._table is None and self._is_costly:
             largest = SMALL_TEXT_CLASS if FeatureGram(self.rows, kernel).scattered else SMALL_CLASS
             few_and_wide = are_few_and_wide(len(order), self.rows.mean_entries)
-            if few_and_wide or (len(counts) > 2 and len(order) <= TINY_CLASS * len(counts)):
-                self._keep_table(kernel, order, True)
-                table, self._table = self._table, None  # it lacks other fits' rows
-                if table is not None:
-                    return table
+            is_tiny = few_and_wide or (len(counts) > 2 and len(order) <= TINY_CLASS * len(counts))
+            if is_tiny and (table := self._new_table(kernel, order)) is not None:
+                return table  # it lacks other fits' rows, so it is not kept
             if (
                 len(counts) > 2
                 and counts.max() <= largest

@@ -70,7 +70,7 @@ def train_folds(
     """
     settings = replace(settings, cache_each_thread=True)
     per_row = folds.Cs.shape[1] * max((folds.n_classes or 2) - 1, 1)
-    together = data.is_shared or (per_row == folds.Cs.shape[1] and settings.device == "cpu")
+    together = data.is_shared(folds.n_classes or 1) or (per_row == folds.Cs.shape[1] and settings.device == "cpu")
     if settings.deadline < np.inf or np.isinf(folds.Cs).any():
         together = False
     first, end = (len(folds) * k // part[1] for k in (part[0], part[0] + 1))

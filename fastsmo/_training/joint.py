@@ -14,6 +14,7 @@ from fastsmo._checks.typing import Figures, Floats, Indices, Matrix
 from fastsmo._training.claims import UNIT, exact_products, judge_conditions, set_objectives
 from fastsmo._training.endings import OPTIMAL
 from fastsmo._training.problems import Problems, whole
+from fastsmo._training.witness import two_sum
 
 BLOCK_VALUES = 1 << 18  # of dense rows at a time
 
@@ -81,7 +82,7 @@ class JointProblem:
         points = np.arange(len(high))
         upper = targets * self.costs[:, None]
         # Each row's lowest variable is the furthest from its bound, so it takes up what the row's sum misses.
-        high, low = _two_sum(high, 0.0 if low is None else low)  # or a large `low` would round that away
+        high, low = two_sum(high, 0.0 if low is None else low)  # or a large `low` would round that away
         low[points, high.argmin(axis=1)] -= _row_sums(high, low)
         beta = high + low
         outputs, errors, lengths = self.outputs(w)
@@ -117,13 +118,6 @@ def _row_sums(high: Floats, low: Floats) -> Floats:
     total = np.zeros(len(high))
     lost = low.sum(axis=1)
     for term in high.T:
-        total, error = _two_sum(total, term)
+        total, error = two_sum(total, term)
         lost += error
     return total + lost
-
-
-def _two_sum(a: Floats, b: Floats | float) -> tuple[Floats, Floats]:
-    """Their rounded sum, and exactly what it lost (Knuth)."""
-    total = a + b
-    back = total - a
-    return total, (a - (total - back)) + (b - back)

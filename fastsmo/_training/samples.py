@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -87,8 +88,8 @@ class Samples:
         cells = np.arange(self.counts.size).repeat(self.counts.ravel())
         return np.bincount(cells, self.weights, self.counts.size).reshape(self.counts.shape)  # type: ignore[return-value]
 
-    def batches(self) -> Iterator[Batch]:
-        """Every output whose classes both have members."""
+    def batches(self, by_pair: bool = False) -> Iterator[Batch]:
+        """Every output whose classes both have members. `by_pair` makes one batch of each pair of classes."""
         if self.n_classes <= 2 and self.has_every_class:
             targets = np.empty(0) if self.targets is None else self.targets
             if self.n_classes == 2:
@@ -100,8 +101,13 @@ class Samples:
         all_fits, all_pairs = (self.counts.take(first, axis=1) * self.counts.take(second, axis=1)).nonzero()
         # Enough pairs to keep many threads busy, even when each pair is large.
         size = max(POINTS_PER_BATCH * self.counts.size // (2 * len(self.rows)), min(self.n_classes // 2, 16), len(self))
-        for begin in range(0, len(all_fits), size):
-            fits = all_fits[begin : begin + size]
-            pairs = all_pairs[begin : begin + size]
+        ends = list(range(size, len(all_fits), size))
+        if by_pair:
+            order = all_pairs.argsort(kind="stable")
+            all_fits, all_pairs = all_fits[order], all_pairs[order]
+            ends = (np.flatnonzero(np.diff(all_pairs)) + 1).tolist()
+        for begin, end in pairwise([0, *ends, len(all_fits)] if len(all_fits) else []):
+            fits = all_fits[begin:end]
+            pairs = all_pairs[begin:end]
             starts, members, coef_rows, signs = pair_points(self.counts, fits, first[pairs], second[pairs])
             yield Batch(fits, pairs, starts, members, coef_rows, self.rows[members], self.weights[members], signs)

@@ -1,5 +1,6 @@
 """Trains any number of fits of one kernel model on one Data: samples → problems → solver → solutions."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from fastsmo._training.rescue import estimate_intercepts, rescue, rescue_nu
 from fastsmo._training.samples import Batch, Samples
 from fastsmo._training.solutions import Solutions
 
+LEAST_SHARING_FITS = 4  # fewer would share too little to make up for a call to the solver for each pair
 SHARPER_TOLS = (1 / 4, 1 / 64)  # times tol, for a ν-SVR whose tube is all but closed
 
 
@@ -73,9 +75,10 @@ def _train(
 
     linear = LinearKernelSolver.for_data(data, formulation)
     solve = solve_anywhere if linear is None else linear.solve_batch
+    by_pair = len(samples) >= LEAST_SHARING_FITS and data.shares_by_batch(samples.n_classes)
     tols = formulation.tols(settings.tol, data, samples)
     nus = np.full(shape, formulation.nu) if isinstance(formulation, NuSvc) else None
-    for batch, own_settings in _batches(samples, tols, settings):
+    for batch, own_settings in _batches(samples, tols, settings, by_pair):
         gammas = None if samples.gammas is None or len(samples) == 1 else samples.gammas[batch.fits]
         problems = formulation.problems(batch)
         problems.Cs = Cs.take(batch.fits, axis=0)
@@ -89,7 +92,9 @@ def _train(
             if linear is not None:
                 linear.mend(problems, beta, solved, own_settings)
         else:
-            beta, solved, spent = solve(gram, problems, own_settings, settings.team())
+            shared = _batch_gram(data, batch, problems, settings) if by_pair else None
+            beta, solved, spent = solve(shared or gram, problems, own_settings, settings.team())
+            del shared  # before the next is made
         if isinstance(formulation, NuSvc) and nus is not None:
             search = MarginSearch.on(data, gram, problems, samples.gamma_of(0), own_settings, solve)
             for step in range(len(beta)):
@@ -117,11 +122,11 @@ def _train(
     )
 
 
-def _batches(samples: Samples, tols: Floats, settings: Settings) -> Iterator[tuple[Batch, Settings]]:
+def _batches(samples: Samples, tols: Floats, settings: Settings, by_pair: bool) -> Iterator[tuple[Batch, Settings]]:
     """The problems of a batch share their tol. Only fits with one output each can differ in it."""
     if len(tols) == 1 or tols.min() == tols.max():
         shared = settings if tols[0] == settings.tol else replace(settings, tol=float(tols[0]))
-        yield from ((batch, shared) for batch in samples.batches())
+        yield from ((batch, shared) for batch in samples.batches(by_pair))
         return
     sizes = np.diff(samples.starts)
     for tol in np.unique(tols).tolist():
@@ -131,6 +136,15 @@ def _batches(samples: Samples, tols: Floats, settings: Settings) -> Iterator[tup
         targets = np.empty(0) if samples.targets is None else samples.targets[members]
         batch = Batch(fits, 0 * fits, starts, members, 0, samples.rows[members], samples.weights[members], targets)
         yield batch, replace(settings, tol=tol)
+
+
+def _batch_gram(data: Data, batch: Batch, problems: Problems, settings: Settings) -> Gram | None:
+    """For problems on nearly the same rows."""
+    keys = np.full(data.n_rows, -1, np.int8)
+    keys[batch.rows] = batch.targets < 0 if problems.sides == 1 and len(batch.targets) else 0  # class by class
+    order = keys.argsort(kind="stable")[np.count_nonzero(keys < 0) :]
+    fits = np.square(np.diff(batch.starts) / len(order)).sum() * math.sqrt(problems.n_steps)  # later Cs cost less
+    return data.batch_gram(order, fits, problems.gammas, min(len(batch.fits), settings.threads))
 
 
 def _first_beta(formulation: Formulation, problems: Problems, net: Floats) -> Floats:

@@ -44,7 +44,7 @@ def correct_witness(
             break
         # Each moves in proportion to its room, so that few reach a bound.
         moves = _least_moves(system.columns[rows[free]], shrunk, groups[free], room[free], penalties, wanted)
-        _add(high, low, free, moves)
+        high[free], low[free] = two_sum(high[free], moves + low[free])
         outside = (high < dual.lower) | (high > dual.upper)
         high.clip(dual.lower, dual.upper, out=high)
         low[outside | ((high == dual.lower) & (low < 0)) | ((high == dual.upper) & (low > 0))] = 0
@@ -79,10 +79,8 @@ def _least_moves(
     return weights * (A @ multipliers)
 
 
-def _add(high: Floats, low: Floats, places: Indices, moves: Floats) -> None:
-    """Add to pairs of doubles (Knuth's two-sum)."""
-    old = high[places]
-    moves = moves + low[places]
-    high[places] = new = old + moves
-    taken = new - old
-    low[places] = (old - (new - taken)) + (moves - taken)
+def two_sum(a: Floats, b: Floats | float) -> tuple[Floats, Floats]:
+    """Their rounded sum, and exactly what it lost (Knuth)."""
+    total = a + b
+    back = total - a
+    return total, (a - (total - back)) + (b - back)

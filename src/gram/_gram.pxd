@@ -32,6 +32,7 @@ cdef class Gram:
     cdef readonly bint worth_caching  # a value costs much more to compute than to read
     cdef readonly bint scattered   # finding a row's features is most of the work, as in text
     cdef double kept_bytes         # of cache_size, that a table of its values holds
+    cdef double cache_share        # of cache_size, that is left to each solver
     cdef bint whole_rows           # part of a row costs as much as all of it
     cdef bint calls_python         # so only the calling thread may use it
     cdef bint best_whole           # a problem's whole tile costs little more than the columns that it will need

@@ -39,6 +39,7 @@ cdef class Gram:
 
     def __cinit__(self):
         self.deadline = INFINITY
+        self.cache_share = 1
 
     cdef Gram worker(self, Team team):
         """A copy with buffers of its own, for one solver."""

@@ -13,8 +13,8 @@ from fastsmo._engine._gram cimport Gram, Terms, mass_of
 from fastsmo._engine._rows cimport view_matrix
 from fastsmo._engine._runtime cimport Arena, Team
 from fastsmo._engine._simd cimport (
-    LAYOUT_DENSE, LAYOUT_TABLE, LINK_IDENTITY, PACK_PADDING, PACK_ROWS, SCRATCH_BYTES, SINK_ROWS,
-    STREAM_ROWS, Index, Kernel, Matrix, Ops, Pack, Sink, is_float64, simd, parts_of, read, round_up, skip, to_rows,
+    COLUMN_BLOCK, LAYOUT_DENSE, LAYOUT_TABLE, LINK_IDENTITY, PACK_PADDING, PACK_ROWS, SCRATCH_BYTES, SINK_ROWS,
+    Index, Kernel, Matrix, Ops, Pack, Sink, is_float64, simd, parts_of, read, round_up, skip, to_rows,
     to_slots, to_sums, value_at, write,
 )
 from fastsmo._engine._slabs cimport sum_slabs
@@ -25,14 +25,10 @@ cdef double GATHERING_COST = 10  # where they are scattered
 cdef Index BAND = 64            # columns
 cdef Index SPARSEST_BANDS = 8   # with one row wanted in so many, every cache line is read anyway
 cdef Index CHECKED_SQUARE = 96  # four such squares fit in L2
+cdef Index RUN = 1536           # entries of a line that are read at a time, so that memory streams them
 cdef Index WIDEST_PACK = 4096   # wider rows are taken a slab at a time
 
-cdef Index[STREAM_ROWS] IN_ORDER = list(range(STREAM_ROWS))
-
-
-cdef inline Kernel unchanged(int overlap) noexcept nogil:
-    """The kernel whose values are the overlaps themselves."""
-    return Kernel(overlap, LINK_IDENTITY, 0, 0, 0)
+cdef Index[COLUMN_BLOCK] IN_ORDER = list(range(COLUMN_BLOCK))
 
 
 cdef struct Product:
@@ -40,28 +36,29 @@ cdef struct Product:
     const Ops *ops
     const Kernel *kernel
     const Matrix *table
+    const Matrix *lines
     const Index *rows
     Terms terms
     double *out
 
 
 cdef void multiply_rows(void *context, Index first, Index last) noexcept nogil:
-    """Reads the terms' rows of the table, which are its columns too."""
+    """Reads along the terms' lines."""
     cdef Product job = (<Product *>context)[0]
-    cdef char *scratch = <char *>(<Team>job.team).scratch(SCRATCH_BYTES + STREAM_ROWS * PACK_ROWS * sizeof(double))
-    cdef Sink sink = to_rows(scratch + SCRATCH_BYTES, PACK_ROWS)
+    cdef char *scratch = <char *>(<Team>job.team).scratch(SCRATCH_BYTES + COLUMN_BLOCK * RUN * sizeof(double))
+    cdef Sink sink = to_rows(scratch + SCRATCH_BYTES, RUN)
     cdef Pack pack = blank_pack()
     cdef Index c, size, count
     while scratch and first < last:
-        size = min(last - first, <Index>PACK_ROWS)
+        size = min(last - first, RUN)
         c = 0
         if job.ops.pack(&pack, job.kernel, job.table, job.rows + first, size):
             (<Team>job.team).fail_for_memory()
             break
         while c < job.terms.count:
-            count = min(job.terms.count - c, <Index>STREAM_ROWS)
-            job.ops.tile(&pack, job.kernel, job.table, job.terms.ids + c, 0, count, &sink, scratch)
-            job.ops.combine(sink.out, PACK_ROWS, IN_ORDER, job.terms.weights + c, count, 0, size, job.out + first)
+            count = min(job.terms.count - c, <Index>COLUMN_BLOCK)
+            job.ops.tile(&pack, job.kernel, job.lines, job.terms.ids + c, 0, count, &sink, scratch)
+            job.ops.combine(sink.out, RUN, IN_ORDER, job.terms.weights + c, count, 0, size, job.out + first)
             c += count
         first += size
     release(&pack)
@@ -91,22 +88,13 @@ cdef void multiply_bands(void *context, Index first, Index last) noexcept nogil:
 
 
 cdef class TableGram(Gram):
-    cdef Matrix table
-    cdef Kernel reader  # makes kernel values of the table's entries
-    cdef object storage
-    cdef Pack pack
-    cdef const Ops *stored_in  # the precision in which the entries are kernel values as they stand, or NULL
-    cdef Arena arena
-    cdef Index *bands
-    cdef Index *places
-    cdef double *sums
 
     def __dealloc__(self):
         release(&self.pack)
 
     cdef Gram worker(self, Team team):
         cdef TableGram copy = self.copy_to(type(self).__new__(type(self)), team)
-        copy.table = self.table
+        copy.table = copy.lines = self.table
         copy.reader = self.reader
         copy.storage = self.storage
         copy.stored_in = self.stored_in
@@ -121,19 +109,19 @@ cdef class TableGram(Gram):
         if ops.pack(&self.pack, &self.reader, &self.table, packed, n_packed):
             self.team.fail_for_memory()
         else:
-            stream(self.team, ops, &self.reader, &self.pack, &sink, 1, &self.table, streamed, n_streamed, READING_COST)
+            stream(self.team, ops, &self.reader, &self.pack, &sink, 1, &self.lines, streamed, n_streamed, READING_COST)
 
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                            Sink sink) noexcept nogil:
         cdef Index first = 0
         while first < n_rows:
-            self.run(ops, ids, count, rows + first, min(n_rows - first, <Index>PACK_ROWS),
+            self.run(ops, ids, count, rows + first, min(n_rows - first, RUN),
                      to_slots(SINK_ROWS, skip(ops, sink.out, first), sink.stride, sink.slots))
-            first += PACK_ROWS
+            first += RUN
 
     cdef ErrorBound apply(self, const Ops *ops, const Index *rows, Index n_rows, Terms terms,
                           double *out) noexcept nogil:
-        cdef Product job = Product(<void *>self.team, ops, &self.reader, &self.table, rows, terms, out)
+        cdef Product job = Product(<void *>self.team, ops, &self.reader, &self.table, &self.lines, rows, terms, out)
         if terms.count and not self.gives_up() and not self.apply_by_bands(ops, rows, n_rows, terms, out):
             self.team.split(multiply_rows, &job, n_rows, READING_COST * terms.count, PACK_ROWS)
         return self.tile_error(ops, terms)
@@ -270,9 +258,6 @@ cdef class KeptGram(TableGram):
     If `linked`, the table holds kernel values, which saves work but fixes gamma. A float32 table serves
     the search, and leaves float64 sums to the source.
     """
-
-    cdef FeatureGram source
-    cdef bint linked
 
     def __init__(self, FeatureGram source, const Index[::1] order, bint in_float64, bint linked, Team team):
         cdef const Ops *ops = simd().float64 if in_float64 else simd().float32

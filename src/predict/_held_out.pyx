@@ -8,6 +8,7 @@ from fastsmo._engine._runtime cimport Arena, Team, count_up
 from fastsmo._engine._simd cimport Index, Ops, simd, to_columns
 
 cdef Index PANEL_VALUES = 1 << 17  # kernel values at a time, which stay in L2; or else 32 rows of them
+cdef Index TEXT_PANEL_VALUES = 1 << 21  # each support vector's features are looked up once a panel, however small
 cdef Index PLANE_COST = 4          # a row's product with w costs about this many kernel values
 
 
@@ -33,6 +34,7 @@ cdef class Scorer:
     cdef Index *support  # the Gram rows that any output uses
     cdef Index *slot_of  # by training row of the fit: its index in those
     cdef double *panel
+    cdef Index panel_values
     cdef const Index *queries  # those in hand
     cdef bint by_planes        # each output forms its w, in place of a panel of kernel values
 
@@ -42,7 +44,8 @@ cdef class Scorer:
         self.arena = Arena()
         self.support = self.arena.indices(most_rows)
         self.slot_of = self.arena.indices(most_rows)
-        self.panel = self.arena.doubles(min(max(PANEL_VALUES, 32 * most_rows), most_rows * most_queries))
+        self.panel_values = TEXT_PANEL_VALUES if gram.scattered else PANEL_VALUES
+        self.panel = self.arena.doubles(min(max(self.panel_values, 32 * most_rows), most_rows * most_queries))
 
     cdef Index list_outputs(self, Request request, Index fit) noexcept nogil:
         """Every step's outputs, over the rows that any of them uses. Returns the number of those."""
@@ -68,7 +71,7 @@ cdef class Scorer:
         cdef const Ops *ops = simd().float64
         cdef Index k, size, n_support = self.list_outputs(request, fit), n_pairs = request.out.shape[1]
         cdef Index first = request.query_starts[fit], last = request.query_starts[fit + 1]
-        cdef Index chunk = min(max(PANEL_VALUES // max(n_support, 1) // 32 * 32, 32), 256)
+        cdef Index chunk = min(max(self.panel_values // max(n_support, 1) // 32 * 32, 32), 256)
         self.by_planes = self.gram.linear and n_support > PLANE_COST * request.out.shape[0] * n_pairs
         if self.by_planes:
             chunk = last - first

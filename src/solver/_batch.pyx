@@ -118,7 +118,7 @@ def solve_batch(Gram gram, problems, settings, Team team):
     batch.figures = <Figures *>start_of(figures)
 
     cdef Index k, points = batch.sizes.points, n_solvers = 1
-    cdef double allowance = settings.cache_size * 2.0 ** 20
+    cdef double allowance = gram.cache_share * settings.cache_size * 2.0 ** 20
     cdef Index factor_bytes = <Index>min(max(allowance - gram.kept_bytes, 0), 2.0 ** 50)
     if gram.worth_caching:
         batch.sizes.cache_bytes = <Index>min(allowance, <double>points * round_up(points, 16) * sizeof(double))

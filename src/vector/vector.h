@@ -13,7 +13,7 @@ typedef ptrdiff_t Index;
 
 enum {
     PACK_ROWS = 512,      /* a pack's kernel values for a few streamed rows fit in L1 */
-    INDEX_ROWS = 4096,    /* a wide sparse pack may have so many, if its sink is SINK_ROWS */
+    INDEX_ROWS = 4096,    /* a table's or a wide sparse pack may have so many, if its sink is SINK_ROWS */
     PACK_PADDING = 64,    /* four of the widest vectors: no pack is padded further */
     SCAN_PADDING = 32,    /* two of the widest vectors: scans take multiples of this */
     SCAN_LIMIT = 2048,    /* scans carry a position in 11 low bits */

@@ -13,6 +13,7 @@ from fastsmo._engine._gram import multiply
 from fastsmo._engine._linear import LinearGram
 from fastsmo._engine._outputs import pair_outputs
 from fastsmo._engine._runtime import Team
+from fastsmo._engine._shared import SharedGram
 from fastsmo._engine._supplied import CallableGram, SparseGram
 from fastsmo._engine._tables import KeptGram, MatrixGram
 from fastsmo._kernels.kernels import KERNELS
@@ -66,6 +67,8 @@ def test_sums_from_features_and_from_kept_tables(name, width, density):
         for in_float64 in [True] + [False] * gram.has_single:
             table = KeptGram(gram, np.arange(X.shape[0])[::-1].copy(), in_float64, linked or not in_float64, Team(1))
             assert_bounds_hold(table, values, ["single", "double"])
+        if not (linked or kernel.is_linear):  # each product is a worker's
+            assert_bounds_hold(SharedGram(gram, np.arange(X.shape[0]), 1e5, 6), values, ["single", "double"])
 
 
 @pytest.mark.parametrize("name", [name for name in NAMED if name != "linear"])

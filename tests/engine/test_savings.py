@@ -5,6 +5,7 @@ import pytest
 from layouts import sparse_rows
 from reference import blobs, gram
 from sklearn.base import clone
+from sklearn.preprocessing import normalize
 
 from fastsmo import SVC
 from fastsmo._checks.settings import make_settings
@@ -80,6 +81,13 @@ def test_switching_a_shortcut_off_costs_work(name, set_policy, work_done):
     usual = cost()
     set_policy(**without)
     assert usual < share * cost()
+
+
+def test_small_working_sets_on_text_leave_the_cache_to_columns_that_return(set_policy):
+    X, y = sparse_rows(3000, 20_000, 30)
+    usual = work(normalize(X), y, 1.0, 10.0, cache_size=24)["search_values"]
+    set_policy(kept_on_text=10**9)
+    assert usual < 0.98 * work(normalize(X), y, 1.0, 10.0, cache_size=24)["search_values"]
 
 
 def test_pairs_of_classes_share_each_class_block():

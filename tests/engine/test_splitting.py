@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 X, y = blobs(900, 5)
 TARGETS = np.sin(X[:, 0]) + 0.3 * np.random.default_rng(1).normal(size=len(X))
 WEIGHTS = np.arange(len(X)) % 5 / 2
-OFF, FORCED = {"least_split_points": 10**9}, {"least_split_points": 1, "split_margin": 0}
+OFF, FORCED = {"least_split_points": 10**9}, from_sweep("sweep").ALWAYS_SPLIT
 
 MODELS = {
     "SVC": (SVC(C=1e4, gamma=0.1), y),

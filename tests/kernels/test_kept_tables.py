@@ -42,3 +42,12 @@ def test_many_tiny_classes(kernel, make):
     K = gram(X, None, kernel, 0.005, coef0=1.0)
     theirs = svm.SVC(**options | {"kernel": "precomputed"}).fit(K, y)
     assert_allclose(model.decision_function(X), theirs.decision_function(K), atol=1e-4)
+
+
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_wide_rows_give_the_same_bits_in_either_precision_and_on_any_threads(offset, wide):
+    X, y = wide[0][:40, :5000] + np.float32(offset), wide[1][:40]
+    model = SVC(gamma=1e-4, tol=1e-7, n_jobs=1).fit(X, y)
+    assert_array_equal(SVC(gamma=1e-4, tol=1e-7, n_jobs=3).fit(X.astype(float), y).dual_coef_, model.dual_coef_)
+    K = gram(X.astype(float) - offset, gamma=1e-4)
+    assert violation(model.set_params(kernel="precomputed"), K, y) <= 1e-7
