@@ -7,7 +7,7 @@ import numpy as np
 from fastsmo._checks.inputs import require_finite
 from fastsmo._checks.sparse import csr_array, issparse
 from fastsmo._checks.typing import Floats, Indices, Matrix
-from fastsmo._engine._planes import project
+from fastsmo._engine._planes import project, project_sparse
 from fastsmo._engine._runtime import Team
 from fastsmo._kernels.layout import drop_empty_columns, keep_columns
 
@@ -19,6 +19,8 @@ def apply_planes(X: Matrix, w: Floats, team: Team) -> Floats:
     """[output, row]: w @ X.T, in float64. It is not finite where X is not."""
     if len(w) <= FEW_OUTPUTS:
         return project(X, np.ascontiguousarray(w), team)
+    if issparse(X):
+        return project_sparse(X, np.ascontiguousarray(w.T), team).T
     with np.errstate(all="ignore"):
         return (X @ w.T).T
 

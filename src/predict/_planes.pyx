@@ -127,3 +127,33 @@ def project(X, const double[:, ::1] w, Team team):
         team.split(multiply_rows, &job, job.n_rows, cost, 8)
     team.finish()
     return np.asarray(out)
+
+
+cdef void combine_features(void *context, Index first, Index last) noexcept nogil:
+    cdef Products job = (<Products *>context)[0]
+    cdef Index row, e, k
+    cdef const double *weights
+    cdef double *out
+    cdef double value
+    for row in range(first, last):
+        out = job.out + row * job.n_outputs
+        for e in range(job.matrix.starts[row], job.matrix.starts[row + 1]):
+            weights = job.w + job.matrix.columns[e] * job.n_outputs
+            value = value_at(&job.matrix, e)
+            for k in range(job.n_outputs):
+                out[k] += value * weights[k]
+
+
+def project_sparse(X, const double[:, ::1] by_feature, Team team):
+    """X @ by_feature, for a CSR matrix and many outputs."""
+    cdef Products job
+    views = view_matrix(X, &job.matrix)
+    cdef double[:, ::1] out = np.zeros((X.shape[0], by_feature.shape[1]))
+    cdef double cost = 20 + (5 + by_feature.shape[1]) * <double>views[0].size / X.shape[0]
+    job.w = &by_feature[0, 0]
+    job.n_outputs = out.shape[1]
+    job.out = &out[0, 0]
+    with nogil:
+        team.split(combine_features, &job, out.shape[0], cost, 8)
+    team.finish()
+    return np.asarray(out)

@@ -21,8 +21,9 @@ cdef struct Course:
     double violation    # after the latest
     double least
     double floor_share  # of the violation: the floor under the slack
+    double firmness     # times the floors; it grows while variables keep changing sides
     Index rounds
-    Index idle          # rounds since the latest new low
+    Index idle          # rounds since the latest new low, but for those that halved the violation
     Index setbacks      # rounds that doubled the violation, less the new lows since
     bint is_spent
 

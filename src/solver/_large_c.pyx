@@ -29,11 +29,14 @@ cdef double PRECISE = 1e-2      # of tol: sums with bounds under this need not b
 cdef double GOAL = 0.85         # of tol, so that SMO has nothing left to do
 cdef double FLOOR_SHARE = 0.15  # of the violation: the floor under the slack, once that is the less
 cdef double BLOCK_FLOORS = 15   # times the usual floors, for a block of the free variables
-cdef double POOR_GAIN = 0.3     # a round that leaves this share of the violation may be held back by float32
+cdef double FIRMEST_FLOORS = 8  # and the most, once rounds have cycled
+cdef double SETTLED = 0.02      # violators for each free variable: with fewer, the bounded ones are all but known
+cdef double SOME_PINCH = 0.1    # from here, float32's rounding in the factor can keep a round from gaining
+cdef double USABLE = 2          # of the spread: an unfinished x within this is still a better start than SMO's own
 
 
 cdef Course new_course(double violation) noexcept nogil:
-    return Course(violation, INFINITY, FLOOR_SHARE, 0, 0, 0, False)
+    return Course(violation, INFINITY, FLOOR_SHARE, 1, 0, 0, 0, False)
 
 
 cdef struct Tally:
@@ -309,7 +312,8 @@ cdef class LargeCStart(Starter):
         cdef bint late = self.splitting.ease == 1
         cdef Plan plan
         plan.iterations = policy.late_iterations if late else policy.iterations
-        plan.floors = min(course.floor_share * course.violation / (policy.slack_floor * spread), 1)
+        plan.floors = min(course.floor_share * max(course.violation, self.tol) / (policy.slack_floor * spread), 1)
+        plan.floors *= course.firmness if late else 1
         if self.splitting.partial:  # x must stay near the box, since the next block leaves much of it behind
             plan.iterations = 2 * policy.late_iterations
             plan.floors = BLOCK_FLOORS
@@ -323,16 +327,24 @@ cdef class LargeCStart(Starter):
     cdef void note_split(self, Course *course, Plan plan, double violation) noexcept nogil:
         """A round on this plan has left this violation."""
         cdef double before = course.violation, pinch = self.splitting.pinch, sweep = self.splitting.sweep
-        if pinch * min(plan.floors, 1) > 1 or (pinch > 1 and violation > POOR_GAIN * before):
+        cdef Census census = self.splitting.count()
+        cdef bint is_new_low = violation < policy.new_low * course.least
+        cdef bint is_settled = census.violating < SETTLED * census.free
+        if pinch * min(plan.floors, 1) > 1 or (pinch > SOME_PINCH and not is_new_low and self.splitting.fits_float64()):
             self.splitting.ops = simd().float64
-        if before / 2 < violation < min(2 * before, policy.slack_floor * self.splitting.spread):
-            course.floor_share /= 4  # variables are drifting down a flat valley, at a speed of F over their penalty
-        if violation < policy.new_low * course.least:
+        if before / 2 < violation < 2 * before:
+            # Variables may be drifting down a flat valley, at a speed of F over their penalty.
+            if violation < policy.slack_floor * self.splitting.spread or (is_settled and self.splitting.ease == 1):
+                course.floor_share /= 4
+        elif not before / 10 <= violation <= before:  # floors far under what is needed let the next round leave the box
+            course.floor_share = min(4 * course.floor_share, FLOOR_SHARE)
+        if is_new_low:
             course.least = violation
             course.idle = 0
             course.setbacks = max(course.setbacks - 1, 0)
         else:
-            course.idle += 1
+            course.idle += not violation < before / 2
+            course.firmness = course.firmness if is_settled else min(2 * course.firmness, FIRMEST_FLOORS)
             course.setbacks += violation > 2 * before
         course.violation = violation
         course.rounds += 1
@@ -344,7 +356,7 @@ cdef class LargeCStart(Starter):
         cdef Course course = new_course(self.splitting.measure())
         cdef double violation, cost = 0
         cdef Index rounds = 0
-        cdef bint converged = False, failed = False, may_shrink = self.limits.shrinking
+        cdef bint converged = False, failed = False, ran = True, may_shrink = self.limits.shrinking
         cdef Plan plan
         self.working_set.tile_ops = NULL  # the factor may take the tile's memory
         self.has_stage = False
@@ -352,11 +364,12 @@ cdef class LargeCStart(Starter):
         while not (converged or course.is_spent or rounds >= most_rounds or self.must_stop(self.solver)):
             if may_shrink and self.splitting.ease == 1 and course.rounds and not self.splitting.partial:
                 self.splitting.shrink(policy.split_caution * course.violation + policy.drift * self.splitting.spread)
-            if self.advance(course.violation):
+            if ran and self.advance(course.violation):
                 course = new_course(INFINITY)
             plan = self.plan_round(&course)
             rounds += 1
-            if not self.splitting.run_round(plan):
+            ran = self.splitting.run_round(plan)
+            if not ran:
                 course.is_spent = self.splitting.indefinite or failed  # float64 gets one try
                 failed = True
                 continue
@@ -372,7 +385,8 @@ cdef class LargeCStart(Starter):
 
         # An unfinished x is rough, in a way that SMO mends quickly. But a search that ends here needs a smooth one.
         cdef bint stopped = not (converged or course.is_spent)
-        cdef bint gained = self.splitting.ease == 1 and course.violation < FAR * self.splitting.spread and not stopped
+        cdef bint gained = self.splitting.ease == 1 and course.violation < USABLE * self.splitting.spread
+        gained &= not stopped
         if gained and not converged:
             self.splitting.box(problem.beta)
         elif not converged:

@@ -136,7 +136,7 @@ policy.late_iterations = 20  # and afterward
 policy.relaxation = 1.7
 # A variable's penalty is (2 slack + slack_floor x the targets' spread) / (room + room_floor x its range).
 # Both floors fall with the violation, so that the last rounds are nearly Newton's steps on the free variables.
-policy.slack_floor = 0.18
+policy.slack_floor = 0.33
 policy.room_floor = 0.03
 policy.stiffness = 2  # a bounded variable's penalty is at least this many times its curvature, or isolated rows cycle
 policy.idle_splits = 6  # rounds with no new low, before SMO takes over again

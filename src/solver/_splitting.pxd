@@ -80,6 +80,7 @@ cdef class Splitting:
     cdef bint is_unsettled(self, Index variable) noexcept nogil
     cdef Census count(self) noexcept nogil
     cdef Index capacity(self) noexcept nogil
+    cdef bint fits_float64(self) noexcept nogil
     cdef void grow(self, double ease, bint scaled) noexcept nogil
     cdef bint run_round(self, Plan plan) noexcept nogil
     cdef void choose(self, Census census, double near) noexcept nogil

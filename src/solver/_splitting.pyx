@@ -19,6 +19,7 @@ from fastsmo._engine._runtime cimport now
 from fastsmo._engine._simd cimport is_float64, simd
 
 cdef double TYPICAL_RANGE = 3  # a bound further off than this many typical variables is, in effect, not there
+cdef double MOST_PINCH = 0.5   # of the least penalty: with more rounding in a float32 factor, a round can diverge
 cdef double FIRMEST = 600      # the largest penalty, times a variable's range and over the spread
 
 
@@ -131,6 +132,10 @@ cdef class Splitting:
 
     cdef Index capacity(self) noexcept nogil:
         return min(self.set.capacity, largest_factor(self.ops, self.workspace.capacity()))
+
+    cdef bint fits_float64(self) noexcept nogil:
+        """Whether the latest set's factor would."""
+        return self.set.count <= largest_factor(simd().float64, self.workspace.capacity())
 
     cdef void grow(self, double ease, bint scaled) noexcept nogil:
         """Go on to a larger C, with no point shrunk. The variables are `scaled` with it, or else stay as they are.
@@ -262,6 +267,9 @@ cdef class Splitting:
             self.solution[row] = self.row_penalty[row] = 1 / self.row_penalty[row]
             if self.problem.ridge:
                 self.solution[row] += self.problem.ridge[self.set.points[row]]
+        if self.pinch > MOST_PINCH and not is_float64(self.ops) and self.fits_float64():
+            self.ops = simd().float64
+            return False
         if not self.cholesky.factor(self.solution, deadline):
             self.indefinite = self.cholesky.indefinite and is_float64(self.ops)
             self.ops = simd().float64

@@ -153,3 +153,15 @@ def test_no_answer_is_falsely_optimal_with_splitting_forced_on(set_policy):
         if len(problem.X) <= 600 and "device" not in problem.solver and problem.kernel["kernel"] != "linear":
             outcome, _, remark = sweep.run_problem(problem)
             assert outcome not in sweep.FAILURES, f"problem {number}: {problem}: {remark}"
+
+
+@pytest.mark.parametrize(
+    ("model", "make"),
+    [
+        (SVR(C=16384, gamma=1 / 56), lambda: from_sweep("cases").surface(7000, 7)),
+        (SVC(C=1e5, gamma=0.2), lambda: from_sweep("cases").clusters(15_000, 4)),
+    ],
+    ids=["float32 holds it back", "the floors fall too far"],
+)
+def test_a_large_factor_finishes_what_smo_would_take_millions_of_steps_over(model, make):
+    assert model.set_params(max_iter=10**6).fit(*make()).kkt_.ok
