@@ -64,12 +64,6 @@ class BareRows:
         entries = np.arange(indptr[-1]) + (firsts - indptr[:-1]).repeat(lengths)
         return BareRows(self.data[entries], self.indices[entries], indptr, (len(firsts), self.shape[1]))
 
-    def __matmul__(self, table: Floats) -> Floats:
-        """Each sum is taken in the order of its row's entries, as SciPy takes it."""
-        product = np.zeros((self.shape[0], table.shape[1]))
-        np.add.at(product, row_of_entries(self), self.data[:, None] * table[self.indices])
-        return product
-
     def toarray(self, order: Any = "C") -> Floats:
         array = np.zeros(self.shape, self.data.dtype, order)
         array[row_of_entries(self), self.indices] = self.data
