@@ -95,7 +95,7 @@ class InteriorPoint:
 
     def start(self, deadline: float) -> Floats | None:
         """None if time runs out, or the method fails, as it may if Q is indefinite or the problem unbounded."""
-        solution = self._solve(deadline)
+        solution = self._solve(deadline) if clock() < deadline else None
         if solution is None or str(solution.status) not in ("Solved", "AlmostSolved"):
             return None
         beta = self.fixed.copy()

@@ -20,4 +20,4 @@ cdef class Merger:
 
     cdef bint merge(self, const Problem *problem) noexcept nogil
     cdef void add_up(self, const Problem *problem, const double *values, double *totals) noexcept nogil
-    cdef void spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil
+    cdef double spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil

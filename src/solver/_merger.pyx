@@ -96,8 +96,11 @@ cdef class Merger:
         for v in range(problem.sides * count):
             totals[v] = self.left[v].high
 
-    cdef void spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil:
-        """Share each merged variable among its members, filling them in order to keep the support small."""
+    cdef double spread(self, const Problem *merged, Sums merged_sums, Problem *problem, Sums sums) noexcept nogil:
+        """Share each merged variable among its members, filling them in order to keep the support small.
+
+        Returns the sum of the sizes of the terms that rounding has changed.
+        """
         cdef Index point, v, source, found
         cdef double whole, drift = 0
         cdef int side
@@ -130,6 +133,7 @@ cdef class Merger:
         for point in range(problem.n_points):
             set_sum(sums, point, sum_at(merged_sums, self.merged_into[point]))
         sums.widen(self.gram, NULL, problem.rows, problem.n_points, ErrorBound(drift, 0))
+        return drift
 
 
 cdef inline double share_of(double left, double whole, double lower, double upper) noexcept nogil:

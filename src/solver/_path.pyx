@@ -3,10 +3,10 @@
 from libc.string cimport memcpy
 
 from fastsmo._engine._bounds cimport ErrorBound
-from fastsmo._engine._gate cimport is_optimal
+from fastsmo._engine._gate cimport Claim, is_optimal
 from fastsmo._engine._iterate cimport scaling_error
 from fastsmo._engine._policy cimport policy
-from fastsmo._engine._problem cimport OPTIMAL, n_variables
+from fastsmo._engine._problem cimport OPTIMAL, STALLED, n_variables
 from fastsmo._engine._starter cimport Sizes
 from fastsmo._engine._sums cimport mean_sum, set_sum, sum_at
 
@@ -103,12 +103,16 @@ cdef class Path:
         cdef Problem *problem = &self.unmerged.problem
         cdef Index point, steps = figures.steps
         self.unmerged.set_to(unit, C)
-        self.merger.spread(&self.searched.problem, self.solver.iterate.sums, problem, self.unmerged_sums)
+        cdef double drift = self.merger.spread(&self.searched.problem, self.solver.iterate.sums, problem,
+                                               self.unmerged_sums)
+        cdef Claim claim = self.solver.certificate.claim
+        claim.intercept_error += drift * self.solver.gram.centre_length  # b holds w's product with the centre
         figures.mean_fit += (mean_sum(self.unmerged_sums, problem.n_points)
                              - mean_sum(self.solver.iterate.sums, self.searched.problem.n_points))
-        if figures.status != OPTIMAL:
-            return
-        if is_optimal(problem, self.unmerged_sums, self.solver.gram, self.solver.certificate.claim):
+        if figures.status == OPTIMAL:
+            if is_optimal(problem, self.unmerged_sums, self.solver.gram, claim):
+                return
+        elif not (figures.status == STALLED and drift * self.solver.gram.centre_length > claim.tol):
             return
         for point in range(problem.n_points):
             set_sum(self.solver.iterate.sums, point, sum_at(self.unmerged_sums, point))

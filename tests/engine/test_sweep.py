@@ -4,6 +4,7 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from reference import from_sweep
 
@@ -60,3 +61,17 @@ def test_the_oracle_sees_a_report_that_is_not_the_models(model, monkeypatch):
 def test_a_worker_that_runs_out_of_time_is_a_hang():
     number = next(k for k in range(10_000) if len(problems.draw([0, k]).X) > 1000)
     assert [result[:2] for result in sweep.sweep(0, range(number, number + 1), 1, 1e-6)] == [(number, "hang")]
+
+
+@pytest.mark.parametrize("model", ["SVC", "SVR"])
+def test_equal_rows_far_from_the_origin_keep_their_intercept(model):
+    """Their merged coefficient is shared out with rounding, which the offset magnifies."""
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(25, 8))[random.integers(25, size=70)] + 2e5
+        y, weights, C = random.integers(2, size=70), random.uniform(0.5, 1.5, 70), 10 ** random.uniform(8, 10)
+        kernel = {"kernel": "linear", "gamma": 1.0, "degree": 3, "coef0": 0.0}
+        loss = {"epsilon": 0.1} if model == "SVR" else {}
+        problem = problems.Problem(model, "cold", "dense", X, y, weights, C, kernel, loss, {"tol": 1e-3}, random)
+        outcome, _, remark = sweep.run_problem(problem)
+        assert outcome not in sweep.FAILURES, f"seed {seed}: {remark}"
