@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "threads.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -33,6 +34,9 @@ typedef struct {
     pthread_t thread;
     pthread_cond_t alarm;
     atomic_int asleep;
+#ifdef _WIN32
+    fenv_t rounding; /* the caller's: a new thread does not inherit it there, and MinGW's exp depends on it */
+#endif
 } Member;
 
 struct Pool {
@@ -104,6 +108,9 @@ static void *serve(void *member)
     Member *self = member;
     Pool *pool = self->pool;
     pthread_setspecific(member_key, self);
+#ifdef _WIN32
+    fesetenv(&self->rounding);
+#endif
     for (double idle_since = fastsmo_now(); !pool->closing;) {
         const unsigned seen = pool->openings;
         if (help(self)) idle_since = fastsmo_now();
@@ -155,6 +162,8 @@ static int start_thread(Member *member)
     sigfillset(&all);
     sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS); /* but a blocked fault would end the process unreported */
     pthread_sigmask(SIG_SETMASK, &all, &before);
+#else
+    fegetenv(&member->rounding);
 #endif
     const int failed = pthread_create(&member->thread, NULL, serve, member);
 #ifndef _WIN32
