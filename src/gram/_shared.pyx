@@ -46,7 +46,9 @@ cdef class SharedGram(KeptGram):
     cdef Index n_lines
     cdef Index first_own       # this worker's first line, or the next worker's
     cdef Index *line_by_id
+    cdef Index *distinct_rows
     cdef Index *row_places
+    cdef unsigned char[::1] is_listed  # by row; all false between calls
     cdef Loan loan
 
     def __init__(self, FeatureGram source, const Index[::1] order, double cache_bytes, Index n_solvers):
@@ -76,6 +78,8 @@ cdef class SharedGram(KeptGram):
         copy.overlaps = self.source.worker(team)
         copy.overlaps.kernel = unchanged(self.kernel.overlap)
         copy.lines.places = copy.line_by_id = copy.arena.indices(self.count)
+        copy.is_listed = np.zeros(self.count, np.uint8)
+        copy.distinct_rows = copy.arena.indices(self.count)
         copy.row_places = copy.arena.indices(self.count)
         return copy
 
@@ -106,15 +110,18 @@ cdef class SharedGram(KeptGram):
         self.store.publish(loan)
 
     cdef void compute_own(self, const Ops *ops, const Index *rows, Index n_rows) noexcept nogil:
-        cdef Index k, size, first = 0, stride = self.table.stride
+        cdef Index k, count = 0, stride = self.table.stride
         cdef Sink sink = to_columns(skip(ops, self.table.singles, self.first_own * stride), stride)
+        for k in range(n_rows if self.loan.n_own else 0):
+            if not self.is_listed[rows[k]]:  # a regression may name a row twice, and one thread must write it
+                self.is_listed[rows[k]] = True
+                self.distinct_rows[count] = rows[k]
+                self.row_places[count] = self.table.places[rows[k]]
+                count += 1
+        for k in range(count):
+            self.is_listed[self.distinct_rows[k]] = False
         sink.places = self.row_places
-        while self.loan.n_own and first < n_rows:  # a regression may name a row twice
-            size = min(n_rows - first, self.count)
-            for k in range(size):
-                self.row_places[k] = self.table.places[rows[first + k]]
-            self.overlaps.fill_columns(ops, rows + first, size, self.loan.own_ids, self.loan.n_own, sink)
-            first += size
+        self.overlaps.fill_columns(ops, self.distinct_rows, count, self.loan.own_ids, self.loan.n_own, sink)
 
     cdef void fill_columns(self, const Ops *ops, const Index *rows, Index n_rows, const Index *ids, Index count,
                            Sink sink) noexcept nogil:
