@@ -169,8 +169,7 @@ sanitize:
 
 # Python is not instrumented, but the sanitizer sees its locks. It cannot see OpenBLAS's, and needs fixed addresses.
 RACE_TESTS := $(patsubst %,$(CURDIR)/tests/%.py,engine/test_thread_count engine/test_good_guest engine/test_splitting \
-	engine/test_shared_columns \
-	kernels/test_sharing)
+	engine/test_shared_columns kernels/test_sharing)
 
 races:
 	CC=gcc FASTSMO_CFLAGS="-O1 -g1 -fsanitize=thread" LDFLAGS=-fsanitize=thread $(BUILD)

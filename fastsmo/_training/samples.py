@@ -99,14 +99,14 @@ class Samples:
             return
         first, second = class_pairs(self.n_classes)
         all_fits, all_pairs = (self.counts.take(first, axis=1) * self.counts.take(second, axis=1)).nonzero()
-        # Enough pairs to keep many threads busy, even when each pair is large.
-        size = max(POINTS_PER_BATCH * self.counts.size // (2 * len(self.rows)), min(self.n_classes // 2, 16), len(self))
-        ends = list(range(size, len(all_fits), size))
         if by_pair:
             order = all_pairs.argsort(kind="stable")
             all_fits, all_pairs = all_fits[order], all_pairs[order]
-            ends = (np.flatnonzero(np.diff(all_pairs)) + 1).tolist()
-        for begin, end in pairwise([0, *ends, len(all_fits)] if len(all_fits) else []):
+            begins = np.unique(all_pairs, return_index=True)[1].tolist()
+        else:  # enough pairs to keep many threads busy, even when each pair is large
+            size = POINTS_PER_BATCH * self.counts.size // (2 * len(self.rows))
+            begins = list(range(0, len(all_fits), max(size, min(self.n_classes // 2, 16), len(self))))
+        for begin, end in pairwise([*begins, len(all_fits)]):
             fits = all_fits[begin:end]
             pairs = all_pairs[begin:end]
             starts, members, coef_rows, signs = pair_points(self.counts, fits, first[pairs], second[pairs])

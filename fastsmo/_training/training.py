@@ -164,11 +164,9 @@ def _unfinished(
     formulation: Formulation, problems: Problems, net: Floats, figures: Figures
 ) -> Iterator[tuple[int, int]]:
     """The (step, problem) of the few answers that are not yet usable models."""
-    unfinished = figures["status"]  # OPTIMAL is 0
+    unfinished = figures["status"] != OPTIMAL
     if isinstance(formulation, NuSvr):
-        unfinished = unfinished | _alphas_cancel(
-            figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1)
-        )
+        unfinished |= _alphas_cancel(figures["mass"], np.add.reduceat(np.abs(net), problems.starts[:-1], axis=1))
     steps, some = unfinished.nonzero()
     return zip(steps.tolist(), some.tolist(), strict=True)
 
